@@ -1,0 +1,1 @@
+"""Measuring and judging. Nothing here imports Django or Celery."""

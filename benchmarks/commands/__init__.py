@@ -1,0 +1,1 @@
+"""Subcommands that need no server. Each module has `add_arguments` and `run`."""

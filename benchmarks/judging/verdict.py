@@ -1,0 +1,39 @@
+"""What every rule takes and gives."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    SLOWER = "slower"
+    FASTER = "faster"
+    UNCHANGED = "unchanged"
+    INCONCLUSIVE = "inconclusive"
+    BROKEN = "broken"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Fractions: a change must exceed `threshold` to be called; `unchanged` rules out `margin`."""
+
+    threshold: float = 0.02
+    margin: float = 0.03
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Changes are head ÷ base − 1. A figure is None where the samples cannot give it."""
+
+    verdict: Verdict
+    launches: int
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    # The smallest true slowdown that this much evidence would usually have called `slower`.
+    detectable: float | None = None
+    reason: str = ""
+
+    @property
+    def decided(self) -> bool:
+        return self.verdict is not Verdict.INCONCLUSIVE
