@@ -1,40 +1,178 @@
-"""The sequential rule for sides that were measured in turns."""
+"""The sequential rule for sides that were measured in turns. docs/verdicts.md explains it."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
+from benchmarks.judging import error_rates as rates
+from benchmarks.judging.bounds import Bounds
+from benchmarks.judging.location import (
+    Floats,
+    look_sizes,
+    running_location,
+    running_mean,
+    running_standard_error,
+    running_trimmed_mean,
+)
+from benchmarks.judging.looks import MIN_LAUNCHES, first_decision, latest_decision
+from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 
-MIN_LAUNCHES = 3
+__all__ = ["MIN_LAUNCHES", "judge_memory", "judge_times", "judge_times_until_decided"]
+
+# Three launches cannot measure their own noise, so gross changes are also tested against this
+# much: the standard deviation of a launch's ratio on a machine too busy to be of much use.
+_NOISE_CEILING = 0.075
+_CEILING_OVER_STEP_NOISE = 3
+# Stalls count in the estimate once they are this many standard errors from none.
+_STALL_EVIDENCE = 2
+# The largest gap between two modes of resident memory that is allowed for, as a log ratio.
+_MEMORY_MODE_GAP = 0.25
+_MAD_TO_DEVIATION = 1.4826
 
 
-def judge_times(
-    base: Sequence[Sequence[float]], head: Sequence[Sequence[float]], limits: Limits, family: int
+def judge_times(base: Launches, head: Launches, limits: Limits, family: int) -> Judgement:
+    """Judge all launches. `family` is the number of cases in the whole run."""
+    try:
+        return latest_decision(_time_looks(base, head, family), limits)
+    except BadSamples as error:
+        return Judgement(Verdict.BROKEN, len(head), reason=str(error))
+
+
+def judge_times_until_decided(
+    base: Launches, head: Launches, limits: Limits, family: int
 ) -> Judgement:
-    means = [[float(np.mean(launch)) for launch in side] for side in (base, head)]
-    return judge_memory(means[0], means[1], limits, family)
+    """The first decided answer of `judge_times`, were it called after each launch."""
+    try:
+        return first_decision(_time_looks(base, head, family), limits)
+    except BadSamples as error:
+        return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
 
 def judge_memory(
     base: Sequence[float], head: Sequence[float], limits: Limits, family: int
 ) -> Judgement:
-    count = len(base)
-    if count == 0:
-        return Judgement(Verdict.INCONCLUSIVE, 0, reason="no launches")
-    ratios = np.log(np.divide(head, base))
-    change = float(np.expm1(ratios.mean()))
-    if count < MIN_LAUNCHES:
-        return Judgement(Verdict.INCONCLUSIVE, count, change, reason="too few launches")
-    alpha = 0.01 / family / ((count - 1) * (count - 2))
-    reach = min(-special.stdtrit(count - 1, alpha) * ratios.std(ddof=1) / np.sqrt(count), 5)
-    low, high = float(np.expm1(ratios.mean() - reach)), float(np.expm1(ratios.mean() + reach))
-    verdict = Verdict.INCONCLUSIVE
-    if low > 0 and change > limits.threshold:
-        verdict = Verdict.SLOWER
-    elif high < 0 and change < -limits.threshold:
-        verdict = Verdict.FASTER
-    elif high <= limits.margin:
-        verdict = Verdict.UNCHANGED
-    return Judgement(verdict, count, change, low, high, max(float(reach), limits.threshold))
+    """Judge one peak a launch and side. `slower` means more memory."""
+    try:
+        return latest_decision(_memory_looks(base, head, family), limits)
+    except BadSamples as error:
+        return Judgement(Verdict.BROKEN, len(head), reason=str(error))
+
+
+def _time_looks(base: Launches, head: Launches, family: int) -> list[Bounds]:
+    lengths = [len(launch) for launch in base]
+    if lengths != [len(launch) for launch in head]:
+        raise BadSamples("base and head differ in their launches or samples")
+    if not lengths:
+        return []
+    summaries = np.empty((5, len(lengths)))
+    for length in set(lengths):
+        alike = [index for index, other in enumerate(lengths) if other == length]
+        summaries[:, alike] = _summarise(
+            log_samples([base[index] for index in alike]),
+            log_samples([head[index] for index in alike]),
+        )
+    return _as_looks(_time_bounds(summaries, family))
+
+
+def _summarise(base: Floats, head: Floats) -> Floats:
+    """Each launch's typical and mean log ratio, and what its steps say about their noise."""
+    ratios = head - base
+    count = ratios.shape[-1]
+    typical = middle_mean(ratios, cut=1 / 3)
+    mean = log_mean(head) - log_mean(base)
+    variance = ratios.var(axis=-1) / max(count - 1, 1)
+    deviation = middle_mean(np.abs(ratios - typical[..., None]), cut=1 / 2) * _MAD_TO_DEVIATION
+    # A variance from few steps is itself noisy, so it is mixed with more of the average one.
+    pooling = np.full_like(mean, max(5 / max(count - 1, 1), 1 / 3))
+    return np.array([typical, mean, variance, deviation / np.sqrt(count), pooling])
+
+
+def _time_bounds(summaries: Floats, family: int) -> Floats:
+    typicals, means, variances, step_noises, pooling = summaries
+    sizes = look_sizes(means)
+
+    typical, typical_error = _typical_ratio(typicals, variances, pooling)
+    # Launches can agree by luck, but not much better than their own steps allow.
+    step_noise = running_mean(step_noises)
+    typical_error = np.maximum(typical_error, step_noise / np.sqrt(sizes) / 2)
+
+    # Stalls are what the mean adds to the typical step. Until they recur they are only noise.
+    stalls, stalls_error = running_location(means - typicals)
+    credit = np.maximum(1 - (_STALL_EVIDENCE * stalls_error) ** 2 / (stalls**2 + 1e-24), 0)
+    centre = typical + credit * stalls
+    error = np.hypot(typical_error, credit * stalls_error)
+
+    ceiling = np.maximum(_NOISE_CEILING, _CEILING_OVER_STEP_NOISE * step_noise)
+    error_at_ceiling = np.hypot(error, ceiling / np.sqrt(sizes))
+
+    def alarm_reach(share: float) -> Floats:
+        allowance = rates.case_allowance(share, family)
+        measured = rates.t_critical(sizes - 1, rates.alarm_levels(sizes, allowance)) * error
+        gross = rates.normal_critical(allowance / rates.PLANNED_LAUNCHES) * error_at_ceiling
+        return np.where(sizes < MIN_LAUNCHES, gross, np.minimum(measured, gross))
+
+    low = centre - alarm_reach(rates.SLOWER_SHARE)
+    high_for_faster = centre + alarm_reach(rates.FASTER_SHARE)
+    # Stalls that are not yet proven still stand in the way of an all-clear.
+    high = np.maximum(centre, typical + stalls) + _clearing_reach(error)
+    high = np.where(sizes < MIN_LAUNCHES, high_for_faster, np.minimum(high, high_for_faster))
+    paid = _mean_without_spoiled(means)
+    return np.array([centre, low, np.maximum(high_for_faster, paid), np.maximum(high, paid), error])
+
+
+def _typical_ratio(typicals: Floats, variances: Floats, pooling: Floats) -> tuple[Floats, Floats]:
+    """A launch whose steps scatter was disturbed, and counts for less."""
+    average = running_mean(variances) + 1e-18
+    # Where launches differ by far more than their steps explain, the steps say little about
+    # which launch to trust, and the weights become equal.
+    between = running_location(typicals)[1] ** 2 * look_sizes(typicals)
+    unexplained = np.maximum(between / average - 2, 0)
+    shared = np.maximum(pooling[..., None, :], unexplained[..., None])
+    return running_location(typicals, variances[..., None, :] / average[..., None] / shared + 1)
+
+
+def _memory_looks(base: Sequence[float], head: Sequence[float], family: int) -> list[Bounds]:
+    if len(base) != len(head):
+        raise BadSamples("base and head differ in their launches")
+    if len(base) == 0:
+        return []
+    return _as_looks(_memory_bounds(log_samples(base), log_samples(head), family))
+
+
+def _memory_bounds(base: Floats, head: Floats, family: int) -> Floats:
+    ratios = head - base
+    sizes = look_sizes(ratios)
+    centre, error = running_location(ratios)
+    allowance = rates.case_allowance(rates.MEMORY_SHARE / 2, family)
+    levels = rates.alarm_levels(sizes, allowance)
+    # A second mode is no spoiled launch, so an alarm must also stand on the plain error.
+    reach = rates.t_critical(sizes - 1, levels) * np.maximum(error, running_standard_error(ratios))
+
+    # With two modes, a launch has base low and head high up to one time in four. Only peaks
+    # that repeat to the byte show that there is no second mode.
+    varies = np.cumsum((base != base[..., :1]) | (head != head[..., :1]), axis=-1) > 0
+    may_hide_mode = (varies & (0.25**sizes > allowance)) | (sizes < MIN_LAUNCHES)
+    gross = _MEMORY_MODE_GAP + rates.normal_critical(allowance) * error
+    reach = np.where(may_hide_mode, gross, np.minimum(reach, gross))
+
+    high = centre + np.where(sizes < MIN_LAUNCHES, reach, np.minimum(_clearing_reach(error), reach))
+    paid = _mean_without_spoiled(ratios)
+    return np.array(
+        [centre, centre - reach, np.maximum(centre + reach, paid), np.maximum(high, paid), error]
+    )
+
+
+def _clearing_reach(error: Floats) -> Floats:
+    sizes = look_sizes(error)
+    return rates.t_critical(sizes - 1, rates.clearing_levels(sizes)) * error
+
+
+def _mean_without_spoiled(ratios: Floats) -> Floats:
+    """No upper bound is below this: a cost in more than about one launch in eight is real."""
+    sizes = np.arange(1, ratios.shape[-1] + 1)
+    return running_trimmed_mean(ratios, cut=(sizes + 3) // 8)
+
+
+def _as_looks(bounds: Floats) -> list[Bounds]:
+    return [Bounds(*look) for look in bounds.T.tolist()]

@@ -1,0 +1,47 @@
+"""From an estimate and its bounds to a verdict. Both rules end here."""
+
+import math
+from typing import NamedTuple
+
+from benchmarks.judging.error_rates import POWER, normal_critical
+from benchmarks.judging.verdict import Judgement, Limits, Verdict
+
+# Keeps every figure finite, whatever the samples.
+_LARGEST_LOG_RATIO = 30.0
+_POWER_CRITICAL = normal_critical(1 - POWER)
+
+
+class Bounds(NamedTuple):
+    """Natural logarithms of head ÷ base. Each bound has the confidence that its verdict needs."""
+
+    centre: float
+    low: float
+    high_for_faster: float
+    high_for_unchanged: float
+    standard_error: float
+
+    def verdict(self, limits: Limits) -> Verdict:
+        change = as_change(self.centre)
+        if self.low > 0 and change > limits.threshold:
+            return Verdict.SLOWER
+        if self.high_for_faster < 0 and change < -limits.threshold:
+            return Verdict.FASTER
+        if as_change(self.high_for_unchanged) <= limits.margin:
+            return Verdict.UNCHANGED
+        return Verdict.INCONCLUSIVE
+
+    def judgement(
+        self, verdict: Verdict, launches: int, limits: Limits, reason: str = ""
+    ) -> Judgement:
+        high = self.high_for_faster if verdict is Verdict.FASTER else self.high_for_unchanged
+        needed = max(self.centre - self.low, math.log1p(limits.threshold))
+        detectable = as_change(needed + _POWER_CRITICAL * self.standard_error)
+        if verdict is Verdict.INCONCLUSIVE:
+            reason = reason or f"a slowdown of up to {as_change(high):.1%} is not ruled out"
+            reason += f"; this much evidence would usually show a slowdown of {detectable:.1%}"
+        change, low = as_change(self.centre), as_change(self.low)
+        return Judgement(verdict, launches, change, low, as_change(high), detectable, reason)
+
+
+def as_change(log_ratio: float) -> float:
+    return math.expm1(min(log_ratio, _LARGEST_LOG_RATIO))

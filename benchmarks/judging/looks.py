@@ -1,0 +1,55 @@
+"""Replays a case's looks in order, so that the verdict needs no stored state."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from benchmarks.judging.bounds import Bounds, as_change
+from benchmarks.judging.verdict import Judgement, Limits, Verdict
+
+MIN_LAUNCHES = 3
+# `unchanged` takes less evidence than `faster`, and would otherwise end most speed-ups unnamed.
+_LAUNCHES_TO_CONFIRM_SPEEDUP = 8
+
+
+def first_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
+    """Where a worker would have stopped."""
+    for launches, look in enumerate(looks, start=1):
+        if _verdict(look, launches, limits)[0] is not Verdict.INCONCLUSIVE:
+            return _judgement(look, launches, limits)
+    return latest_decision(looks, limits)
+
+
+def latest_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
+    """The last look's verdict, unless an earlier `slower` has not been disproved."""
+    if not looks:
+        return Judgement(Verdict.INCONCLUSIVE, 0, reason="no launch has finished")
+    slower_at = None
+    for launches, look in enumerate(looks, start=1):
+        if _verdict(look, launches, limits)[0] is Verdict.SLOWER:
+            slower_at = launches
+        elif as_change(look.high_for_unchanged) <= limits.threshold:
+            slower_at = None
+    if slower_at is None or slower_at == len(looks):
+        return _judgement(looks[-1], len(looks), limits)
+    reason = (
+        f"slower after {slower_at} launches, whose figures are shown; all {len(looks)} give "
+        f"{as_change(looks[-1].centre):+.1%} and do not rule out a slowdown above "
+        f"{limits.threshold:.1%}"
+    )
+    held = _judgement(looks[slower_at - 1], slower_at, limits)
+    return replace(held, launches=len(looks), reason=reason)
+
+
+def _judgement(look: Bounds, launches: int, limits: Limits) -> Judgement:
+    verdict, reason = _verdict(look, launches, limits)
+    return look.judgement(verdict, launches, limits, reason)
+
+
+def _verdict(look: Bounds, launches: int, limits: Limits) -> tuple[Verdict, str]:
+    if launches < MIN_LAUNCHES:
+        return Verdict.INCONCLUSIVE, f"a verdict needs {MIN_LAUNCHES} launches"
+    verdict = look.verdict(limits)
+    looks_faster = as_change(look.centre) < -max(limits.margin, limits.threshold)
+    if verdict is Verdict.UNCHANGED and looks_faster and launches < _LAUNCHES_TO_CONFIRM_SPEEDUP:
+        return Verdict.INCONCLUSIVE, "not slower, and more launches may confirm a speed-up"
+    return verdict, ""

@@ -1,0 +1,124 @@
+"""The rule for uploaded results, whose sides were not measured in turns."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from benchmarks.judging import error_rates as rates
+from benchmarks.judging.bounds import Bounds, as_change
+from benchmarks.judging.location import Floats
+from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
+from benchmarks.judging.verdict import Judgement, Limits, Verdict
+
+MIN_HISTORY = 8
+_RECENT_HISTORY = 100
+# A level that lasts for more than half of this many commits is a step, and not noise.
+_LEVEL_WINDOW = 7
+# However long the history, its tails are taken to be at least this heavy.
+_HISTORY_DEGREES = 8
+# With fewer processes a side, history is the better measure of the noise.
+_ENOUGH_PROCESSES = 3
+# The largest gap between a benchmark's modes that is allowed for when no process shows it.
+_MODE_GAP = 0.10
+# Half the paired rule's allowance: there are no later looks to pay for.
+_CLEARING_LEVEL = rates.FALSE_CLEARS_PER_CASE / 2
+
+
+class _Noise(NamedTuple):
+    """Of the difference between the sides."""
+
+    error: float
+    degrees: float
+    largest_spike: float = 0.0
+    hidden_mode_chance: float = 0.0
+
+    def reach(self, level: float) -> float:
+        return float(rates.t_critical(self.degrees, level)) * self.error
+
+    def alarm_reach(self, level: float) -> float:
+        # For a gap anywhere up to the largest, a hidden mode exceeds this no more than `level`.
+        hidden_mode = _MODE_GAP * (1 - level / max(self.hidden_mode_chance, level))
+        return max(self.reach(level), self.largest_spike, hidden_mode)
+
+
+def judge_unpaired(
+    base: Launches, head: Launches, limits: Limits, family: int, history: Sequence[float] = ()
+) -> Judgement:
+    """One inner list a process. `history` holds the series' earlier values in commit order."""
+    launches = max(len(base), len(head))
+    if len(base) == 0 or len(head) == 0:
+        return Judgement(Verdict.INCONCLUSIVE, launches, reason="a side has no results")
+    try:
+        base_typicals, base_means = _summarise(base)
+        head_typicals, head_means = _summarise(head)
+    except BadSamples as error:
+        return Judgement(Verdict.BROKEN, launches, reason=str(error))
+
+    centre = float(head_typicals.mean() - base_typicals.mean())
+    noise = _noise(base_typicals, head_typicals, history)
+    if noise is None:
+        reason = (
+            "one process cannot show the noise; upload several a side, or wait until the series "
+            f"has {MIN_HISTORY} earlier values"
+        )
+        return Judgement(Verdict.INCONCLUSIVE, launches, as_change(centre), reason=reason)
+
+    # Trimming hides stalls, so no upper bound is below the change in the usual process's mean.
+    paid = float(middle_mean(head_means, cut=1 / 2) - middle_mean(base_means, cut=1 / 2))
+    bounds = Bounds(
+        centre,
+        low=centre - noise.alarm_reach(rates.case_allowance(rates.SLOWER_SHARE, family)),
+        high_for_faster=max(
+            centre + noise.alarm_reach(rates.case_allowance(rates.FASTER_SHARE, family)), paid
+        ),
+        high_for_unchanged=max(centre + noise.reach(_CLEARING_LEVEL), paid),
+        standard_error=noise.error,
+    )
+    verdict = bounds.verdict(limits)
+    if verdict is Verdict.UNCHANGED and as_change(centre) < -max(limits.margin, limits.threshold):
+        return bounds.judgement(verdict, launches, limits, "not slower; a speed-up is not proven")
+    return bounds.judgement(verdict, launches, limits)
+
+
+def _summarise(processes: Launches) -> Floats:
+    """Each process's trimmed and plain mean, as logarithms."""
+    logs = [log_samples(process) for process in processes]
+    return np.array([(middle_mean(log, cut=0.2), log_mean(log)) for log in logs]).T
+
+
+def _noise(base: Floats, head: Floats, history: Sequence[float]) -> _Noise | None:
+    fewest = min(len(base), len(head))
+    if fewest < _ENOUGH_PROCESSES:
+        usable = [value for value in history if 0 < value < math.inf][-_RECENT_HISTORY:]
+        if len(usable) >= MIN_HISTORY:
+            return _history_noise(np.log(usable))
+    return _process_noise(base, head) if fewest > 1 else None
+
+
+def _process_noise(base: Floats, head: Floats) -> _Noise:
+    """Not robust, on purpose: a far process shows a second mode, and must widen the interval."""
+    counts = np.array([len(base), len(head)])
+    variances = np.array([base.var(ddof=1), head.var(ddof=1)])
+    pooled = np.average(variances, weights=counts - 1)
+    variance = max((variances / counts).sum(), (pooled / counts).sum())
+    return _Noise(
+        math.sqrt(variance),
+        degrees=2 * (int(counts.min()) - 1),
+        hidden_mode_chance=0.5 ** int(counts.sum()),
+    )
+
+
+def _history_noise(logs: Floats) -> _Noise:
+    """A running median follows steps, and leaves spikes and modes in the residuals."""
+    windows = sliding_window_view(np.pad(logs, _LEVEL_WINDOW // 2, "reflect"), _LEVEL_WINDOW)
+    residuals = logs - np.median(windows, axis=-1)
+    # The median follows some of the noise too, which a window's degree of freedom pays for.
+    variance = float(np.mean(residuals**2)) * _LEVEL_WINDOW / (_LEVEL_WINDOW - 1)
+    return _Noise(
+        math.sqrt(2 * variance),
+        degrees=min(len(logs) / 2, _HISTORY_DEGREES),
+        largest_spike=float(np.abs(residuals).max()),
+    )
