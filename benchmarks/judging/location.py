@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+MAD_TO_DEVIATION = 1.4826
+
 # Launches are modelled as Student's t: the heaviest tails that still have a variance.
 _TAIL_DEGREES = 3
 _REWEIGHTINGS = 8
@@ -30,11 +32,17 @@ def running_standard_error(values: Floats) -> Floats:
 
 def running_trimmed_mean(values: Floats, cut: NDArray[np.int_]) -> Floats:
     """Each look drops its own `cut` launches from both ends."""
-    ranks = np.arange(values.shape[-1])
-    seen = np.tri(len(ranks), dtype=bool)
-    ordered = np.sort(np.where(seen, values[..., None, :], np.inf), axis=-1)
-    kept = (ranks >= cut[:, None]) & (ranks <= (ranks - cut)[:, None])
-    return np.asarray(np.where(kept, ordered, 0).sum(axis=-1) / kept.sum(axis=-1))
+    return _trimmed_by_look(values[..., None, :], cut)
+
+
+def running_median(values: Floats) -> Floats:
+    return running_trimmed_mean(values, cut=np.arange(values.shape[-1]) // 2)
+
+
+def running_deviation(values: Floats) -> Floats:
+    """The standard deviation of the central launches, from their median distance."""
+    distances = np.abs(values[..., None, :] - running_median(values)[..., None])
+    return _trimmed_by_look(distances, cut=np.arange(values.shape[-1]) // 2) * MAD_TO_DEVIATION
 
 
 def running_location(values: Floats, variances: Floats | float = 1.0) -> tuple[Floats, Floats]:
@@ -48,7 +56,7 @@ def running_location(values: Floats, variances: Floats | float = 1.0) -> tuple[F
     rows = values[..., None, :]
     degrees = np.maximum(sizes - 1, 1)
 
-    centre = running_trimmed_mean(values, cut=np.arange(len(sizes)) // 2)
+    centre = running_median(values)
     squares = (rows - centre[..., None]) ** 2
     scale = (np.sqrt(squares / variances) * seen).sum(axis=-1) ** 2 / sizes**2
     for _ in range(_REWEIGHTINGS):
@@ -62,3 +70,10 @@ def running_location(values: Floats, variances: Floats | float = 1.0) -> tuple[F
     # Weights taken from the data flatter the error. This factor, from simulated normal noise,
     # restores Student's t down to tail chances of 1 in 20,000.
     return centre, np.sqrt(scale / total) * (1.42 - 1 / sizes)
+
+
+def _trimmed_by_look(rows: Floats, cut: NDArray[np.int_]) -> Floats:
+    ranks = np.arange(rows.shape[-1])
+    ordered = np.sort(np.where(ranks <= ranks[:, None], rows, np.inf), axis=-1)
+    kept = (ranks >= cut[:, None]) & (ranks <= (ranks - cut)[:, None])
+    return np.asarray(np.where(kept, ordered, 0).sum(axis=-1) / kept.sum(axis=-1))

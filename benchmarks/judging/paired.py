@@ -7,8 +7,10 @@ import numpy as np
 from benchmarks.judging import error_rates as rates
 from benchmarks.judging.bounds import Bounds
 from benchmarks.judging.location import (
+    MAD_TO_DEVIATION,
     Floats,
     look_sizes,
+    running_deviation,
     running_location,
     running_mean,
     running_standard_error,
@@ -28,7 +30,6 @@ _CEILING_OVER_STEP_NOISE = 3
 _STALL_EVIDENCE = 2
 # The largest gap between two modes of resident memory that is allowed for, as a log ratio.
 _MEMORY_MODE_GAP = 0.25
-_MAD_TO_DEVIATION = 1.4826
 
 
 def judge_times(base: Launches, head: Launches, limits: Limits, family: int) -> Judgement:
@@ -82,7 +83,7 @@ def _summarise(base: Floats, head: Floats) -> Floats:
     typical = middle_mean(ratios, cut=1 / 3)
     mean = log_mean(head) - log_mean(base)
     variance = ratios.var(axis=-1) / max(count - 1, 1)
-    deviation = middle_mean(np.abs(ratios - typical[..., None]), cut=1 / 2) * _MAD_TO_DEVIATION
+    deviation = middle_mean(np.abs(ratios - typical[..., None]), cut=1 / 2) * MAD_TO_DEVIATION
     # A variance from few steps is itself noisy, so it is mixed with more of the average one.
     pooling = np.full_like(mean, max(5 / max(count - 1, 1), 1 / 3))
     return np.array([typical, mean, variance, deviation / np.sqrt(count), pooling])
@@ -102,13 +103,16 @@ def _time_bounds(summaries: Floats, family: int) -> Floats:
     credit = np.maximum(1 - (_STALL_EVIDENCE * stalls_error) ** 2 / (stalls**2 + 1e-24), 0)
     centre = typical + credit * stalls
     error = np.hypot(typical_error, credit * stalls_error)
+    ratios = typicals[..., None, :] + credit[..., None] * (means - typicals)[..., None, :]
+    alarm_error = np.maximum(error, _dissent_error(ratios, centre))
 
     ceiling = np.maximum(_NOISE_CEILING, _CEILING_OVER_STEP_NOISE * step_noise)
     error_at_ceiling = np.hypot(error, ceiling / np.sqrt(sizes))
 
     def alarm_reach(share: float) -> Floats:
         allowance = rates.case_allowance(share, family)
-        measured = rates.t_critical(sizes - 1, rates.alarm_levels(sizes, allowance)) * error
+        levels = rates.alarm_levels(sizes, allowance)
+        measured = rates.t_critical(sizes - 1, levels) * alarm_error
         gross = rates.normal_critical(allowance / rates.PLANNED_LAUNCHES) * error_at_ceiling
         return np.where(sizes < MIN_LAUNCHES, gross, np.minimum(measured, gross))
 
@@ -126,10 +130,19 @@ def _typical_ratio(typicals: Floats, variances: Floats, pooling: Floats) -> tupl
     average = running_mean(variances) + 1e-18
     # Where launches differ by far more than their steps explain, the steps say little about
     # which launch to trust, and the weights become equal.
-    between = running_location(typicals)[1] ** 2 * look_sizes(typicals)
-    unexplained = np.maximum(between / average - 2, 0)
+    unexplained = running_deviation(typicals) ** 2 / average - 1
     shared = np.maximum(pooling[..., None, :], unexplained[..., None])
     return running_location(typicals, variances[..., None, :] / average[..., None] / shared + 1)
+
+
+def _dissent_error(ratios: Floats, centre: Floats) -> Floats:
+    """The plain standard error, with no launch further away than one that shows no change.
+
+    The robust error overlooks a few such launches, though they may be a second mode.
+    """
+    sizes = look_sizes(centre)
+    squares = np.minimum((ratios - centre[..., None]) ** 2, centre[..., None] ** 2)
+    return np.sqrt((squares * np.tri(len(sizes))).sum(axis=-1) / sizes / np.maximum(sizes - 1, 1))
 
 
 def _memory_looks(base: Sequence[float], head: Sequence[float], family: int) -> list[Bounds]:

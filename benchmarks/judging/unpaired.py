@@ -18,7 +18,7 @@ _RECENT_HISTORY = 100
 # A level that lasts for more than half of this many commits is a step, and not noise.
 _LEVEL_WINDOW = 7
 # However long the history, its tails are taken to be at least this heavy.
-_HISTORY_DEGREES = 8
+_HISTORY_DEGREES = 5
 # With fewer processes a side, history is the better measure of the noise.
 _ENOUGH_PROCESSES = 3
 # The largest gap between a benchmark's modes that is allowed for when no process shows it.
