@@ -142,7 +142,8 @@ def _dissent_error(ratios: Floats, centre: Floats) -> Floats:
     """
     sizes = look_sizes(centre)
     squares = np.minimum((ratios - centre[..., None]) ** 2, centre[..., None] ** 2)
-    return np.sqrt((squares * np.tri(len(sizes))).sum(axis=-1) / sizes / np.maximum(sizes - 1, 1))
+    total: Floats = (squares * np.tri(len(sizes))).sum(axis=-1)
+    return np.sqrt(total / sizes / np.maximum(sizes - 1, 1))
 
 
 def _memory_looks(base: Sequence[float], head: Sequence[float], family: int) -> list[Bounds]:
