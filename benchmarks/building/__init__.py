@@ -1,0 +1,1 @@
+"""From a commit to a folder that a side can import."""

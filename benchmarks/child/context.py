@@ -1,0 +1,151 @@
+"""What a suite is given, and the few places where PyTorch and OneFlow differ."""
+
+from __future__ import annotations
+
+import importlib
+import random
+import sys
+from typing import Any, NoReturn
+
+SEED = 20220501
+
+
+class SkippedCase(Exception):
+    pass
+
+
+class Context:
+    """The second argument of a suite's `setup(case, context)`.
+
+    `framework` is the imported module under test, `api` is "torch" or "oneflow", and `device` is
+    what to pass to `.to()`. `rank` and `world_size` place this process among its peers.
+    """
+
+    def __init__(self, framework: Any, api: str, device: str, rank: int, world_size: int) -> None:
+        self.framework = framework
+        self.api = api
+        self.device = device
+        self.rank = rank
+        self.world_size = world_size
+
+    @property
+    def vision(self) -> Any:
+        """torchvision or flowvision."""
+        return importlib.import_module("flowvision" if self.api == "oneflow" else "torchvision")
+
+    def distribute(self, model: Any) -> Any:
+        """Wrap the model in DistributedDataParallel when there are several ranks."""
+        if self.world_size == 1:
+            return model
+        wrap = self.framework.nn.parallel.DistributedDataParallel
+        if self.api == "torch" and self.device != "cpu":
+            return wrap(model, device_ids=[self.rank])
+        return wrap(model)
+
+    def skip(self, reason: str) -> NoReturn:
+        """Mark this case `skipped`."""
+        raise SkippedCase(reason)
+
+
+class Backend:
+    """Device control through torch itself, so that a framework built on it needs none."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.core = importlib.import_module(context.api)
+        self.on_gpu = context.device != "cpu"
+
+    def start(self, threads: int, rendezvous: str) -> dict[str, Any]:
+        """Set the process up, and return the settings that affect speed."""
+        self.core.set_num_threads(threads)
+        settings: dict[str, Any] = {"threads": threads}
+        if self.on_gpu:
+            if not self.core.cuda.is_available():
+                raise RuntimeError(f"this build of {self.context.api} cannot use CUDA here")
+            self.core.cuda.set_device(self.context.rank)
+            settings.update(self.tune_gpu())
+        if self.context.world_size > 1:
+            self.join_ranks(rendezvous)
+        return settings
+
+    def tune_gpu(self) -> dict[str, Any]:
+        backends = self.core.backends
+        backends.cudnn.benchmark = True
+        if hasattr(backends.cuda.matmul, "fp32_precision"):
+            backends.cuda.matmul.fp32_precision = "ieee"
+            backends.cudnn.conv.fp32_precision = "tf32"
+            backends.cudnn.rnn.fp32_precision = "tf32"
+        else:
+            backends.cuda.matmul.allow_tf32 = False
+            backends.cudnn.allow_tf32 = True
+        return {
+            "cuda": self.core.version.cuda,
+            "cudnn": backends.cudnn.version(),
+            "cudnn_benchmark": True,
+            "tf32_convolutions": True,
+            "tf32_matmul": False,
+        }
+
+    def join_ranks(self, rendezvous: str) -> None:
+        self.core.distributed.init_process_group(
+            "nccl" if self.on_gpu else "gloo",
+            init_method="file://" + rendezvous,
+            rank=self.context.rank,
+            world_size=self.context.world_size,
+        )
+
+    def seed(self) -> None:
+        seed = SEED + self.context.rank
+        random.seed(seed)
+        self.core.manual_seed(seed)
+        if "numpy" in sys.modules:
+            sys.modules["numpy"].random.seed(seed)
+
+    def synchronize(self) -> None:
+        if self.on_gpu:
+            self.core.cuda.synchronize()
+
+    def reset_gpu_memory(self) -> None:
+        self.core.cuda.empty_cache()
+        self.core.cuda.reset_peak_memory_stats()
+
+    def peak_gpu_bytes(self) -> int | None:
+        return int(self.core.cuda.max_memory_allocated())
+
+
+class OneFlowBackend(Backend):
+    def tune_gpu(self) -> dict[str, Any]:
+        """OneFlow 0.9 has none of these switches; later builds have some."""
+        backends = self.core.backends
+        matmul = getattr(getattr(backends, "cuda", None), "matmul", None)
+        switches = {
+            "cudnn_benchmark": (backends.cudnn, "benchmark", True),
+            "tf32_convolutions": (backends.cudnn, "allow_tf32", True),
+            "tf32_matmul": (matmul, "allow_tf32", False),
+        }
+        settings: dict[str, Any] = {}
+        for name, (owner, attribute, value) in switches.items():
+            settings[name] = "the build's default"
+            if hasattr(owner, attribute):
+                setattr(owner, attribute, value)
+                settings[name] = value
+        return settings
+
+    def join_ranks(self, rendezvous: str) -> None:
+        """OneFlow joins its ranks at import, from the environment."""
+
+    def synchronize(self) -> None:
+        # Its virtual machine queues work on the CPU too.
+        self.core._oneflow_internal.eager.Sync()
+        super().synchronize()
+
+    def reset_gpu_memory(self) -> None:
+        self.core.cuda.empty_cache()
+
+    def peak_gpu_bytes(self) -> int | None:
+        """It keeps no peak counter, so the runner asks the driver."""
+        return None
+
+
+def backend_for(context: Context) -> Backend:
+    return OneFlowBackend(context) if context.api == "oneflow" else Backend(context)

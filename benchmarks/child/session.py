@@ -1,0 +1,147 @@
+"""Answers the runner's requests, one JSON line each way, over a socket of its own."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import importlib.util
+import json
+import math
+import os
+import platform
+import socket
+import sys
+import time
+import traceback
+from typing import Any, Callable
+
+from . import memory
+from .context import Context, SkippedCase, backend_for
+
+Message = Any
+CHECKED_STEPS = 3  # the third loss depends on backward, the update and its momentum
+
+
+class LossNotFinite(Exception):
+    pass
+
+
+class Session:
+    def __init__(self, spec: Message) -> None:
+        self.spec = spec
+        self.step: Callable[[], Any] | None = None
+        self.losses: list[float] = []
+        self.planted = 0.0
+        self.cases_run = 0
+
+    def load(self) -> Message:
+        spec = self.spec
+        # Imports create little garbage, and looking for it takes a fifth of their time.
+        gc.disable()
+        framework = importlib.import_module(spec["module"])
+        device = "cpu" if spec["device"] == "cpu" else f"cuda:{spec['rank']}"
+        self.context = Context(framework, spec["api"], device, spec["rank"], spec["world_size"])
+        self.backend = backend_for(self.context)
+        settings = self.backend.start(spec["threads"], spec["rendezvous"])
+        self.suite = _import_file(spec["suite_file"])
+        if hasattr(self.suite, "_preload"):
+            self.suite._preload(self.context)
+        gc.enable()
+        libraries = {
+            name: str(getattr(sys.modules[name], "__version__", ""))
+            for name in ("torch", "torchvision", "timm", "oneflow", "flowvision", "numpy", "PIL")
+            if name in sys.modules
+        }
+        return {
+            "file": getattr(framework, "__file__", None) or "",
+            "version": str(getattr(framework, "__version__", "")),
+            "python": platform.python_version(),
+            "libraries": libraries,
+            "settings": settings,
+        }
+
+    def prepare(self, params: Message, planted: float) -> Message:
+        self.peak_is_own = memory.reset_peak() or not self.cases_run
+        self.cases_run += 1
+        if self.backend.on_gpu:
+            self.backend.reset_gpu_memory()
+        self.backend.seed()
+        self.losses, self.planted = [], planted
+        try:
+            self.step = self.suite.setup(params, self.context)
+        except SkippedCase as skipped:
+            return {"skipped": str(skipped) or "the suite skipped it"}
+        if not callable(self.step):
+            raise TypeError("the suite's setup(case, context) must return the function to time")
+        self.backend.synchronize()
+        return {}
+
+    def turn(self, steps: int) -> Message:
+        step, synchronize = self.step, self.backend.synchronize
+        assert step is not None
+        checked = min(steps, CHECKED_STEPS - len(self.losses))
+        start = time.perf_counter()
+        early = [step() for _ in range(checked)]
+        last = None
+        for _ in range(steps - checked):
+            last = step()
+        synchronize()
+        end = time.perf_counter()
+        planted_end = end + (end - start) * self.planted
+        while end < planted_end:
+            end = time.perf_counter()
+        self.losses += [loss for loss in map(_as_loss, early) if loss is not None]
+        _as_loss(last)
+        return {"seconds": end - start}
+
+    def finish(self, gpu_memory: bool) -> Message:
+        if gpu_memory:
+            peak = self.backend.peak_gpu_bytes()
+        else:
+            peak = memory.peak_bytes() if self.peak_is_own else None
+        return {"peak_bytes": peak, "losses": self.losses}
+
+    def release(self) -> Message:
+        """Drop the case, so that it holds no memory or workers while another side sets up."""
+        self.step = None
+        gc.collect()
+        self.backend.synchronize()
+        if self.backend.on_gpu:
+            self.backend.reset_gpu_memory()
+        return {}
+
+
+def _as_loss(value: Any) -> float | None:
+    """A step may return its loss: a float or a tensor without dimensions."""
+    if hasattr(value, "item") and len(getattr(value, "shape", (0,))) == 0:
+        value = value.item()
+    if not isinstance(value, float):
+        return None
+    if not math.isfinite(value):
+        raise LossNotFinite(f"the loss is {value}")
+    return value
+
+
+def _import_file(path: str) -> Any:
+    spec = importlib.util.spec_from_file_location("_paceline_suite", path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def serve(spec: Message) -> None:
+    channel = socket.socket(fileno=spec["channel"])
+    channel.set_inheritable(False)
+    session = Session(spec)
+    for line in channel.makefile("r"):
+        request = json.loads(line)
+        try:
+            reply = getattr(session, request.pop("do"))(**request)
+        except BaseException as error:
+            traceback.print_exc()
+            reply = {"error": type(error).__name__, "detail": str(error)[:2000]}
+        sys.stdout.flush()
+        sys.stderr.flush()
+        channel.sendall(json.dumps(reply).encode() + b"\n")
+    os._exit(0)

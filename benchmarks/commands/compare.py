@@ -1,0 +1,173 @@
+"""Measure head against base on this machine, with no server.
+
+A side is a Python interpreter, a folder to import from, or a revision of the git repository in
+the current folder. Exit status: 1 if a case is slower or broken, 2 on a usage error, else 0.
+"""
+
+import argparse
+import contextlib
+import json
+import math
+from collections import Counter
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from benchmarks.commands.compare_sides import Sides, open_sides
+from benchmarks.config.plans import SuitePlan, plan_suite
+from benchmarks.config.reading import ProjectFile, parse_project, read_project_file
+from benchmarks.config.schema import Config
+from benchmarks.errors import UsageError
+from benchmarks.evidence import Evidence, Side, Testbed
+from benchmarks.home import home
+from benchmarks.judging.assess import Outcome, assess, needs_launch
+from benchmarks.judging.summary import run_verdict
+from benchmarks.judging.verdict import Verdict
+from benchmarks.measuring.runner import Assignment, Runner
+from benchmarks.measuring.testbed import detect_testbed
+from benchmarks.reports import figures, terminal
+
+_LOG_LINES = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--base", required=True, metavar="SIDE", help="the code before the change")
+    add("--head", required=True, metavar="SIDE", help="the code after it")
+    add("--reference", metavar="SIDE", help="a framework to show beside them")
+    add("--suite", action="append", default=[], help="measure only this suite (repeatable)")
+    add("--case", action="append", default=[], help="measure only this case (repeatable)")
+    add("--profile", choices=["full", "quick"], help="default: full on CUDA, quick on a CPU")
+    add("--config", type=Path, metavar="FILE", help="a project's TOML: build, suites, limits")
+    add("--pool", help="whose settings to take from --config (default: its first pool)")
+    add("--module", help="the package under test, if a folder holds several")
+    add("--budget-minutes", type=float, metavar="N", help="default: 20")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+
+
+def run(args: argparse.Namespace) -> int:
+    project = (
+        read_project_file(args.config)
+        if args.config
+        else parse_project('name = "compare"\nrepository = "."', str)
+    )
+    minutes = project.config.budget_minutes if args.budget_minutes is None else args.budget_minutes
+    if not 0 < minutes < math.inf:
+        raise UsageError("--budget-minutes must be a number above 0")
+    testbed, plans = _plan(project, args)
+    named = {side: getattr(args, side) for side in Side if getattr(args, side) is not None}
+    progress = Console(stderr=True, soft_wrap=True)
+    with contextlib.ExitStack() as held:
+        sides = open_sides(named, project.config if args.config else None, args.module, held)
+        progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
+        comparison = _Comparison(project.config, plans, sides, progress)
+        comparison.measure(minutes * 60)
+    outcomes = comparison.outcomes()
+    verdict = run_verdict(outcomes)
+    comparison.print_logs()
+    if args.json:
+        result = {
+            "format": 1,
+            "verdict": verdict,
+            "device": testbed.label,
+            "profile": plans[0].profile,
+            "cases": [terminal.as_json(outcome) for outcome in outcomes],
+            "phases": comparison.phases,
+        }
+        print(json.dumps(result))
+    else:
+        console = Console()
+        console = console if console.is_terminal else Console(width=200)
+        with_reference = any(spec.side is Side.REFERENCE for spec in sides.specs)
+        terminal.print_table(console, outcomes, with_reference=with_reference)
+        console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
+        console.print(f"Verdict: {verdict}")
+    return int(verdict in (Verdict.SLOWER, Verdict.BROKEN))
+
+
+def _plan(project: ProjectFile, args: argparse.Namespace) -> tuple[Testbed, list[SuitePlan]]:
+    config = project.config
+    name = args.pool or next(iter(config.pools))
+    _require_known("--pool", [name], list(config.pools))
+    _require_known("--suite", args.suite, list(config.suites))
+    pool = config.pools[name]
+    testbed = detect_testbed().serving(pool.device)
+    if testbed is None:
+        raise UsageError(f"pool {name!r} needs a GPU, and this machine has none")
+    pool = pool.model_copy(update={"profile": args.profile or pool.profile})
+    config = config.model_copy(update={"pools": {name: pool}})
+    plans = [
+        plan_suite(config, suite, name, testbed.device, project.files)
+        for suite in dict.fromkeys(args.suite or config.suites)
+    ]
+    _require_known("--case", args.case, [case.id for plan in plans for case in plan.cases])
+    for plan in plans:
+        plan.cases = [case for case in plan.cases if case.id in args.case or not args.case]
+    return testbed, [plan for plan in plans if plan.cases]
+
+
+def _require_known(flag: str, given: list[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UsageError(f"{flag}: there is no {name!r}; choose from {', '.join(known)}")
+
+
+class _Comparison:
+    def __init__(
+        self, config: Config, plans: list[SuitePlan], sides: Sides, progress: Console
+    ) -> None:
+        self._config, self._plans, self._sides, self._progress = config, plans, sides, progress
+        self._cases = [case for plan in plans for case in plan.cases]
+        self._evidence = {case.id: Evidence(failures=sides.failed_builds) for case in self._cases}
+        self._shown: dict[str, str] = {}
+        self.phases: dict[str, float] = {}
+
+    def measure(self, seconds: float) -> None:
+        """Suites share the budget by their cases. What is left goes to the undecided ones."""
+        for _ in range(2):
+            waiting = [plan for plan in self._plans if self._open_cases(plan)]
+            for index, plan in enumerate(waiting):
+                share = self._open_cases(plan) / sum(map(self._open_cases, waiting[index:]))
+                seconds -= self._run(plan, seconds * share)
+
+    def outcomes(self) -> list[Outcome]:
+        return [assess(case, self._evidence[case.id], len(self._cases)) for case in self._cases]
+
+    def print_logs(self) -> None:
+        failures = [failure for each in self._evidence.values() for failure in each.failures]
+        for (side, message), log in {(f.side, f.message): f.log for f in failures}.items():
+            tail = "\n".join(log.splitlines()[-_LOG_LINES:])
+            self._progress.print(Text.from_ansi(f"--- {side} {message}\n{tail}"))
+
+    def _open_cases(self, plan: SuitePlan) -> int:
+        return sum(
+            needs_launch(case, self._evidence[case.id], len(self._cases), has_base=True)
+            for case in plan.cases
+        )
+
+    def _run(self, plan: SuitePlan, seconds: float) -> float:
+        assignment = Assignment(
+            plan=plan,
+            sides=self._sides.specs,
+            family=len(self._cases),
+            budget_seconds=seconds,
+            timeout_seconds=self._config.timeout_seconds,
+            cache=home(),
+            known={case.id: self._evidence[case.id] for case in plan.cases},
+        )
+        runner = Runner(assignment, on_progress=self._show)
+        self._evidence |= runner.run()
+        self.phases = dict(Counter(self.phases) + Counter(runner.phases))
+        return runner.spent_seconds
+
+    def _show(self, runner: Runner) -> None:
+        for case in self._cases:
+            evidence = runner.evidence.get(case.id)
+            if evidence and (evidence.launches or evidence.failures):
+                outcome = assess(case, evidence, len(self._cases))
+                state = f"{figures.change(outcome.time)} {figures.verdict(outcome)}"
+                line = f"{case.id}: launch {len(evidence.launches)}, {state}"
+                if self._shown.get(case.id) != line:
+                    self._shown[case.id] = line
+                    self._progress.print(Text(line))

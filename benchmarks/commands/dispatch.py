@@ -1,0 +1,47 @@
+"""Runs a subcommand's module. Only that module is imported, so each needs only its own packages."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Mapping, Sequence
+
+from benchmarks.errors import UsageError
+
+# Name: module and summary.
+Commands = Mapping[str, tuple[str, str]]
+
+STANDALONE: Commands = {
+    "compare": ("benchmarks.commands.compare", "measure head against base, with no server"),
+    "judge": ("benchmarks.commands.judge", "apply the verdict rule to recorded timings"),
+}
+
+
+def dispatch(program: str, commands: Commands, arguments: Sequence[str]) -> int:
+    if not arguments or arguments[0] not in commands:
+        return _list_commands(program, commands, arguments)
+    name = arguments[0]
+    try:
+        module = importlib.import_module(commands[name][0])
+        parser = argparse.ArgumentParser(prog=f"{program} {name}", description=module.__doc__)
+        module.add_arguments(parser)
+        return int(module.run(parser.parse_args(arguments[1:])))
+    except UsageError as error:
+        for line in str(error).splitlines():
+            print(f"{program} {name}: {line}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _list_commands(program: str, commands: Commands, arguments: Sequence[str]) -> int:
+    asked = bool(arguments) and arguments[0] in ("-h", "--help", "help")
+    lines = [f"usage: {program} COMMAND [--help]", ""]
+    lines += [f"  {name:<14}{summary}" for name, (_, summary) in commands.items()]
+    if arguments and not asked:
+        lines += ["", f"{program}: there is no command {arguments[0]!r}"]
+    print("\n".join(lines), file=sys.stdout if asked else sys.stderr)
+    return 0 if asked else 2

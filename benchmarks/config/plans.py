@@ -1,0 +1,144 @@
+"""Turns a configuration into the concrete cases that one pool measures."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from benchmarks.config.schema import CaseRules, Config, Profile, Rules, Suite, SuiteKind
+from benchmarks.digest import digest
+from benchmarks.evidence import Record
+from benchmarks.judging.verdict import Limits
+
+# Raise it when a built-in suite's work changes: old and new timings then stay apart.
+SUITE_VERSION = 1
+
+_IMAGE_SIZE = {"full": 224, "quick": 64}
+_TRAINING_BATCHES = [16, 8, 4, 2, 1]
+_LOADER_BATCH = {"full": 32, "quick": 8}
+_LOADER_WORKERS = [1, 4, 8]
+_MEMORY_THRESHOLD = 0.05
+_LONGEST_ID = 200
+
+
+class CasePlan(Record):
+    id: str
+    suite: str
+    kind: SuiteKind
+    params: dict[str, Any]
+    world_size: int = 1
+    threshold: float = Limits.threshold
+    margin: float = Limits.margin
+    memory_threshold: float = _MEMORY_THRESHOLD
+    muted: bool = False
+    floor: float | None = None
+    planted: float = 0.0  # a slowdown added to head on purpose, to calibrate
+
+    @property
+    def step_multiple(self) -> int:
+        """A loader's batches come in bursts, and each worker holds two that cost nothing."""
+        return max(1, 2 * self.params["num_workers"]) if self.kind == "loading" else 1
+
+
+class SuitePlan(Record):
+    name: str
+    kind: SuiteKind
+    source: str = ""
+    world_size: int
+    device: Literal["cpu", "cuda"]
+    profile: Profile
+    threads: int | None
+    images: str | None = None
+    cases: list[CasePlan]
+
+    @property
+    def version(self) -> str:
+        return digest(SUITE_VERSION, self.source, self.images, self.threads)
+
+
+def plan_suite(
+    config: Config,
+    name: str,
+    pool_name: str,
+    device: Literal["cpu", "cuda"],
+    files: Mapping[str, str],
+) -> SuitePlan:
+    suite, pool = config.suites[name], config.pools[pool_name]
+    profile = pool.profile or ("full" if device == "cuda" else "quick")
+    world_size = suite.world_size or (2 if name == "ddp" and not suite.file else 1)
+    cases = [
+        CasePlan(
+            id=case_id,
+            suite=name,
+            kind=suite.kind(name),
+            params=params,
+            world_size=world_size,
+            floor=pool.floors.get(case_id),
+            **_inherited_rules(config, suite, config.cases.get(case_id, CaseRules())),
+        )
+        for case_id, params in list_cases(name, suite, profile)
+    ]
+    return SuitePlan(
+        name=name,
+        kind=suite.kind(name),
+        source=files[suite.file] if suite.file else "",
+        world_size=world_size,
+        device=device,
+        profile=profile,
+        threads=pool.threads or (1 if profile == "quick" else None),
+        images=suite.images,
+        cases=cases,
+    )
+
+
+def count_cases(config: Config, suite: str) -> int:
+    """The same in both profiles."""
+    return len(list_cases(suite, config.suites[suite], "full"))
+
+
+def list_cases(name: str, suite: Suite, profile: Profile) -> list[tuple[str, dict[str, Any]]]:
+    """Each case's id and parameters. The id holds all that shapes the work."""
+    size = suite.image_size or _IMAGE_SIZE[profile]
+    ranks = f"-ranks{suite.world_size}" if suite.world_size else ""
+    match suite.kind(name):
+        case "training":
+            model = suite.model or "resnet50"
+            prefix = "" if suite.model in (None, name) else f"{model}-"
+            return [
+                (
+                    f"{name}/{prefix}{batch}x3x{size}x{size}{ranks}",
+                    {"model": model, "input_shape": [batch, 3, size, size]},
+                )
+                for batch in suite.batch_sizes or _TRAINING_BATCHES
+            ]
+        case "loading":
+            return [
+                (
+                    f"{name}/{batch}x3x{size}x{size}-workers{workers}",
+                    {"input_shape": [batch, 3, size, size], "num_workers": workers},
+                )
+                for batch in suite.batch_sizes or [_LOADER_BATCH[profile]]
+                for workers in suite.num_workers or _LOADER_WORKERS
+            ]
+        case "file":
+            return [
+                (f"{name}/{_spell(params)}{ranks}", dict(params)) for params in suite.cases or [{}]
+            ]
+
+
+def _spell(params: Mapping[str, Any]) -> str:
+    def value(item: Any) -> str:
+        return "x".join(map(str, item)) if isinstance(item, list) else str(item)
+
+    text = ",".join(f"{key}={value(params[key])}" for key in sorted(params)) or "default"
+    if len(text) > _LONGEST_ID or not text.isprintable():
+        text = f"{''.join(filter(str.isprintable, text))[:100]}-{digest(params)[:8]}"
+    return text
+
+
+def _inherited_rules(project: Rules, suite: CaseRules, case: CaseRules) -> dict[str, Any]:
+    rules: dict[str, Any] = {}
+    for level in (project, suite, case):
+        for key in Rules.model_fields:
+            if (percent := getattr(level, key)) is not None:
+                rules[key.removesuffix("_percent")] = percent / 100
+    rules["muted"] = bool(suite.muted if case.muted is None else case.muted)
+    return rules

@@ -1,0 +1,206 @@
+"""Reads a project's TOML. Every complaint names the key and the mend."""
+
+import ast
+import codecs
+import difflib
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from benchmarks.config.plans import list_cases
+from benchmarks.config.schema import (
+    BUILT_IN_SUITES,
+    KEYS_BY_KIND,
+    CaseRules,
+    Config,
+    Framework,
+    Pool,
+    Section,
+    Subject,
+    Suite,
+)
+from benchmarks.errors import UsageError
+
+_LARGEST_FILE = 1024 * 1024
+_SECTIONS: dict[str, type[Section]] = {
+    "subject": Subject,
+    "reference": Framework,
+    "suites": Suite,
+    "cases": CaseRules,
+    "pools": Pool,
+}
+_EXAMPLES = {"name": '"oneflow"', "repository": '"https://github.com/OWNER/REPO.git"'}
+
+
+class ConfigError(UsageError):
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(self.problems))
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    """A valid configuration, with the text of the suite files that it names."""
+
+    text: str
+    config: Config
+    files: dict[str, str]
+
+
+def read_project_file(path: Path) -> ProjectFile:
+    """Suite files and a local repository are found relative to the TOML file."""
+    try:
+        project = parse_project(_read_text(path), lambda name: _read_text(path.parent / name))
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {problem}" for problem in error.problems) from None
+    repository = project.config.repository
+    if ":" not in repository:
+        local = (path.parent / Path(repository).expanduser()).resolve()
+        config = project.config.model_copy(update={"repository": str(local)})
+        return ProjectFile(project.text, config, project.files)
+    return project
+
+
+def parse_project(text: str, read_suite_file: Callable[[str], str]) -> ProjectFile:
+    try:
+        config = Config.model_validate(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError([f"not valid TOML: {error}{_typing_hint(text)}"]) from None
+    except ValidationError as error:
+        raise ConfigError(dict.fromkeys(map(_explain, error.errors()))) from None
+    problems = [*_suite_problems(config), *_case_problems(config)]
+    files = {}
+    for name, suite in config.suites.items():
+        if suite.file:
+            try:
+                files[suite.file] = read_suite_file(suite.file)
+                _check_suite_source(files[suite.file])
+            except ConfigError as error:
+                problems.append(f"suites.{name}.file: {suite.file}: {error}")
+    if problems:
+        raise ConfigError(problems)
+    return ProjectFile(text, config, files)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise ConfigError([f"cannot be read: {error.strerror}; check the path"]) from None
+    if len(data) > _LARGEST_FILE:
+        raise ConfigError(["is larger than 1 MiB; check the path"])
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError([f"line {line} is not UTF-8; save the file as UTF-8"]) from None
+    if "\0" in text:
+        raise ConfigError(["holds NUL bytes; save the file as UTF-8"])
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _typing_hint(text: str) -> str:
+    if any(quote in text for quote in "“”‘’"):
+        return "; replace curly quotes with straight ones"
+    if "\N{NO-BREAK SPACE}" in text:
+        return "; replace no-break spaces with plain ones"
+    return ""
+
+
+def _explain(error: Any) -> str:
+    place = [part for part in error["loc"] if part != "[key]"]
+    if place[:1] == ["suites"] and place[2:3] == ["cases"] and len(place) > 4:
+        return f"{_key(place[:5])}: use text, a number, true, false or a list of whole numbers"
+    key = _key(place)
+    match error["type"]:
+        case "missing":
+            return f"{key}: missing; add a line such as {key} = {_EXAMPLES.get(key, '...')}"
+        case "extra_forbidden":
+            section = _SECTIONS[place[0]] if len(place) > 1 else Config
+            if place[-1] in Config.model_fields and place[-1] not in section.model_fields:
+                return f"{key}: belongs to the project; move it above the first [table]"
+            return f"{key}: unknown key; {_suggest(place[-1], section.model_fields)}"
+        case "value_error":
+            return f"{key}: {error['ctx']['error']}".removeprefix(": ")
+        case "model_type" | "dict_type":
+            inner = ".NAME" if place in (["suites"], ["pools"], ["cases"]) else ""
+            return f"{key}: should be a table; write [{key}{inner}] on a line of its own"
+    wanted = error["msg"].removeprefix("Input ").removeprefix("List ")
+    return f"{key}: {wanted}, not {error['input']!r:.80}"
+
+
+def _key(place: list[str | int]) -> str:
+    def spell(part: str | int) -> str:
+        if isinstance(part, int):
+            return f"[{part}]"
+        return f".{part}" if part.replace("-", "_").isidentifier() else f'."{part}"'
+
+    return "".join(map(spell, place)).removeprefix(".")
+
+
+def _suggest(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    if close := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"use one of {', '.join(choices)}"
+
+
+def _suite_problems(config: Config) -> Iterator[str]:
+    for name, suite in config.suites.items():
+        if name not in BUILT_IN_SUITES and not suite.model and not suite.file:
+            yield (
+                f"suites.{name}: not a built-in suite ({_suggest(name, BUILT_IN_SUITES)}); "
+                "a suite of your own needs `model` or `file`"
+            )
+            continue
+        allowed = KEYS_BY_KIND[suite.kind(name)]
+        for key in sorted(suite.model_fields_set - allowed - set(CaseRules.model_fields)):
+            yield (
+                f"suites.{name}.{key}: means nothing to this suite; "
+                f"remove it (it takes {', '.join(sorted(allowed))})"
+            )
+        for case_id, count in Counter(case for case, _ in list_cases(name, suite, "full")).items():
+            if count > 1:
+                yield f"suites.{name}.cases: two cases would be called {case_id!r}; change one"
+
+
+def _case_problems(config: Config) -> Iterator[str]:
+    def ids(pools: Iterable[Pool]) -> list[str]:
+        profiles = {each for pool in pools for each in _profiles(pool)}
+        return [
+            case_id
+            for profile in sorted(profiles)
+            for name, suite in config.suites.items()
+            for case_id, _ in list_cases(name, suite, profile)
+        ]
+
+    named = [(["cases", case], ids(config.pools.values())) for case in config.cases]
+    for name, pool in config.pools.items():
+        named += [(["pools", name, "floors", case], ids([pool])) for case in pool.floors]
+        if pool.floors and not config.reference:
+            yield f"pools.{name}.floors: a floor needs a reference; add a [reference] table"
+    for place, known in named:
+        if place[-1] not in known:
+            yield f"{_key([*place])}: no such case; {_suggest(place[-1], dict.fromkeys(known))}"
+
+
+def _profiles(pool: Pool) -> list[Any]:
+    by_device = {"auto": ["full", "quick"], "cuda": ["full"], "cpu": ["quick"]}
+    return [pool.profile] if pool.profile else by_device[pool.device]
+
+
+def _check_suite_source(source: str) -> None:
+    """Parsed, never run: the server has no framework, and runs nobody's code."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError as error:
+        raise ConfigError([f"line {error.lineno} is not valid Python: {error.msg}"]) from None
+    if not any(isinstance(node, ast.FunctionDef) and node.name == "setup" for node in tree.body):
+        raise ConfigError(["has no `def setup(case, context):`; add one that returns the step"])

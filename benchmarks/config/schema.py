@@ -1,0 +1,162 @@
+"""The keys of a project's TOML file. docs/configuration.md explains each."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+Profile = Literal["full", "quick"]
+SuiteKind = Literal["training", "loading", "file"]
+BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
+
+
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} is not allowed; use {advice}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _inside_the_tree(value: str) -> str:
+    if PurePosixPath(value).is_absolute() or ".." in PurePosixPath(value).parts:
+        raise ValueError(f"{value!r} leaves the tree; use a relative folder such as 'python'")
+    return value
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise ValueError(f"{value!r} is listed twice; remove one")
+    return values
+
+
+Slug = Annotated[
+    str, _matching(r"[A-Za-z0-9][\w.-]{0,49}(?<!\.)", "up to 50 letters, digits, '-', '_' or '.'")
+]
+Line = Annotated[str, _matching(r"[^\x00-\x1f]{1,500}", "one line of text")]
+Argument = Annotated[
+    str, _matching(r"[^\x00-\x20-][^\x00-\x1f]{0,499}", "one line that does not start with '-'")
+]
+Branch = Annotated[
+    str, _matching(r"(?!-)(?!.*\.\.)[^\x00-\x20~^:?*\[\\]{1,200}", "a branch name such as 'main'")
+]
+ModuleName = Annotated[str, _matching(r"[^\W\d]\w*(\.[^\W\d]\w*)*", "the name that you import")]
+Percent = Annotated[float, Field(gt=0, le=100)]
+Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
+Count = Annotated[int, Field(ge=1, le=65536)]
+Parameters = dict[str, str | bool | int | float | list[int]]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Framework(Section):
+    name: Annotated[Line, Field(max_length=50)] | None = None
+    framework: Literal["torch", "oneflow"] = "torch"
+    module: ModuleName | None = None
+    python: Argument | None = None
+
+    @property
+    def import_name(self) -> str:
+        return self.module or self.framework
+
+    @property
+    def label(self) -> str:
+        known = {"torch": "PyTorch", "oneflow": "OneFlow"}
+        return self.name or known.get(self.import_name, self.import_name[:50])
+
+
+class Subject(Framework):
+    import_path: Annotated[Line, AfterValidator(_inside_the_tree)] = "."
+    build: Annotated[str, _matching(r"[^\x00]*\S[^\x00]*", "a shell command")] | None = None
+    build_timeout_minutes: Minutes = 180
+    build_wait_minutes: Minutes = 180
+
+
+class Rules(Section):
+    """Settings that a case inherits from its suite, and a suite from the project."""
+
+    threshold_percent: Percent | None = None
+    margin_percent: Percent | None = None
+    memory_threshold_percent: Percent | None = None
+
+
+class CaseRules(Rules):
+    muted: bool | None = None
+
+
+class Suite(CaseRules):
+    model: ModuleName | None = None
+    world_size: Annotated[int, Field(ge=1, le=64)] | None = None
+    batch_sizes: Annotated[list[Count], Field(min_length=1), AfterValidator(_distinct)] | None = (
+        None
+    )
+    image_size: Annotated[int, Field(ge=8, le=8192)] | None = None
+    num_workers: (
+        Annotated[
+            list[Annotated[int, Field(ge=0, le=256)]],
+            Field(min_length=1),
+            AfterValidator(_distinct),
+        ]
+        | None
+    ) = None
+    images: Line | None = None
+    file: Line | None = None
+    cases: Annotated[list[Parameters], Field(min_length=1), AfterValidator(_distinct)] | None = None
+
+    def kind(self, name: str) -> SuiteKind:
+        if self.file:
+            return "file"
+        return "loading" if name == "dataloader" else "training"
+
+
+KEYS_BY_KIND: dict[SuiteKind, set[str]] = {
+    "training": {"model", "world_size", "batch_sizes", "image_size"},
+    "loading": {"batch_sizes", "image_size", "num_workers", "images"},
+    "file": {"file", "cases", "world_size"},
+}
+
+
+class Pool(Section):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    profile: Profile | None = None
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    floors: dict[str, Annotated[float, Field(gt=0)]] = {}
+
+
+class Config(Rules):
+    name: Slug
+    repository: Argument
+    default_branch: Branch = "main"
+    pull_requests: Literal["auto", "refs", "branches"] = "auto"
+    trust_all_pull_requests: bool = False
+    recent_days: Annotated[float, Field(ge=0, le=36500)] = 14
+    poll_seconds: Annotated[float, Field(ge=1, le=86400)] = 60
+    budget_minutes: Minutes = 20
+    timeout_seconds: Annotated[float, Field(gt=0, le=86400)] = 300
+    calibration_days: Annotated[float, Field(ge=0, le=3650)] = 7
+    subject: Subject = Subject()
+    reference: Framework | None = None
+    suites: dict[Slug, Suite] = {name: Suite() for name in BUILT_IN_SUITES}
+    cases: dict[str, CaseRules] = {}
+    pools: dict[Slug, Pool] = {"default": Pool()}
+
+    @field_validator("suites", "pools")
+    @classmethod
+    def _at_least_one(cls, tables: dict[str, Any]) -> dict[str, Any]:
+        if not tables:
+            raise ValueError("it is empty; name at least one, or remove the table for the default")
+        return tables
+
+    @model_validator(mode="after")
+    def _sides_can_be_told_apart(self) -> Self:
+        if self.reference and self.reference.label == self.subject.label:
+            raise ValueError(
+                f"reference.name: subject and reference are both called {self.subject.label!r}; "
+                "give one of them another name"
+            )
+        return self

@@ -1,0 +1,138 @@
+"""Raw results, as measured, sent and stored. Verdicts are derived from these and nothing else."""
+
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Seconds = Annotated[float, Field(gt=0, lt=1e6)]
+Scalar = str | bool | int | float | None
+
+
+class Side(StrEnum):
+    HEAD = "head"
+    BASE = "base"
+    REFERENCE = "reference"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Samples(Record):
+    """One side's turns in one launch."""
+
+    seconds: list[Seconds] = Field(min_length=1)  # mean step time of each turn
+    order: list[int]  # each turn's place among all sides' turns
+    steps_per_turn: int = Field(ge=1)
+    warmup_steps: int = 0
+    peak_bytes: Annotated[int, Field(gt=0)] | None = None
+    losses: list[float] = []
+
+    @property
+    def steps(self) -> int:
+        return len(self.seconds) * self.steps_per_turn
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(self.seconds) * self.steps_per_turn
+
+
+class Conditions(Record):
+    """The machine's state during the timed turns. `spoiled` never depends on the timings."""
+
+    cores: list[int] = []
+    load: float | None = None
+    foreign_cpu: float | None = None  # share of those cores that other work took
+    cpu_mhz: float | None = None
+    gpu_processes: int | None = None  # besides ours
+    gpu_mhz: int | None = None
+    gpu_celsius: int | None = None
+    gpu_throttling: list[str] = []
+    spoiled: list[str] = []
+
+
+class Launch(Record):
+    """One case, measured in one fresh process per side."""
+
+    format: Literal[1] = 1
+    id: str = Field(default_factory=lambda: uuid4().hex, max_length=32)
+    case: str
+    segment: str = ""
+    interleaved: bool = True
+    sides: dict[Side, Samples]
+    conditions: Conditions = Conditions()
+    overhead_seconds: float = 0.0  # wall time around the timed turns
+
+    @model_validator(mode="after")
+    def _turns_pair_up(self) -> Self:
+        if self.paired and len(self.sides[Side.HEAD].seconds) != len(self.sides[Side.BASE].seconds):
+            raise ValueError("head and base must have the same number of turns")
+        return self
+
+    @property
+    def wall_seconds(self) -> float:
+        return self.overhead_seconds + sum(side.total_seconds for side in self.sides.values())
+
+    @property
+    def paired(self) -> bool:
+        return Side.HEAD in self.sides and Side.BASE in self.sides
+
+
+FailureKind = Literal["build", "crash", "hang", "memory", "loss", "wrong build", "clock"]
+
+
+class Failure(Record):
+    """`recovered` means that the side passed when tried alone, so the case went on."""
+
+    side: Side
+    kind: FailureKind
+    message: str
+    log: str = ""
+    recovered: bool = False
+
+
+class Evidence(Record):
+    """All that is known about one case."""
+
+    launches: list[Launch] = []
+    failures: list[Failure] = []
+    skipped: str = ""
+
+    @property
+    def broken_sides(self) -> set[Side]:
+        return {failure.side for failure in self.failures if not failure.recovered}
+
+
+class Imported(Record):
+    """What a side says that it loaded."""
+
+    file: str
+    version: str
+    python: str
+    libraries: dict[str, str] = {}
+    settings: dict[str, Scalar] = {}
+
+
+class Testbed(Record):
+    """The hardware. All but `driver` is its identity."""
+
+    device: Literal["cpu", "cuda"]
+    cpu: str
+    cores: int
+    gpu: str = ""
+    gpus: int = 0
+    driver: str = ""
+
+    def serving(self, device: str) -> "Testbed | None":
+        """This machine as a pool for `device` sees it, or None if it cannot serve that pool."""
+        if device == "cpu":
+            return Testbed(device="cpu", cpu=self.cpu, cores=self.cores)
+        return self if device in ("auto", self.device) else None
+
+    @property
+    def label(self) -> str:
+        if self.device == "cpu":
+            return f"CPU: {self.cpu}, {self.cores} {'core' if self.cores == 1 else 'cores'}"
+        return self.gpu if self.gpus == 1 else f"{self.gpus} × {self.gpu}"

@@ -1,0 +1,10 @@
+"""Floors on speed relative to the reference."""
+
+from benchmarks.judging.verdict import Judgement
+
+
+def crossed_floor(floor: float, head_speed: float, time: Judgement) -> bool:
+    """Only a head that is provably slower than a base above the floor has crossed it itself."""
+    if time.change is None or time.low is None:
+        return False
+    return head_speed < floor <= head_speed * (1 + time.change) and time.low > 0

@@ -1,0 +1,1 @@
+"""The interleaving runner: head, base and reference take turns on the same cores."""

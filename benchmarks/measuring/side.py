@@ -1,0 +1,270 @@
+"""One side's processes during a launch, a process a rank, and the requests that they answer."""
+
+import contextlib
+import json
+import os
+import select
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.config.plans import CasePlan, SuitePlan
+from benchmarks.config.schema import Framework
+from benchmarks.evidence import Failure, FailureKind, Imported, Side
+from benchmarks.measuring.gpu import Gpu
+from benchmarks.processes.environment import measuring_environment
+from benchmarks.processes.launcher import Interrupted, ProcessTree, describe_exit
+
+_PACKAGE = Path(__file__).parent.parent
+_LONGEST_REPLY = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class SideSpec:
+    """With a `folder`, the module must come from it; without, from the interpreter."""
+
+    side: Side
+    framework: Framework
+    python: str
+    folder: Path | None = None
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all sides of a job share."""
+
+    plan: SuitePlan
+    gpus: Sequence[Gpu]
+    timeout_seconds: float
+    stop: threading.Event
+    images: str = ""
+
+    @property
+    def threads(self) -> int:
+        return self.plan.threads or max(1, len(os.sched_getaffinity(0)) // self.plan.world_size)
+
+
+class SideFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+class RunningSide:
+    """Paused whenever it has no request to answer."""
+
+    def __init__(self, spec: SideSpec, bench: Bench) -> None:
+        self.spec, self.side, self._bench = spec, spec.side, bench
+        self._trees: list[ProcessTree] = []
+        self._channels: list[socket.socket] = []
+        self._scratch = tempfile.TemporaryDirectory(prefix="paceline-", ignore_cleanup_errors=True)
+        self._asked_at = self._answered_at = 0.0
+        self.steps_done = 0
+        try:
+            self._start()
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self) -> None:
+        bench, plan, scratch = self._bench, self._bench.plan, Path(self._scratch.name)
+        suite_file = _PACKAGE / "suites" / f"{plan.kind}.py"
+        if plan.kind == "file":
+            suite_file = scratch / "suite.py"
+            suite_file.write_text(plan.source, encoding="utf-8")
+        port = _free_port()
+        for rank in range(plan.world_size):
+            ours, theirs = socket.socketpair()
+            self._channels.append(ours)
+            spec = {
+                "channel": theirs.fileno(),
+                "module": self.spec.framework.import_name,
+                "api": self.spec.framework.framework,
+                "device": "cuda" if bench.gpus else "cpu",
+                "rank": rank,
+                "world_size": plan.world_size,
+                "threads": bench.threads,
+                "rendezvous": str(scratch / "rendezvous"),
+                "suite_file": str(suite_file),
+            }
+            command = [self.spec.python, str(_PACKAGE / "child" / "start.py"), json.dumps(spec)]
+            with theirs:
+                env = self._environment(rank, port)
+                tree = ProcessTree(command, env=env, cwd=scratch, pass_fds=[theirs.fileno()])
+                self._trees.append(tree)
+
+    def _environment(self, rank: int, port: int) -> dict[str, str]:
+        bench = self._bench
+        env = measuring_environment() | {
+            "OMP_NUM_THREADS": str(bench.threads),
+            "MKL_NUM_THREADS": str(bench.threads),
+            "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in bench.gpus),
+            "PYTHONFAULTHANDLER": "1",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        if self.spec.folder:
+            env["PYTHONPATH"] = str(self.spec.folder)
+        if bench.plan.world_size > 1:
+            env |= {
+                "MASTER_ADDR": "127.0.0.1",
+                "MASTER_PORT": str(port),
+                "WORLD_SIZE": str(bench.plan.world_size),
+                "RANK": str(rank),
+                "LOCAL_RANK": str(rank),
+                "GLOO_SOCKET_IFNAME": "lo",
+                "NCCL_SOCKET_IFNAME": "lo",
+            }
+        return env
+
+    def send(self, action: str, **arguments: Any) -> None:
+        line = json.dumps({"do": action, **arguments}).encode() + b"\n"
+        for tree in self._trees:
+            tree.resume()
+        self._asked_at = time.perf_counter()
+        for channel in self._channels:
+            with contextlib.suppress(OSError):  # `receive` reports the death
+                channel.sendall(line)
+
+    def receive(self) -> list[dict[str, Any]]:
+        """Every rank's reply to the last request."""
+        waiting = dict.fromkeys(self._channels, b"")
+        replies = {}
+        deadline = self._asked_at + self._bench.timeout_seconds
+        while waiting:
+            if self._bench.stop.is_set():
+                raise Interrupted
+            readable = select.select(list(waiting), [], [], 0.25)[0]
+            if not readable and time.perf_counter() > deadline:
+                raise self.failed("hang", f"gave no answer in {self._bench.timeout_seconds:g} s")
+            for channel in readable:
+                rank = self._channels.index(channel)
+                waiting[channel] += self._read(rank)
+                if waiting[channel].endswith(b"\n") or len(waiting[channel]) > _LONGEST_REPLY:
+                    replies[rank] = self._decode(rank, waiting.pop(channel))
+        self._answered_at = time.perf_counter()
+        for tree in self._trees:
+            tree.pause()
+        return [replies[rank] for rank in sorted(replies)]
+
+    def check_imported(self) -> Imported:
+        """Receive the answer to `load`."""
+        imported = Imported.model_validate(self.receive()[0])
+        folder, module = self.spec.folder, self.spec.framework.import_name
+        if folder and not Path(imported.file).is_relative_to(folder):
+            raise self.failed(
+                "wrong build",
+                f"imported {module} from {imported.file or 'a folder without __init__.py'}, "
+                f"not from its own build in {folder}; check `module` and `import_path`",
+            )
+        return imported
+
+    def send_prepare(self, case: CasePlan) -> None:
+        loading = case.kind == "loading"
+        params = case.params | {"images": self._bench.images} if loading else case.params
+        planted = case.planted if self.side is Side.HEAD else 0.0
+        self.steps_done = 0
+        self.send("prepare", params=params, planted=planted)
+
+    def send_turn(self, steps: int) -> None:
+        self.steps_done += steps
+        self.send("turn", steps=steps)
+
+    def turn(self, steps: int) -> tuple[float, float]:
+        """The slowest rank's seconds, and the same turn by the runner's own clock."""
+        self.send_turn(steps)
+        reported = [reply.get("seconds") for reply in self.receive()]
+        wall = self._answered_at - self._asked_at
+        seconds = [each for each in reported if isinstance(each, float) and 0 < each <= wall * 1.01]
+        if len(seconds) < len(reported):
+            raise self.failed("clock", f"reported {reported!r:.60} s for a turn of {wall:.4f} s")
+        return max(seconds), wall
+
+    def finish(self) -> tuple[int | None, list[float]]:
+        """End the case. Returns the largest rank's peak memory, and the first losses."""
+        on_gpu = bool(self._bench.gpus) and self._bench.plan.kind != "loading"
+        self.send("finish", gpu_memory=on_gpu)
+        replies = self.receive()
+        peaks = [
+            self._peak_bytes(rank, reply.get("peak_bytes"), on_gpu)
+            for rank, reply in enumerate(replies)
+        ]
+        self.send("release")
+        self.receive()
+        return max(peaks) or None, replies[0].get("losses", [])
+
+    def _peak_bytes(self, rank: int, reported: int | None, on_gpu: bool) -> int:
+        tree = self._trees[rank]
+        if on_gpu:
+            return reported or self._bench.gpus[rank].bytes_held_by({tree.pid})
+        if not reported:
+            return 0
+        for process in tree.processes():
+            if process.pid != tree.pid:
+                with contextlib.suppress(psutil.Error):
+                    reported += process.memory_full_info().uss
+        return reported
+
+    def pin(self, cores: Sequence[int], *, split_by_rank: bool) -> None:
+        for rank, tree in enumerate(self._trees):
+            share = cores[rank :: len(self._trees)] if split_by_rank else cores
+            tree.pin(share or cores)
+
+    def cpu_seconds(self) -> float:
+        return sum(tree.cpu_seconds() for tree in self._trees)
+
+    def failed(self, kind: FailureKind, message: str) -> SideFailed:
+        """Kill the side, and wrap up why."""
+        self.close()
+        logs = [tree.log for tree in self._trees]
+        if len(logs) > 1:
+            logs = [f"--- rank {rank} ---\n{log}" for rank, log in enumerate(logs)]
+        return SideFailed(Failure(side=self.side, kind=kind, message=message, log="\n".join(logs)))
+
+    def close(self) -> None:
+        for tree in self._trees:
+            tree.kill()
+        for channel in self._channels:
+            channel.close()
+        self._scratch.cleanup()
+
+    def _read(self, rank: int) -> bytes:
+        with contextlib.suppress(OSError):
+            if chunk := self._channels[rank].recv(65536):
+                return chunk
+        status = self._trees[rank].wait(10)
+        ending = "closed its connection" if status is None else describe_exit(status)
+        if status == -9:
+            raise self.failed("memory", f"{self._who(rank)}{ending}, most likely for lack of memory")
+        raise self.failed("crash", f"{self._who(rank)}{ending}")
+
+    def _decode(self, rank: int, line: bytes) -> dict[str, Any]:
+        try:
+            reply = dict(json.loads(line))
+        except (ValueError, TypeError):
+            raise self.failed("crash", f"{self._who(rank)}sent an unreadable reply") from None
+        if "error" not in reply:
+            return reply
+        detail = " ".join(str(reply.get("detail", "")).split())[:300]
+        if reply["error"] == "LossNotFinite":
+            raise self.failed("loss", f"{self._who(rank)}computed a bad result: {detail}")
+        message = f"{self._who(rank)}raised {reply['error']}: {detail}".removesuffix(": ")
+        signs = ("memoryerror", "out of memory", "allocate memory")
+        exhausted = any(sign in message.lower() for sign in signs)
+        raise self.failed("memory" if exhausted else "crash", message)
+
+    def _who(self, rank: int) -> str:
+        return f"(rank {rank}) " if len(self._trees) > 1 else ""
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,99 @@
+"""What server and worker say to each other. Both sides import these, and never each other."""
+
+from typing import Literal
+
+from benchmarks.config.plans import SuitePlan
+from benchmarks.config.schema import Framework, Subject
+from benchmarks.evidence import Evidence, Imported, Record, Side, Testbed
+from benchmarks.home import broker_url
+
+PROTOCOL = 1
+WAKE_TASK = "paceline.wake"
+LEASE_SECONDS = 60
+HEARTBEAT_SECONDS = 5
+ANY_POOL = "*"
+
+
+def queue_name(pool: str) -> str:
+    return "paceline.any-pool" if pool == ANY_POOL else f"paceline.pool.{pool}"
+
+
+def celery_settings() -> dict[str, object]:
+    """A message only wakes its reader, so it may be lost, late or doubled."""
+    url = broker_url()
+    local = url.startswith("sqla+")
+    return {
+        "broker_url": url,
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_transport_options": (
+            {"connect_args": {"timeout": 30}}
+            if local
+            else {"socket_timeout": 30, "socket_connect_timeout": 10}
+        ),
+        "task_ignore_result": True,
+        "worker_enable_remote_control": False,
+        "worker_prefetch_multiplier": 1,
+        "worker_redirect_stdouts": False,
+    }
+
+
+class Message(Record):
+    protocol: int = PROTOCOL
+
+
+class Hello(Message):
+    """Sent at start, and with every claim."""
+
+    testbed: Testbed
+
+
+class Welcome(Message):
+    worker: str
+    pool: str
+
+
+class Order(Message):
+    """One suite to measure. `lease` must accompany every report."""
+
+    job: int
+    lease: str
+    project: str
+    repository: str
+    refs: list[str]  # where to look for the commits
+    pull_request: str = ""
+    head: str
+    base: str | None
+    head_scope: str
+    base_scope: str
+    separate_builds: bool = False
+    subject: Subject
+    reference: Framework | None
+    plan: SuitePlan
+    family: int
+    budget_seconds: float
+    timeout_seconds: float
+    known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
+    rerun: bool = False
+
+
+class Report(Message):
+    """Also the heartbeat. It holds the launches not yet acknowledged, and all else in full.
+
+    `waiting` asks to be retried when CI's build is ready. `released` hands the job back.
+    """
+
+    lease: str
+    state: Literal["running", "done", "waiting", "released", "failed"] = "running"
+    activity: str = ""
+    segment: str = ""
+    evidence: dict[str, Evidence] = {}
+    imported: dict[Side, Imported] = {}
+    phases: dict[str, float] = {}
+    spent_seconds: float = 0.0
+
+
+class Receipt(Message):
+    """`give_way` asks an idle-time job to hand itself back, as real work is waiting."""
+
+    give_way: bool = False

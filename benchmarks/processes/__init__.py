@@ -1,0 +1,1 @@
+"""Child processes that can be paused, and that never outlive their owner."""

@@ -1,0 +1,177 @@
+"""The one way to start a child: as a tree that can be paused, resumed and killed whole."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+KEEPER = Path(__file__).with_name("keeper.py")
+LOG_BYTES = 64 * 1024
+_STRAY_SCAN_SECONDS = 1.0
+
+
+class Interrupted(Exception):
+    """The work was called off from outside."""
+
+
+class ProcessTree:
+    """Output goes to `output` if given; otherwise its last `LOG_BYTES` are kept as `log`."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str],
+        cwd: Path | None = None,
+        pass_fds: Sequence[int] = (),
+        output: IO[bytes] | None = None,
+    ) -> None:
+        self._lifeline, keepers_end = socket.socketpair()
+        with keepers_end:
+            arguments = [str(keepers_end.fileno()), ",".join(map(str, pass_fds)), *command]
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-I", "-S", str(KEEPER), *arguments],
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=output or subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[keepers_end.fileno(), *pass_fds],
+                start_new_session=True,
+            )
+        self._news = self._lifeline.makefile("rb")
+        self.pid = int(self._news.readline() or 0)
+        self._status: int | None = None
+        self._strays: list[psutil.Process] = []
+        self._strays_seen = 0.0
+        self._tail = bytearray()
+        self._reader = threading.Thread(target=self._keep_tail, daemon=True)
+        self._reader.start()
+
+    def _keep_tail(self) -> None:
+        if self._keeper.stdout is None:
+            return
+        with self._keeper.stdout as pipe:
+            while chunk := os.read(pipe.fileno(), LOG_BYTES):
+                self._tail += chunk
+                del self._tail[:-LOG_BYTES]
+
+    @property
+    def log(self) -> str:
+        return bytes(self._tail).decode(errors="replace").replace("\0", "")
+
+    def processes(self) -> list[psutil.Process]:
+        if self._keeper.poll() is not None:
+            return []
+        try:
+            return psutil.Process(self._keeper.pid).children(recursive=True)
+        except psutil.Error:
+            return []
+
+    def pause(self) -> None:
+        self._signal_group(signal.SIGSTOP)
+        if time.monotonic() - self._strays_seen > _STRAY_SCAN_SECONDS:
+            self._strays = [process for process in self.processes() if self._left_group(process)]
+            self._strays_seen = time.monotonic()
+        self._signal_strays(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._signal_strays(signal.SIGCONT)
+        self._signal_group(signal.SIGCONT)
+
+    def pin(self, cores: Collection[int]) -> None:
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                for thread in process.threads():
+                    with contextlib.suppress(OSError):
+                        os.sched_setaffinity(thread.id, cores)
+
+    def cpu_seconds(self) -> float:
+        total = 0.0
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+        return total
+
+    def send_signal(self, number: int) -> None:
+        """Signal the command alone, so that it can wind its children down itself."""
+        if self.pid and self._keeper.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def wait(self, seconds: float) -> int | None:
+        """The exit status (negative for a signal), or None if the command still runs."""
+        if self._status is None:
+            try:
+                keeper_status = self._keeper.wait(seconds)
+            except subprocess.TimeoutExpired:
+                return None
+            reported = self._news.readline()
+            if not reported and self.pid:  # someone killed the keeper
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(self.pid, signal.SIGKILL)
+            self._status = int(reported or keeper_status)
+            self._news.close()
+            self._lifeline.close()
+            self._reader.join(5)
+        return self._status
+
+    def kill(self) -> None:
+        if self._status is None:
+            with contextlib.suppress(OSError):
+                self._lifeline.shutdown(socket.SHUT_WR)
+            self.wait(60)
+
+    def _left_group(self, process: psutil.Process) -> bool:
+        try:
+            return os.getpgid(process.pid) != self.pid
+        except ProcessLookupError:
+            return False
+
+    def _signal_group(self, number: int) -> None:
+        if self.pid and self._keeper.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, number)
+
+    def _signal_strays(self, number: int) -> None:
+        for process in self._strays:
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(number)
+
+
+def run_to_end(
+    command: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None,
+    seconds: float,
+    stop: threading.Event,
+) -> tuple[int | None, str]:
+    """The command's exit status, or None if it ran out of time, and its log."""
+    tree = ProcessTree(command, env=env, cwd=cwd)
+    deadline = time.monotonic() + seconds
+    try:
+        while (status := tree.wait(0.1)) is None and time.monotonic() < deadline:
+            if stop.is_set():
+                raise Interrupted
+    finally:
+        tree.kill()
+    return status, tree.log
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        return f"was killed by {signal.Signals(-status).name}"
+    except ValueError:
+        return f"was killed by signal {-status}"

@@ -1,0 +1,1 @@
+"""Outcomes in words, for the terminal, the pages and the comment."""

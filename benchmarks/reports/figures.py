@@ -1,0 +1,70 @@
+"""How each figure is spelled, everywhere."""
+
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.verdict import Judgement, Verdict
+
+NOTHING = "–"
+_MEMORY_WORDS = {Verdict.SLOWER: "more", Verdict.FASTER: "less"}
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= scale:
+            return f"{seconds / scale:.{2 if seconds < 10 * scale else 1}f} {unit}"
+    return f"{seconds * 1e9:.0f} ns"
+
+
+def size(count: float) -> str:
+    return f"{count / 2**30:.2f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction:+.1%}".replace("-", "−")
+
+
+def side_time(outcome: Outcome, side: Side) -> str:
+    if side in outcome.broken_sides:
+        return Verdict.BROKEN
+    return duration(outcome.totals[side].step_seconds) if side in outcome.totals else NOTHING
+
+
+def change(judgement: Judgement | None) -> str:
+    if judgement is None or judgement.change is None:
+        return NOTHING
+    if judgement.low is None or judgement.high is None:
+        return percent(judgement.change)
+    return f"{percent(judgement.change)} ({percent(judgement.low)} to {percent(judgement.high)})"
+
+
+def relative_speed(outcome: Outcome) -> str:
+    return NOTHING if outcome.relative_speed is None else f"{outcome.relative_speed:.2f}"
+
+
+def memory(outcome: Outcome) -> str:
+    head = outcome.totals.get(Side.HEAD)
+    if head is None or head.peak_bytes is None:
+        return NOTHING
+    if outcome.memory is None or outcome.memory.change is None:
+        return size(head.peak_bytes)
+    word = _MEMORY_WORDS.get(outcome.memory.verdict, outcome.memory.verdict)
+    return f"{size(head.peak_bytes)} ({percent(outcome.memory.change)}, {word})"
+
+
+def verdict(outcome: Outcome) -> str:
+    remarks = [
+        *([outcome.at_fault] if outcome.at_fault else []),
+        *(["other result"] if outcome.different_work else []),
+        *(["muted"] if outcome.case.muted else []),
+    ]
+    return f"{outcome.verdict} ({', '.join(remarks)})" if remarks else outcome.verdict
+
+
+def remarks(outcome: Outcome) -> list[str]:
+    """All that the table's cells leave unsaid."""
+    said = [outcome.reason, outcome.different_work, *outcome.notes]
+    if count := outcome.spoiled_launches:
+        launches = "1 launch was" if count == 1 else f"{count} launches were"
+        fate = "set aside" if outcome.spoiled_left_out else "kept, as most launches were"
+        said.append(f"{launches} disturbed by {' and '.join(outcome.spoiled_by)}, and {fate}")
+    return [remark for remark in said if remark]

@@ -1,0 +1,65 @@
+"""The table and the JSON that `compare` prints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.verdict import Judgement, Verdict
+from benchmarks.reports import figures
+
+_STYLES = {Verdict.SLOWER: "red", Verdict.BROKEN: "red", Verdict.FASTER: "green"}
+
+
+def print_table(console: Console, outcomes: Sequence[Outcome], *, with_reference: bool) -> None:
+    headings = ["Case", "Head", "Base", "Change", "Verdict", "Peak memory"]
+    headings += ["Reference", "Relative speed"] if with_reference else []
+    table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD)
+    for outcome in outcomes:
+        cells = [
+            outcome.case.id,
+            figures.side_time(outcome, Side.HEAD),
+            figures.side_time(outcome, Side.BASE),
+            figures.change(outcome.time),
+            figures.verdict(outcome),
+            figures.memory(outcome),
+            figures.side_time(outcome, Side.REFERENCE),
+            figures.relative_speed(outcome),
+        ]
+        table.add_row(*map(Text, cells[: len(headings)]), style=_STYLES.get(outcome.verdict))
+    console.print(table)
+    for outcome in outcomes:
+        for remark in figures.remarks(outcome):
+            console.print(Text(f"{outcome.case.id}: {remark}"))
+
+
+def describe_phases(phases: Mapping[str, float]) -> str:
+    total = sum(phases.values()) or 1
+    shares = ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in phases.items())
+    return f"{total:.0f} s: {shares}"
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    time = outcome.time or Judgement(outcome.verdict, 0)
+    return {
+        "name": outcome.case.id,
+        "suite": outcome.case.suite,
+        "params": outcome.case.params,
+        **asdict(time),
+        "verdict": outcome.verdict,
+        "reason": outcome.reason,
+        "at_fault": outcome.at_fault,
+        "muted": outcome.case.muted,
+        "seconds": {side: totals.step_seconds for side, totals in outcome.totals.items()},
+        "peak_bytes": {side: totals.peak_bytes for side, totals in outcome.totals.items()},
+        "relative_speed": outcome.relative_speed,
+        "memory": asdict(outcome.memory) if outcome.memory else None,
+        "different_work": outcome.different_work,
+        "remarks": figures.remarks(outcome),
+    }

@@ -1,0 +1,1 @@
+"""Built-in suites. They run in the measured process, exactly as a user's suite file does."""
