@@ -4,7 +4,7 @@ from typing import Literal
 
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework, Subject
-from benchmarks.evidence import Evidence, Imported, Record, Side, Testbed
+from benchmarks.evidence import Evidence, Failure, Imported, Record, Side, Testbed
 from benchmarks.home import broker_url
 
 PROTOCOL = 1
@@ -64,8 +64,7 @@ class Order(Message):
     pull_request: str = ""
     head: str
     base: str | None
-    head_scope: str
-    base_scope: str
+    head_scope: str | None  # who may reuse head's build; None means everyone
     separate_builds: bool = False
     subject: Subject
     reference: Framework | None
@@ -74,6 +73,7 @@ class Order(Message):
     budget_seconds: float
     timeout_seconds: float
     known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
+    failed_builds: list[Failure] = []  # as the run's other jobs found
     rerun: bool = False
 
 

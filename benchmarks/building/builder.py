@@ -17,7 +17,6 @@ from benchmarks.processes.environment import building_environment
 from benchmarks.processes.launcher import describe_exit, run_to_end
 
 NOT_READY_STATUS = 75  # EX_TEMPFAIL
-TRUSTED = "trusted"
 
 
 class BuildFailed(Exception):
@@ -47,18 +46,18 @@ class Builder:
 
     @contextlib.contextmanager
     def use(
-        self, commit: str, scope: str = TRUSTED, *, pull_request: str = "", separate: bool = False
+        self, commit: str, scope: str | None, *, pull_request: str = "", separate: bool = False
     ) -> Iterator[Path]:
         """The folder to import from.
 
-        What one `scope` builds serves no other, but all may use trusted builds, unless they
-        ask for a `separate` one.
+        What one `scope` builds serves no other, but all may use the trusted builds, made
+        with no scope, unless they ask for a `separate` one.
         """
         tree = self.repository.resolve(commit, "tree")
         if tree is None:
             raise GitError(f"commit {commit[:12]} is not in the repository")
-        key = digest(tree, self.recipe, TRUSTED)
-        if scope != TRUSTED and (separate or not self.cache.has(key)):
+        key = digest(tree, self.recipe, None)
+        if scope and (separate or not self.cache.has(key)):
             key = digest(tree, self.recipe, scope)
 
         def make(output: Path, scratch: Path) -> None:

@@ -94,6 +94,10 @@ def count_cases(config: Config, suite: str) -> int:
     return len(list_cases(suite, config.suites[suite], "full"))
 
 
+def count_run_cases(config: Config) -> int:
+    return sum(count_cases(config, suite) for suite in config.suites)
+
+
 def list_cases(name: str, suite: Suite, profile: Profile) -> list[tuple[str, dict[str, Any]]]:
     """Each case's id and parameters. The id holds all that shapes the work."""
     size = suite.image_size or _IMAGE_SIZE[profile]

@@ -65,7 +65,9 @@ def visible_gpus() -> tuple[Gpu, ...]:
         driver = nvml.nvmlSystemGetDriverVersion()
         handles = map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
         gpus = [
-            Gpu(nvml, handle, nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle), driver)
+            Gpu(
+                nvml, handle, nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle), driver
+            )
             for handle in handles
         ]
     except nvml.NVMLError:

@@ -161,7 +161,9 @@ class Runner:
         to_come = max(1, _PLANNED_LAUNCHES - self._taken[case.id])
         share = (self._assignment.budget_seconds - self.spent_seconds) / among / to_come
         affordable = share - launches[-1].overhead_seconds if launches else share / 2
-        return lambda seconds, _: pacing.turns_per_launch(launches, seconds, affordable, case.margin)
+        return lambda seconds, _: pacing.turns_per_launch(
+            launches, seconds, affordable, case.margin
+        )
 
     def _keep(self, launch: Launch, since: float) -> None:
         cost = self._launcher.stopwatch.elapsed - since

@@ -242,7 +242,9 @@ class RunningSide:
         status = self._trees[rank].wait(10)
         ending = "closed its connection" if status is None else describe_exit(status)
         if status == -9:
-            raise self.failed("memory", f"{self._who(rank)}{ending}, most likely for lack of memory")
+            raise self.failed(
+                "memory", f"{self._who(rank)}{ending}, most likely for lack of memory"
+            )
         raise self.failed("crash", f"{self._who(rank)}{ending}")
 
     def _decode(self, rank: int, line: bytes) -> dict[str, Any]:

@@ -128,7 +128,7 @@ def _time_rounds(
 ) -> None:
     rounds = max(turns, reference_turns if reference else 0)
     with_reference = {index * rounds // reference_turns for index in range(reference_turns)}
-    place = 1 + max((max(track.order, default=-1) for track in (*compared, *reference)))
+    place = 1 + max(max(track.order, default=-1) for track in (*compared, *reference))
     # Random, but each side goes first equally often.
     flips = [index % 2 for index in range(rounds + rounds % 2)]
     random.SystemRandom().shuffle(flips)

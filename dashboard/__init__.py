@@ -1,0 +1,1 @@
+"""The Django project: it queues runs, stores results and shows them."""

@@ -1,0 +1,41 @@
+"""The server's Celery app, and the one message that it sends to workers."""
+
+import contextlib
+import logging
+import sqlite3
+
+from celery import Celery
+from django.db import transaction
+
+from benchmarks.home import local_broker_file
+from benchmarks.messages import ANY_POOL, WAKE_TASK, celery_settings, queue_name
+
+log = logging.getLogger(__name__)
+SERVER_QUEUE = "paceline.server"
+
+app = Celery("dashboard", set_as_current=False)
+app.conf.update(celery_settings(), task_default_queue=SERVER_QUEUE)
+
+
+def wake(pool: str) -> None:
+    """After the commit. A message that is lost here is sent again by the sweeper."""
+
+    def send() -> None:
+        from dashboard.runs.models import Worker
+
+        pools = Worker.objects.filter(pool__in=[pool, ANY_POOL], seen_at__isnull=False)
+        try:
+            for served in set(pools.values_list("pool", flat=True)):
+                app.send_task(WAKE_TASK, queue=queue_name(served), retry=False)
+        except Exception as error:  # each transport raises its own
+            log.warning("could not wake pool %s: %s", pool, error)
+
+    transaction.on_commit(send)
+
+
+def tidy_local_broker() -> None:
+    """kombu's SQL transport only hides the messages that it has delivered."""
+    if not str(app.conf.broker_url).startswith("sqla+"):
+        return
+    with contextlib.closing(sqlite3.connect(local_broker_file(), timeout=30)) as broker, broker:
+        broker.execute("DELETE FROM kombu_message WHERE NOT visible")

@@ -1,0 +1,33 @@
+"""What `serve` and `demo` need from the database before they start."""
+
+import secrets
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from benchmarks.messages import ANY_POOL
+from dashboard.runs.models import Job, State, Worker
+
+ADMIN = "admin"
+_WORKER = "embedded"
+
+
+def create_admin(*, replace_password: bool) -> str | None:
+    """Returns the generated password, or None if an admin was already there."""
+    if User.objects.filter(is_superuser=True).exists() and not replace_password:
+        return None
+    password = secrets.token_hex(8)
+    admin, _ = User.objects.get_or_create(username=ADMIN)
+    admin.is_staff = admin.is_superuser = True
+    admin.set_password(password)
+    admin.save()
+    return password
+
+
+@transaction.atomic
+def enrol_worker() -> str:
+    """Its token. The worker died with the last stack, so its jobs need not wait for a lapse."""
+    Job.objects.filter(worker__name=_WORKER, state=State.RUNNING).update(
+        state=State.QUEUED, lease="", activity=""
+    )
+    return Worker.issue_token(_WORKER, ANY_POOL)

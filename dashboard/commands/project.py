@@ -1,0 +1,47 @@
+"""Add, change or show a project."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.config.plans import count_run_cases
+from benchmarks.config.reading import read_project_file
+from benchmarks.errors import UsageError
+from dashboard.commands.database import migrate
+from dashboard.projects.applying import apply_project
+from dashboard.projects.models import Project
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    apply = actions.add_parser("apply", help="create or update a project from its TOML file")
+    apply.add_argument("file", type=Path)
+    actions.add_parser("show", help="print a project's TOML").add_argument("name")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.action == "show":
+        migrate()
+        print(find_project(args.name).configuration.text, end="")
+        return 0
+    file = read_project_file(args.file)
+    migrate()
+    project, outcome = apply_project(file)
+    config = file.config
+    print(
+        f"Project {project} {outcome}. Suites: {', '.join(config.suites)}; "
+        f"cases: {count_run_cases(config)}; pools: {', '.join(config.pools)}."
+    )
+    return 0
+
+
+def find_project(name: str | None) -> Project:
+    """The name may be left out when there is only one."""
+    projects = {project.name: project for project in Project.objects.all()}
+    if name is None and len(projects) == 1:
+        return projects.popitem()[1]
+    if name in projects:
+        return projects[name]
+    if not projects:
+        raise UsageError("there is no project yet; add one with `paceline project apply FILE`")
+    problem = f"there is no project {name!r}" if name else "name a project"
+    raise UsageError(f"{problem}; choose from {', '.join(projects)}")

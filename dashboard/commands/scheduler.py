@@ -1,0 +1,21 @@
+"""Poll the repositories and sweep the queue: Celery's beat, and a worker for the server's tasks."""
+
+import argparse
+
+from django.conf import settings
+
+from dashboard import tasks
+from dashboard.broker import SERVER_QUEUE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(args: argparse.Namespace) -> int:
+    # Threads, so that one slow remote delays neither the others nor the sweep.
+    options = ["--pool=threads", "--concurrency=4", f"--queues={SERVER_QUEUE}", "--beat"]
+    options += [f"--schedule={settings.PACELINE_HOME / 'beat'}", "--hostname=scheduler@%h"]
+    options += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    tasks.app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
+    return 0

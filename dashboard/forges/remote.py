@@ -1,0 +1,114 @@
+"""Reads branches, pull requests and history from a mirror of a git remote."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from benchmarks.config.schema import Config
+from benchmarks.git import GitError, Repository
+
+_LONGEST_KEY = 255
+_LATEST_TIME = 253402300799  # a commit may claim any date
+
+
+@dataclass(frozen=True)
+class Proposal:
+    key: str
+    ref: str
+    head: str
+    subject: str
+    author: str
+    committed_at: datetime
+    on_a_branch: bool  # so someone with write access pushed it
+    merged: bool
+
+
+@dataclass(frozen=True)
+class BranchCommit:
+    sha: str
+    parent: str
+    position: int
+    subject: str
+    committed_at: datetime
+
+
+class Remote:
+    def __init__(self, mirror: Repository, config: Config) -> None:
+        self._mirror, self._config = mirror, config
+
+    def fetch(self) -> str:
+        """Returns the default branch's tip."""
+        config = self._config
+        refspecs = ["+refs/heads/*:refs/heads/*"]
+        if config.pull_requests != "branches":
+            refspecs.append("+refs/pull/*/head:refs/pull/*/head")
+        self._mirror.run(
+            "fetch", "--quiet", "--prune", "--no-tags", "--", config.repository, *refspecs
+        )
+        if tip := self._mirror.resolve(f"refs/heads/{config.default_branch}"):
+            return tip
+        names = self._lines("for-each-ref", "--count=10", "--format=%(refname:short)", "refs/heads")
+        raise GitError(
+            f"default_branch: the repository has no branch {config.default_branch!r}; "
+            f"it has {', '.join(names) or 'none'}"
+        )
+
+    def proposals(self, tip: str) -> list[Proposal]:
+        fields = "%(refname)%00%(objectname)%00%(committerdate:unix)%00%(authorname)%00%(subject)"
+        rows = [line.split("\0", 4) for line in self._lines("for-each-ref", f"--format={fields}")]
+        merged = set(self._lines("for-each-ref", "--format=%(refname)", f"--merged={tip}"))
+        branches = [row for row in rows if row[0].startswith("refs/heads/")]
+        pulls = [row for row in rows if row[0].startswith("refs/pull/")]
+        mode = self._config.pull_requests
+        chosen = pulls if mode == "refs" or (mode == "auto" and pulls) else branches
+        branch_heads = {row[1] for row in branches}
+        proposals = [
+            Proposal(
+                _key(ref),
+                ref,
+                sha,
+                subject,
+                author,
+                _time(when),
+                sha in branch_heads,
+                ref in merged,
+            )
+            for ref, sha, when, author, subject in chosen
+            if ref != f"refs/heads/{self._config.default_branch}" and len(_key(ref)) <= _LONGEST_KEY
+        ]
+        return sorted(proposals, key=lambda each: (each.committed_at, len(each.key), each.key))
+
+    def merge_base(self, tip: str, head: str) -> str | None:
+        try:
+            return self._mirror.run("merge-base", tip, head)
+        except GitError:
+            return None
+
+    def first_subject(self, base: str, head: str) -> str:
+        """A pull request's title, which later pushes leave alone."""
+        subjects = self._lines("log", "--first-parent", "--format=%s", f"{base}..{head}")
+        return subjects[-1] if subjects else ""
+
+    def first_parents(self, tip: str, most: int) -> list[BranchCommit]:
+        """Newest first."""
+        count = int(self._mirror.run("rev-list", "--count", "--first-parent", tip))
+        lines = self._lines(
+            "log", "--first-parent", f"-{most}", "--format=%H%x00%P%x00%ct%x00%s", tip
+        )
+        return [
+            BranchCommit(sha, parents.partition(" ")[0], count - index, subject, _time(when))
+            for index, (sha, parents, when, subject) in enumerate(s.split("\0", 3) for s in lines)
+        ]
+
+    def _lines(self, *arguments: str) -> list[str]:
+        # Not splitlines: a subject may hold a form feed or U+2028.
+        return [line for line in self._mirror.run(*arguments).split("\n") if line]
+
+
+def _key(ref: str) -> str:
+    if ref.startswith("refs/pull/"):
+        return ref.removeprefix("refs/pull/").removesuffix("/head")
+    return ref.removeprefix("refs/heads/")
+
+
+def _time(unix: str) -> datetime:
+    return datetime.fromtimestamp(min(int(unix) if unix.isdigit() else 0, _LATEST_TIME), UTC)

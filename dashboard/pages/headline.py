@@ -1,0 +1,83 @@
+"""A run's verdict in one line, and what to do about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.summary import counts, severity
+from benchmarks.judging.verdict import Verdict
+from dashboard.pages.run_view import RunView
+
+
+@dataclass(frozen=True)
+class Headline:
+    status: str
+    title: str
+    advice: list[str]
+
+
+def headline(run: RunView) -> Headline:
+    outcomes = sorted((row.outcome for row in run.rows if counts(row.outcome)), key=severity)
+    if run.verdict:
+        title, advice = _verdict_words(run, outcomes)
+    else:
+        title, advice = _STATE_WORDS[run.state]
+    more = [run.note, *_caveats(run, outcomes)]
+    return Headline(run.verdict or run.state, title, [line for line in (advice, *more) if line])
+
+
+_STATE_WORDS = {
+    "queued": ("Waiting for a worker", ""),
+    "running": ("Measuring", "There is no verdict yet."),
+    "cancelled": ("Cancelled", "This run gives no verdict."),
+    "done": ("Calibrated", "The testbed's page sums it up."),
+}
+
+
+def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]:
+    alike = [outcome for outcome in outcomes if outcome.verdict == run.verdict]
+    share = f"in {len(alike)} of {_cases(len(outcomes))}" + (" so far" if run.pending else "")
+    match run.verdict:
+        case Verdict.SLOWER:
+            return f"Slower {share}", "Mend the slowdown, or say why it is worth its cost."
+        case Verdict.BROKEN if alike and alike[0].at_fault is Side.HEAD:
+            return f"Broken {share}", "Head fails where base does not. The log says why."
+        case Verdict.BROKEN:
+            return f"Base is broken {share}", ""
+        case Verdict.INCONCLUSIVE:
+            advice = "No slowdown was shown, but one is not ruled out. A rerun adds evidence."
+            return f"Inconclusive {share}", advice
+        case Verdict.FASTER:
+            return f"Faster {share}", "No case is slower."
+        case Verdict.UNCHANGED:
+            margin = max(outcome.case.margin for outcome in alike)
+            return f"Unchanged {share}", f"A slowdown beyond {margin * 100:g}% is ruled out."
+        case Verdict.SKIPPED:
+            return "Skipped", "No case was compared."
+    return "Not measured", "This is not a pass. Rerun it when the cause is mended."
+
+
+def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:
+    caveats = []
+    if count := sum(outcome.at_fault is Side.BASE for outcome in outcomes):
+        caveats.append(
+            f"The base commit is broken, so {_cases(count)} could not be compared. "
+            "That is not this pull request's fault; update it once the base is mended."
+        )
+    if count := sum(Side.REFERENCE in row.outcome.broken_sides for row in run.rows):
+        caveats.append(
+            f"The reference is broken in {_cases(count)}. That is not this pull request's fault, "
+            "and does not affect the verdict."
+        )
+    if count := sum(bool(row.outcome.different_work) for row in run.rows):
+        caveats.append(
+            f"With the same seed, head computes another loss than base in {_cases(count)}. "
+            "Check that this is meant."
+        )
+    caveats += [f"Suite {suite} was not measured: {why}." for suite, why in run.unmeasured.items()]
+    return caveats
+
+
+def _cases(count: int) -> str:
+    return f"{count} case" if count == 1 else f"{count} cases"

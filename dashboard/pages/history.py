@@ -1,0 +1,23 @@
+"""The default branch over time."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from dashboard.pages.charts import COMMITS_SHOWN, history_charts
+from dashboard.projects.models import Project
+from dashboard.results.models import Series
+
+
+def page(request: HttpRequest, name: str) -> HttpResponse:
+    project = get_object_or_404(Project, name=name)
+    metric, cases = request.GET.get("metric", "time"), request.GET.getlist("case")
+    if metric not in Series.Metric.values or any("\0" in case for case in cases):
+        raise Http404
+    context = {
+        "project": project,
+        "metric": metric,
+        "cases": cases,
+        "charts": history_charts(project, metric, cases),
+        "commits_shown": COMMITS_SHOWN,
+    }
+    return render(request, "history.html", context)

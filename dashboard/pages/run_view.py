@@ -1,0 +1,94 @@
+"""A run as plain data, from which both its page and its comment are drawn."""
+
+from dataclasses import dataclass, field
+
+from benchmarks.evidence import Failure, Side, Testbed
+from benchmarks.judging.assess import Outcome
+from dashboard.results.calibration import describe_calibration
+from dashboard.results.models import Result
+from dashboard.runs.models import UNFINISHED, Run, State
+
+
+@dataclass(frozen=True)
+class Row:
+    outcome: Outcome
+    measuring: bool = False
+    failures: list[Failure] = field(default_factory=list)
+
+    @property
+    def undecided(self) -> bool:
+        """Not `inconclusive` yet: more launches are coming."""
+        return self.measuring and self.outcome.verdict == "inconclusive"
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The cases that one testbed measured."""
+
+    hardware: Testbed
+    profile: str
+    calibration: str
+    url: str
+    rows: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RunView:
+    head: str
+    base: str
+    pool: str
+    url: str
+    subject: str
+    reference: str
+    state: str
+    verdict: str
+    note: str = ""
+    machines: list[Machine] = field(default_factory=list)
+    unmeasured: dict[str, str] = field(default_factory=dict)  # suite: why
+    pending: dict[str, str] = field(default_factory=dict)  # suite: what it is doing
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for machine in self.machines for row in machine.rows]
+
+    @property
+    def logs(self) -> list[tuple[list[str], Failure]]:
+        """Each distinct failure once, with the cases that it hit."""
+        found: dict[tuple[Side, str], tuple[list[str], Failure]] = {}
+        for row in self.rows:
+            for failure in row.failures:
+                cases, _ = found.setdefault((failure.side, failure.message), ([], failure))
+                if row.outcome.case.id not in cases:
+                    cases.append(row.outcome.case.id)
+        return list(found.values())
+
+
+def view_run(run: Run) -> RunView:
+    machines: dict[int, Machine] = {}
+    for result in Result.objects.filter(job__run=run).select_related("job__testbed"):
+        job = result.job
+        assert job.testbed is not None
+        if job.testbed.pk not in machines:
+            machines[job.testbed.pk] = Machine(
+                hardware=job.testbed.hardware,
+                profile=job.plan.profile,
+                calibration=describe_calibration(job.testbed, run.project_id),
+                url=job.testbed.get_absolute_url(),
+            )
+        failures = [Failure.model_validate(failure) for failure in result.failures]
+        machines[job.testbed.pk].rows.append(Row(result.outcome, job.state in UNFINISHED, failures))
+    jobs, config = list(run.jobs.all()), run.config
+    return RunView(
+        head=run.head,
+        base=run.base,
+        pool=run.pool,
+        url=run.get_absolute_url(),
+        subject=config.subject.label,
+        reference=config.reference.label if config.reference else "",
+        state=run.state,
+        verdict=run.verdict,
+        note=run.note,
+        machines=list(machines.values()),
+        unmeasured={job.suite: job.activity for job in jobs if job.state == State.FAILED},
+        pending={job.suite: job.activity or job.state for job in jobs if job.state in UNFINISHED},
+    )

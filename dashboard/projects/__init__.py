@@ -1,0 +1,1 @@
+"""Projects, their configuration, commits and pull requests."""

@@ -1,0 +1,1 @@
+"""Samples, verdicts, history and calibrations."""

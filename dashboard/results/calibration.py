@@ -1,0 +1,69 @@
+"""What a testbed makes of identical code, and of slowdowns whose size is known."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Sum
+
+from benchmarks.config.plans import SuitePlan
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.verdict import Verdict
+from dashboard.results.models import Calibration, Result
+from dashboard.runs.models import Run, Testbed
+
+PLANTED_SIZES = (0.03, 0.05, 0.10, 0.25)
+
+
+def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
+    """Adds copies of the suite's last case. Not for loaders: prefetching would hide the wait."""
+    cases = [case.model_copy(update={"floor": None}) for case in plan.cases]
+    deciding = [case for case in cases if not case.muted]
+    if plan.kind != "loading" and deciding:
+        last = deciding[-1]
+        cases += [
+            last.model_copy(update={"id": f"{last.id} (planted {size:.0%})", "planted": size})
+            for size in PLANTED_SIZES
+        ]
+    return plan.model_copy(update={"cases": cases})
+
+
+def record_calibration(run: Run) -> bool:
+    """False if nothing could be compared."""
+    by_testbed: defaultdict[int | None, list[Outcome]] = defaultdict(list)
+    for result in Result.objects.filter(job__run=run).select_related("job"):
+        if result.outcome.time and not result.outcome.case.muted:
+            by_testbed[result.job.testbed_id].append(result.outcome)
+    for testbed, outcomes in by_testbed.items():
+        same = [outcome.verdict for outcome in outcomes if not outcome.case.planted]
+        planted = [outcome for outcome in outcomes if outcome.case.planted]
+        fields = {
+            "comparisons": len(same),
+            "false_alarms": same.count(Verdict.SLOWER) + same.count(Verdict.FASTER),
+            "inconclusive": same.count(Verdict.INCONCLUSIVE),
+            "planted": [
+                {"case": each.case.id, "size": each.case.planted, "verdict": each.verdict}
+                for each in planted
+            ],
+            "detectable": _smallest_caught(planted),
+        }
+        Calibration.objects.update_or_create(run=run, testbed_id=testbed, defaults=fields)
+    return bool(by_testbed)
+
+
+def _smallest_caught(planted: Sequence[Outcome]) -> float | None:
+    """The smallest size from which on every planted slowdown was called `slower`."""
+    missed = [each.case.planted for each in planted if each.verdict is not Verdict.SLOWER]
+    sizes = [each.case.planted for each in planted if each.case.planted > max(missed, default=0)]
+    return min(sizes, default=None)
+
+
+def describe_calibration(testbed: Testbed, project_id: int) -> str:
+    """False alarms add up over all calibrations; the detectable change is the latest one's."""
+    calibrations = testbed.calibrations.filter(run__project=project_id)
+    if not (latest := calibrations.order_by("pk").last()):
+        return "not calibrated yet"
+    sums = calibrations.aggregate(alarms=Sum("false_alarms"), cases=Sum("comparisons"))
+    alarms = f"{sums['alarms']} false alarm{'' if sums['alarms'] == 1 else 's'}"
+    compared = f"{sums['cases']} comparison{'' if sums['cases'] == 1 else 's'} of identical code"
+    smallest = f"{latest.detectable:.0%}" if latest.detectable else "not established"
+    return f"{alarms} in {compared}; smallest detectable change: {smallest}"

@@ -1,0 +1,1 @@
+"""The queue: runs, their jobs, and the workers that claim them."""

@@ -1,0 +1,107 @@
+"""Gives a worker the best job that it can do."""
+
+import secrets
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from benchmarks import evidence
+from benchmarks.config.plans import count_run_cases, plan_suite
+from benchmarks.messages import ANY_POOL, LEASE_SECONDS, Order
+from dashboard.results.calibration import with_planted_slowdowns
+from dashboard.results.store import failed_builds, known_evidence
+from dashboard.runs.lifecycle import settle
+from dashboard.runs.models import Job, Run, State, Testbed, Worker
+
+
+def waiting_jobs(pool: str) -> QuerySet[Job]:
+    jobs = Job.objects.filter(state=State.QUEUED, not_before__lte=timezone.now())
+    jobs = jobs if pool == ANY_POOL else jobs.filter(run__pool=pool)
+    return jobs.select_related("run__configuration").order_by("run__priority", "run_id", "pk")
+
+
+def testbed_for(run: Run, hardware: evidence.Testbed) -> Testbed | None:
+    """The testbed that this machine would be for the run, if it may take it."""
+    serving = hardware.serving(run.config.pools[run.pool].device)
+    testbed = Testbed.of(serving) if serving else None
+    return testbed if testbed and run.only_testbed_id in (None, testbed.pk) else None
+
+
+def claim_job(worker: Worker, hardware: evidence.Testbed) -> Order | None:
+    for candidate in waiting_jobs(worker.pool):
+        testbed = testbed_for(candidate.run, hardware)
+        if testbed and (order := _take(candidate, worker, testbed, hardware.driver)):
+            return order
+    return None
+
+
+@transaction.atomic
+def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Order | None:
+    run = Run.locked(candidate.run_id)
+    job = run.jobs.filter(pk=candidate.pk, state=State.QUEUED).first()
+    if job is None:
+        return None
+    if job.testbed_id != testbed.pk:
+        if job.extended:  # other hardware cannot add to its evidence
+            job.state = State.DONE
+            job.save()
+            settle(run)
+            return None
+        job.results.all().delete()
+    device = testbed.hardware.device
+    plan = plan_suite(run.config, job.suite, run.pool, device, run.configuration.suite_files)
+    if run.kind == Run.Kind.CALIBRATION:
+        plan = with_planted_slowdowns(plan)
+    job.budget_seconds = _budget_share(run, job)
+    job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
+    job.earlier_phases, job.attempt_phases = job.phases, {}
+    job.state, job.activity, job.planned = State.RUNNING, "starting", plan.model_dump(mode="json")
+    job.worker, job.testbed, job.driver = worker, testbed, driver if device == "cuda" else ""
+    job.lease = secrets.token_hex(16)
+    job.lease_expires_at = timezone.now() + timedelta(seconds=LEASE_SECONDS)
+    job.save()
+    run.state = State.RUNNING
+    run.save(update_fields=["state"])
+    return _order(run, job)
+
+
+def _budget_share(run: Run, job: Job) -> float:
+    """What earlier jobs did not need goes to the later ones."""
+    jobs = list(run.jobs.all())
+    taken = sum(
+        each.earlier_seconds + max(each.attempt_seconds, each.budget_seconds)
+        if each.state == State.RUNNING
+        else each.spent_seconds
+        for each in jobs
+    )
+    waiting = sum(each.open_cases for each in jobs if each.state == State.QUEUED)
+    return max(0.0, run.config.budget_minutes * 60 - taken) * job.open_cases / waiting
+
+
+def _order(run: Run, job: Job) -> Order:
+    config, pull = run.config, run.pull_request
+    calibrating = run.kind == Run.Kind.CALIBRATION
+    head_scope = None if run.trusted else f"pull request {run.pull_request_id}"
+    return Order(
+        job=job.pk,
+        lease=job.lease,
+        project=config.name,
+        repository=config.repository,
+        refs=[f"refs/heads/{config.default_branch}", *([pull.ref] if pull else [])],
+        pull_request=pull.key if pull else "",
+        head=run.head,
+        base=run.base or None,
+        head_scope="calibration" if calibrating else head_scope,
+        separate_builds=calibrating,
+        subject=config.subject,
+        reference=None if calibrating else config.reference,
+        plan=job.plan,
+        family=count_run_cases(config),
+        budget_seconds=job.budget_seconds,
+        timeout_seconds=config.timeout_seconds,
+        known=known_evidence(job),
+        failed_builds=failed_builds(run),
+        rerun=run.is_rerun and not job.launches.exists(),
+    )

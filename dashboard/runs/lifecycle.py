@@ -1,0 +1,84 @@
+"""What becomes of a job and its run after a report or a lapse. Callers hold the run's lock."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.summary import counts, run_verdict
+from benchmarks.judging.verdict import Verdict
+from dashboard.broker import wake
+from dashboard.results.calibration import record_calibration
+from dashboard.results.store import cheapest_open_launch, run_outcomes
+from dashboard.runs.models import NOT_MEASURED, UNFINISHED, Job, Run, State
+
+MOST_ATTEMPTS = 3
+_RETRY_SECONDS = 10
+_BUILD_CHECK_SECONDS = 60
+
+
+def fail_attempt(job: Job, why: str) -> None:
+    job.failed_attempts += 1
+    if job.failed_attempts >= MOST_ATTEMPTS:
+        job.state, job.activity = State.FAILED, f"gave up after {MOST_ATTEMPTS} tries: {why}"
+    else:
+        job.state, job.activity = State.QUEUED, f"will be tried again: {why}"
+        job.not_before = timezone.now() + timedelta(seconds=_RETRY_SECONDS)
+    job.save()
+
+
+def wait_for_build(run: Run, job: Job, said: str) -> None:
+    """The run's other jobs need the same build, so they wait, or give up, with this one."""
+    now, minutes = timezone.now(), run.config.subject.build_wait_minutes
+    run.waiting_since = run.waiting_since or now
+    run.save(update_fields=["waiting_since"])
+    deadline = run.waiting_since + timedelta(minutes=minutes)
+    said = f" ({said})" if said else ""
+    job.state = State.QUEUED
+    job.save()
+    waiting = run.jobs.filter(state=State.QUEUED)
+    if now >= deadline:
+        why = f"the build was not ready after {minutes:g} minutes{said}"
+        waiting.update(state=State.FAILED, activity=why)
+    else:
+        next_check = min(deadline, now + timedelta(seconds=_BUILD_CHECK_SECONDS))
+        waiting.update(not_before=next_check, activity=f"waiting for the build{said}")
+
+
+def settle(run: Run) -> None:
+    """Bring the run's state and verdict in line with its jobs."""
+    jobs, outcomes = list(run.jobs.all()), run_outcomes(run)
+    verdict = run_verdict(outcomes)
+    # Planted slowdowns are no news.
+    at_fault = run.kind != Run.Kind.CALIBRATION and any(map(_blames_head, outcomes))
+    if any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs):
+        run.verdict = verdict if at_fault else ""
+    else:
+        run.state, run.finished_at = State.DONE, timezone.now()
+        incomplete = any(job.state == State.FAILED for job in jobs)
+        run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
+        if run.kind == Run.Kind.CALIBRATION and not incomplete:
+            run.verdict = "" if record_calibration(run) else NOT_MEASURED
+    run.save()
+
+
+def _blames_head(outcome: Outcome) -> bool:
+    return counts(outcome) and (outcome.verdict is Verdict.SLOWER or outcome.at_fault is Side.HEAD)
+
+
+def _extend_undecided(run: Run, jobs: list[Job]) -> bool:
+    """Once: queue again the jobs that ran out of their share, if the run has time left."""
+    left = run.config.budget_minutes * 60 - sum(job.spent_seconds for job in jobs)
+    extended = False
+    for job in jobs:
+        if job.state == State.DONE and not job.extended:
+            open_cases, seconds = cheapest_open_launch(job)
+            if open_cases and seconds <= left:
+                job.state, job.activity = State.QUEUED, "waiting to use the time that is left"
+                job.extended, job.open_cases, job.lease = True, open_cases, ""
+                job.save()
+                extended = True
+    if extended:
+        wake(run.pool)
+    return extended

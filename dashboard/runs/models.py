@@ -1,0 +1,173 @@
+import hashlib
+import secrets
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from benchmarks import evidence
+from benchmarks.config.plans import SuitePlan
+from benchmarks.config.schema import Config
+from benchmarks.digest import digest
+from dashboard.projects.models import Configuration, Project, PullRequest
+
+NOT_MEASURED = "not measured"
+
+
+class Testbed(models.Model):
+    fingerprint = models.CharField(max_length=32, unique=True)
+    facts = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.hardware.label
+
+    def get_absolute_url(self) -> str:
+        return reverse("testbed", args=[self.pk])
+
+    @property
+    def hardware(self) -> evidence.Testbed:
+        return evidence.Testbed.model_validate(self.facts)
+
+    @classmethod
+    def of(cls, hardware: evidence.Testbed) -> "Testbed":
+        facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
+        return cls.objects.get_or_create(fingerprint=digest(facts), defaults={"facts": facts})[0]
+
+
+def hash_token(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=50, unique=True)
+    pool = models.CharField(max_length=50)
+    token_hash = models.CharField(max_length=64, db_index=True, blank=True)  # empty: revoked
+    testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, blank=True)
+    seen_at = models.DateTimeField(null=True, blank=True)
+    busy_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def issue_token(cls, name: str, pool: str) -> str:
+        """Any earlier token of this worker stops working."""
+        token = "pw_" + secrets.token_urlsafe(32)
+        fields = {"pool": pool, "token_hash": hash_token(token)}
+        cls.objects.update_or_create(name=name, defaults=fields)
+        return token
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"  # jobs only: their run is done, and "not measured"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = [State.QUEUED, State.RUNNING]
+
+
+class Run(models.Model):
+    class Kind(models.TextChoices):
+        PULL_REQUEST = "pull request"
+        BRANCH = "default branch"
+        CALIBRATION = "calibration"
+
+    class Priority(models.IntegerChoices):
+        RERUN = 10
+        PULL_REQUEST = 30
+        BRANCH = 40
+        IDLE = 50
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
+    configuration = models.ForeignKey(Configuration, models.PROTECT)
+    kind = models.CharField(max_length=20, choices=Kind)
+    pull_request = models.ForeignKey(PullRequest, models.CASCADE, null=True, related_name="runs")
+    pool = models.CharField(max_length=50)
+    only_testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, related_name="+")
+    head = models.CharField(max_length=64)
+    base = models.CharField(max_length=64, blank=True)
+    trusted = models.BooleanField(default=True)
+    priority = models.PositiveSmallIntegerField(choices=Priority)
+    is_rerun = models.BooleanField(default=False)
+    requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    verdict = models.CharField(max_length=20, blank=True)  # set early only when it is bad
+    note = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    waiting_since = models.DateTimeField(null=True)  # for a build from CI
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "head"]), models.Index(fields=["state"])]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def config(self) -> Config:
+        return self.configuration.config
+
+    @property
+    def unfinished(self) -> bool:
+        return self.state in UNFINISHED
+
+    @property
+    def status(self) -> str:
+        return self.verdict or self.state
+
+    @classmethod
+    def locked(cls, number: int) -> "Run":
+        """Every change to a run or its jobs holds this lock, so that none can cross."""
+        return cls.objects.select_for_update().get(pk=number)
+
+
+class Job(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
+    suite = models.CharField(max_length=50)
+    open_cases = models.PositiveIntegerField()  # its claim on the run's budget
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    activity = models.TextField(blank=True)
+    not_before = models.DateTimeField(default=timezone.now)
+    failed_attempts = models.PositiveSmallIntegerField(default=0)
+    extended = models.BooleanField(default=False)  # given what the run's other jobs left over
+
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True)
+    lease = models.CharField(max_length=64, blank=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    testbed = models.ForeignKey(Testbed, models.PROTECT, null=True)
+    driver = models.TextField(blank=True)
+    planned = models.JSONField(null=True)
+    segment = models.CharField(max_length=64, blank=True)
+    imported = models.JSONField(default=dict)
+
+    budget_seconds = models.FloatField(default=0)  # of the present attempt
+    earlier_seconds = models.FloatField(default=0)
+    attempt_seconds = models.FloatField(default=0)
+    earlier_phases = models.JSONField(default=dict)
+    attempt_phases = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.suite} of run {self.run_id}"
+
+    @property
+    def plan(self) -> SuitePlan:
+        return SuitePlan.model_validate(self.planned)
+
+    @property
+    def spent_seconds(self) -> float:
+        return self.earlier_seconds + self.attempt_seconds
+
+    @property
+    def phases(self) -> dict[str, float]:
+        earlier, present = self.earlier_phases, self.attempt_phases
+        return {name: earlier.get(name, 0) + present.get(name, 0) for name in earlier | present}

@@ -1,0 +1,93 @@
+"""The routes that workers call. They are private: benchmarks/messages.py carries their version."""
+
+import functools
+import json
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from pydantic import ValidationError
+
+from benchmarks.messages import PROTOCOL, Hello, Message, Report, Welcome
+from dashboard.projects.models import Project
+from dashboard.runs.calibrating import refresh_calibration
+from dashboard.runs.claims import claim_job
+from dashboard.runs.models import Testbed, Worker, hash_token
+from dashboard.runs.reports import LeaseLost, receive_report
+
+
+class _Refusal(Exception):
+    def __init__(self, status: HTTPStatus, why: str) -> None:
+        super().__init__(why)
+        self.status = status
+
+
+def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse]:
+    @csrf_exempt
+    @require_POST
+    @functools.wraps(view)
+    def respond(request: HttpRequest, **route: int) -> HttpResponse:
+        try:
+            answer = view(_authenticate(request), _read_body(request), **route)
+        except ValidationError as error:
+            first = error.errors()[0]
+            why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            return JsonResponse({"error": why}, status=HTTPStatus.BAD_REQUEST)
+        except LeaseLost as lost:
+            return JsonResponse({"error": str(lost)}, status=HTTPStatus.CONFLICT)
+        except _Refusal as refusal:
+            return JsonResponse({"error": str(refusal)}, status=refusal.status)
+        if answer is None:
+            return HttpResponse(status=HTTPStatus.NO_CONTENT)
+        return HttpResponse(answer.model_dump_json(), content_type="application/json")
+
+    return respond
+
+
+def _authenticate(request: HttpRequest) -> Worker:
+    token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    if worker := Worker.objects.filter(token_hash=hash_token(token)).first():
+        return worker
+    raise _Refusal(HTTPStatus.UNAUTHORIZED, "the server does not know this worker's token")
+
+
+def _read_body(request: HttpRequest) -> dict[str, Any]:
+    try:
+        body = dict(json.loads(request.body))
+    except (ValueError, TypeError, RecursionError):
+        raise _Refusal(HTTPStatus.BAD_REQUEST, "the body is not a JSON object") from None
+    if body.get("protocol") != PROTOCOL:
+        why = f"the server speaks protocol {PROTOCOL}; install its version of Paceline here"
+        raise _Refusal(HTTPStatus.BAD_REQUEST, why)
+    return body
+
+
+@_endpoint
+def hello(worker: Worker, body: dict[str, Any]) -> Welcome:
+    hardware = Hello.model_validate(body).testbed
+    for project in Project.objects.select_related("configuration"):
+        pool = project.config.pools.get(worker.pool)
+        if pool and not hardware.serving(pool.device):
+            raise _Refusal(
+                HTTPStatus.CONFLICT,
+                f"pool {worker.pool} of project {project} needs a GPU, and NVML finds none on "
+                "this machine; check the driver and CUDA_VISIBLE_DEVICES",
+            )
+    worker.testbed, worker.seen_at = Testbed.of(hardware), timezone.now()
+    worker.save(update_fields=["testbed", "seen_at"])
+    refresh_calibration(worker, hardware)
+    return Welcome(worker=worker.name, pool=worker.pool)
+
+
+@_endpoint
+def claim(worker: Worker, body: dict[str, Any]) -> Message | None:
+    return claim_job(worker, Hello.model_validate(body).testbed)
+
+
+@_endpoint
+def report(worker: Worker, body: dict[str, Any], number: int) -> Message:
+    return receive_report(worker, number, Report.model_validate(body))

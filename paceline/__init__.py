@@ -1,0 +1,1 @@
+"""The `paceline` command, which ties server and worker together. Only `paceline.suite` is public."""

@@ -1,0 +1,46 @@
+"""The one command. What it does not know itself, it hands to Django."""
+
+import os
+import sys
+from importlib import metadata
+
+from benchmarks.commands.dispatch import STANDALONE, Commands, dispatch
+from benchmarks.errors import UsageError
+
+COMMANDS: Commands = {
+    "demo": ("paceline.demo.command", "measure a sample project, and show it in the browser"),
+    "serve": ("paceline.serve", "run the web server, the scheduler and a worker"),
+    "project": ("dashboard.commands.project", "add, change or show a project"),
+    **STANDALONE,
+    "calibrate": ("dashboard.commands.calibrate", "count false alarms and catches on a worker"),
+    "token": ("dashboard.commands.token", "create or revoke a worker's token"),
+    "worker": ("workers.command", "measure jobs for a server"),
+    "scheduler": ("dashboard.commands.scheduler", "poll repositories and sweep the queue"),
+}
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    name = arguments[0] if arguments else ""
+    if name == "--version":
+        print(metadata.version("paceline"))
+        return 0
+    try:
+        if name not in COMMANDS and name.isidentifier() and name != "help" and _run_django(name):
+            return 0
+    except UsageError as error:
+        print(f"paceline {name}: {error}", file=sys.stderr)
+        return 2
+    return dispatch("paceline", COMMANDS, arguments)
+
+
+def _run_django(name: str) -> bool:
+    import django
+    from django.core import management
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+    django.setup()
+    if name not in management.get_commands():
+        return False
+    management.execute_from_command_line(["paceline", *sys.argv[1:]])
+    return True

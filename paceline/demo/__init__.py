@@ -1,0 +1,1 @@
+"""The demo: a sample framework with three pull requests, measured for real."""

@@ -1,0 +1,58 @@
+"""Queues the sample project's runs, and tells the terminal how they get on."""
+
+import time
+from pathlib import Path
+
+from benchmarks.config.plans import list_cases
+from benchmarks.config.reading import read_project_file
+from benchmarks.errors import UsageError
+from dashboard.forges.plain_git import poll
+from dashboard.projects.applying import apply_project
+from dashboard.runs.models import Run
+from dashboard.runs.scheduling import queue_commits
+
+
+class Progress:
+    def __init__(self, config: Path) -> None:
+        self._started = time.monotonic()
+        self._said: dict[int, str] = {}
+        self.done = False
+        project = self._project = apply_project(read_project_file(config))[0]
+        poll(project)
+        project.refresh_from_db()
+        if project.poll_error:
+            raise UsageError(f"{project.poll_error}; remove {config.parent} to start afresh")
+        # A new project measures only its tip, which would leave the charts nearly empty.
+        earlier = project.commits.exclude(parent="").exclude(sha__in=project.runs.values("head"))
+        for commit in earlier.order_by("position"):
+            queue_commits(project, [commit])
+
+    @property
+    def cases(self) -> str:
+        suites = self._project.config.suites.items()
+        return ", ".join(case for each in suites for case, _ in list_cases(*each, "quick"))
+
+    def print_news(self) -> bool:
+        """True when nothing is left to measure."""
+        runs = list(self._project.runs.select_related("pull_request").order_by("pk"))
+        for run in runs:
+            status = f"{run.status} so far" if run.verdict and run.unfinished else run.status
+            if status != self._said.get(run.pk, "queued"):
+                self._said[run.pk] = status
+                self._say(f"{self._name(run)}: {status}")
+        was_done, self.done = self.done, not any(run.unfinished for run in runs)
+        if self.done and not was_done:
+            self._say("Everything is measured.")
+        return self.done
+
+    def verdicts(self) -> dict[str, str]:
+        runs = self._project.runs.select_related("pull_request").order_by("pk")
+        return {run.pull_request.title: run.status for run in runs if run.pull_request}
+
+    def _name(self, run: Run) -> str:
+        pull = run.pull_request
+        return f"{pull} {pull.title}" if pull else f"{run.kind} at {run.head[:7]}"
+
+    def _say(self, news: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        print(f"{minutes:2}:{seconds:02}  {news}", flush=True)

@@ -1,0 +1,1 @@
+"""The Celery worker of a measuring machine. It has no Django and no database."""

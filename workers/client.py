@@ -1,0 +1,55 @@
+"""The worker's side of the HTTP protocol."""
+
+import httpx
+from pydantic import ValidationError
+
+from benchmarks.evidence import Testbed
+from benchmarks.messages import Hello, Message, Order, Receipt, Report, Welcome
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Unreachable(Exception):
+    """Trying again later may help."""
+
+
+class Refused(Exception):
+    """The server understood, and said no."""
+
+
+class Server:
+    def __init__(self, url: str, token: str) -> None:
+        self._http = httpx.Client(
+            base_url=url.rstrip("/") + "/worker/v1/",
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            timeout=30,
+            trust_env=httpx.URL(url).host not in _LOOPBACK,
+        )
+
+    def hello(self, testbed: Testbed) -> Welcome:
+        answer = self._post("hello", Hello(testbed=testbed))
+        try:
+            return Welcome.model_validate_json(answer.content)
+        except ValidationError:
+            raise Refused(f"{self._http.base_url} does not answer as Paceline does") from None
+
+    def claim(self, testbed: Testbed) -> Order | None:
+        answer = self._post("claim", Hello(testbed=testbed))
+        return Order.model_validate_json(answer.content) if answer.content else None
+
+    def report(self, job: int, report: Report) -> Receipt:
+        return Receipt.model_validate_json(self._post(f"jobs/{job}/report", report).content)
+
+    def _post(self, path: str, message: Message) -> httpx.Response:
+        try:
+            answer = self._http.post(path, content=message.model_dump_json())
+        except httpx.TransportError as error:
+            raise Unreachable(f"cannot reach {self._http.base_url}: {error}") from None
+        if answer.is_server_error or answer.status_code == httpx.codes.TOO_MANY_REQUESTS:
+            raise Unreachable(f"the server answered {answer.status_code}")
+        if not answer.is_success:
+            try:
+                raise Refused(answer.json()["error"])
+            except (ValueError, LookupError, TypeError):
+                raise Refused(f"{answer.url} answered {answer.status_code}") from None
+        return answer

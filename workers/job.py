@@ -1,0 +1,130 @@
+"""One job, from its order to its last report: fetch, build, measure."""
+
+import contextlib
+import logging
+import threading
+from pathlib import Path
+
+from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
+from benchmarks.building.cache import BuildCache
+from benchmarks.building.interpreter import InterpreterError, inspect_interpreter
+from benchmarks.digest import digest
+from benchmarks.evidence import Evidence, Failure, Side, Testbed
+from benchmarks.git import GitError
+from benchmarks.home import build_cache_bytes, home
+from benchmarks.measuring.runner import Assignment, Runner
+from benchmarks.measuring.side import SideSpec
+from benchmarks.messages import Order
+from benchmarks.processes.launcher import Interrupted
+from workers.client import Server
+from workers.reporter import Reporter
+from workers.sources import fetch_commits
+
+log = logging.getLogger(__name__)
+
+
+def carry_out(order: Order, server: Server, testbed: Testbed, quitting: threading.Event) -> None:
+    log.info("job %s: %s of %s at %s", order.job, order.plan.name, order.project, order.head[:10])
+    with Reporter(server, order, quitting) as reporter:
+        try:
+            with contextlib.ExitStack() as builds:
+                _Job(order, reporter, builds).measure(testbed)
+        except Interrupted:
+            reporter.finish("released")
+        except BuildNotReady as waiting:
+            reporter.finish("waiting", str(waiting))
+        except (GitError, InterpreterError, OSError) as error:
+            log.error("job %s failed: %s", order.job, error)
+            reporter.finish("failed", str(error))
+        except Exception as error:
+            log.exception("job %s failed", order.job)
+            reporter.finish("failed", f"the worker hit {type(error).__name__}; see its log")
+        else:
+            reporter.finish("done")
+
+
+class _Job:
+    def __init__(self, order: Order, reporter: Reporter, builds: contextlib.ExitStack) -> None:
+        self._order, self._reporter, self._builds = order, reporter, builds
+        self._sides: list[SideSpec] = []
+        self._failures: list[Failure] = []
+
+    def measure(self, testbed: Testbed) -> None:
+        order, reporter = self._order, self._reporter
+        builder = Builder(
+            repository=fetch_commits(order, home() / "sources"),
+            subject=order.subject,
+            interpreter=inspect_interpreter(order.subject.python),
+            cache=BuildCache(home() / "builds", build_cache_bytes()),
+            stop=reporter.stop,
+        )
+        driver = testbed.driver if order.plan.device == "cuda" else ""
+        segment = digest(builder.recipe, order.plan.version, driver, self._add_reference())
+        # Head first: its build command then cannot alter a base that is already checked.
+        reporter.announce("building head", segment)
+        self._add_build(builder, Side.HEAD, order.head, order.head_scope)
+        if order.base:
+            reporter.announce("building base", segment)
+            self._add_build(builder, Side.BASE, order.base, None)
+        reporter.announce("measuring", segment)
+        assignment = Assignment(
+            plan=order.plan,
+            sides=self._sides,
+            family=order.family,
+            budget_seconds=order.budget_seconds,
+            timeout_seconds=order.timeout_seconds,
+            cache=home(),
+            segment=segment,
+            known={case.id: self._known(case.id, segment) for case in order.plan.cases},
+            rerun=order.rerun,
+        )
+        runner = Runner(assignment, reporter.stop, reporter.record)
+        try:
+            runner.run()
+        finally:
+            reporter.record(runner)
+
+    def _add_reference(self) -> str:
+        """Returns its fingerprint. A reference that is missing stops nothing else."""
+        if not (reference := self._order.reference):
+            return ""
+        try:
+            interpreter = inspect_interpreter(reference.python)
+        except InterpreterError as error:
+            message = f"could not start: {error}"
+            self._failures.append(Failure(side=Side.REFERENCE, kind="crash", message=message))
+            return ""
+        self._sides.append(SideSpec(Side.REFERENCE, reference, interpreter.path))
+        return interpreter.fingerprint
+
+    def _add_build(self, builder: Builder, side: Side, commit: str, scope: str | None) -> None:
+        order = self._order
+        if known := [failure for failure in order.failed_builds if failure.side is side]:
+            self._failures += known
+            return
+
+        def build() -> Path:
+            pull_request = order.pull_request if side is Side.HEAD else ""
+            return self._builds.enter_context(
+                builder.use(
+                    commit, scope, pull_request=pull_request, separate=order.separate_builds
+                )
+            )
+
+        try:
+            try:
+                folder = build()
+            except BuildFailed:
+                folder = build()
+        except BuildFailed as failed:
+            self._failures.append(failed.blaming(side))
+        else:
+            self._sides.append(SideSpec(side, order.subject, builder.interpreter.path, folder))
+
+    def _known(self, case: str, segment: str) -> Evidence:
+        known = self._order.known.get(case, Evidence())
+        return Evidence(
+            launches=[launch for launch in known.launches if launch.segment == segment],
+            failures=known.failures + [f for f in self._failures if f not in known.failures],
+            skipped=known.skipped,
+        )
