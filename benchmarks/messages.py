@@ -6,6 +6,7 @@ from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework, Subject
 from benchmarks.evidence import Evidence, Failure, Imported, Record, Side, Testbed
 from benchmarks.home import broker_url
+from benchmarks.measuring.budget import Budget
 
 PROTOCOL = 1
 WAKE_TASK = "paceline.wake"
@@ -70,7 +71,7 @@ class Order(Message):
     reference: Framework | None
     plan: SuitePlan
     family: int
-    budget_seconds: float
+    budget: Budget
     timeout_seconds: float
     known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
     failed_builds: list[Failure] = []  # as the run's other jobs found

@@ -1,1 +1,4 @@
-"""The `paceline` command, which ties server and worker together. Only `paceline.suite` is public."""
+"""The `paceline` command. It ties server and worker together.
+
+Only `paceline.suite` is public.
+"""

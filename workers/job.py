@@ -71,7 +71,7 @@ class _Job:
             plan=order.plan,
             sides=self._sides,
             family=order.family,
-            budget_seconds=order.budget_seconds,
+            budget=order.budget,
             timeout_seconds=order.timeout_seconds,
             cache=home(),
             segment=segment,

@@ -36,7 +36,7 @@ class Session:
 
     def load(self) -> Message:
         spec = self.spec
-        # Imports create little garbage, and looking for it takes a fifth of their time.
+        # Imports create little garbage, and looking for it is slow.
         gc.disable()
         framework = importlib.import_module(spec["module"])
         device = "cpu" if spec["device"] == "cpu" else f"cuda:{spec['rank']}"
@@ -46,6 +46,7 @@ class Session:
         self.suite = _import_file(spec["suite_file"])
         if hasattr(self.suite, "_preload"):
             self.suite._preload(self.context)
+        gc.freeze()  # or each collection between cases would walk all those modules
         gc.enable()
         libraries = {
             name: str(getattr(sys.modules[name], "__version__", ""))

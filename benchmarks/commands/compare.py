@@ -24,6 +24,7 @@ from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess, needs_launch
 from benchmarks.judging.summary import run_verdict
 from benchmarks.judging.verdict import Verdict
+from benchmarks.measuring.budget import Budget, share_of
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.reports import figures, terminal
@@ -128,8 +129,8 @@ class _Comparison:
         for _ in range(2):
             waiting = [plan for plan in self._plans if self._open_cases(plan)]
             for index, plan in enumerate(waiting):
-                share = self._open_cases(plan) / sum(map(self._open_cases, waiting[index:]))
-                seconds -= self._run(plan, seconds * share)
+                open_cases = [self._open_cases(each) for each in waiting[index:]]
+                seconds -= self._run(plan, share_of(seconds, open_cases[0], sum(open_cases)))
 
     def outcomes(self) -> list[Outcome]:
         return [assess(case, self._evidence[case.id], len(self._cases)) for case in self._cases]
@@ -146,12 +147,12 @@ class _Comparison:
             for case in plan.cases
         )
 
-    def _run(self, plan: SuitePlan, seconds: float) -> float:
+    def _run(self, plan: SuitePlan, budget: Budget) -> float:
         assignment = Assignment(
             plan=plan,
             sides=self._sides.specs,
             family=len(self._cases),
-            budget_seconds=seconds,
+            budget=budget,
             timeout_seconds=self._config.timeout_seconds,
             cache=home(),
             known={case.id: self._evidence[case.id] for case in plan.cases},

@@ -7,6 +7,9 @@ from benchmarks.judging.bounds import Bounds, as_change
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 
 MIN_LAUNCHES = 3
+# Where each process is fast or slow by luck, head draws the slow lot and base the fast one up to
+# one time in four. Until that is unlikely to have happened every time, only gross changes count.
+LAUNCHES_TO_EXCLUDE_LUCK = 6
 # `unchanged` takes less evidence than `faster`, and would otherwise end most speed-ups unnamed.
 _LAUNCHES_TO_CONFIRM_SPEEDUP = 8
 
@@ -52,4 +55,7 @@ def _verdict(look: Bounds, launches: int, limits: Limits) -> tuple[Verdict, str]
     looks_faster = as_change(look.centre) < -max(limits.margin, limits.threshold)
     if verdict is Verdict.UNCHANGED and looks_faster and launches < _LAUNCHES_TO_CONFIRM_SPEEDUP:
         return Verdict.INCONCLUSIVE, "not slower, and more launches may confirm a speed-up"
+    looks_slower = as_change(look.centre) > limits.threshold
+    if verdict is Verdict.UNCHANGED and looks_slower and launches < LAUNCHES_TO_EXCLUDE_LUCK:
+        return Verdict.INCONCLUSIVE, "within the margin, but more launches may confirm a slowdown"
     return verdict, ""

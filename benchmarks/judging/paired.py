@@ -16,7 +16,12 @@ from benchmarks.judging.location import (
     running_standard_error,
     running_trimmed_mean,
 )
-from benchmarks.judging.looks import MIN_LAUNCHES, first_decision, latest_decision
+from benchmarks.judging.looks import (
+    LAUNCHES_TO_EXCLUDE_LUCK,
+    MIN_LAUNCHES,
+    first_decision,
+    latest_decision,
+)
 from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 
@@ -114,7 +119,8 @@ def _time_bounds(summaries: Floats, family: int) -> Floats:
         levels = rates.alarm_levels(sizes, allowance)
         measured = rates.t_critical(sizes - 1, levels) * alarm_error
         gross = rates.normal_critical(allowance / rates.PLANNED_LAUNCHES) * error_at_ceiling
-        return np.where(sizes < MIN_LAUNCHES, gross, np.minimum(measured, gross))
+        may_be_luck = (sizes < LAUNCHES_TO_EXCLUDE_LUCK) & (measured < np.abs(centre))
+        return np.where((sizes < MIN_LAUNCHES) | may_be_luck, gross, np.minimum(measured, gross))
 
     low = centre - alarm_reach(rates.SLOWER_SHARE)
     high_for_faster = centre + alarm_reach(rates.FASTER_SHARE)

@@ -2,15 +2,13 @@
 
 import contextlib
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Conditions, Imported, Launch, Samples, Side
 from benchmarks.measuring.side import Bench, RunningSide, SideSpec
 from benchmarks.measuring.stopwatch import Stopwatch
-from benchmarks.measuring.turns import take_turns
-
-ChooseTurns = Callable[[float, int], int]
+from benchmarks.measuring.turns import ChooseTurns, take_turns
 
 
 class Launcher:
@@ -35,6 +33,8 @@ class Launcher:
         finally:
             for side, process in running.items():
                 self.furthest_step[side] = process.steps_done
+                process.start_closing()
+            for process in running.values():
                 process.close()
 
     def together(

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.evidence import Launch, Side
+from benchmarks.judging.paired import MIN_LAUNCHES
 
 # Short turns cancel drift best; but each starts with cold caches and a resumed process.
 _SHORTEST_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.1, 1.0
 _HANDOVER_SHARE = 0.01
-_STILL_WARMING = 0.95  # a turn this much faster than every earlier one
+_STILL_WARMING = 0.9  # a turn this much faster than every earlier one
 _SHORTEST_WARMUP_SECONDS = 0.2
-_MOST_WARMUP_TURNS = 16
+MOST_WARMUP = 16  # turns
 
-FEWEST_TURNS, _USUAL_FEWEST_TURNS, _FIRST_TURNS, _MOST_TURNS = 4, 8, 12, 64
+_FEWEST_TURNS, _USUAL_FEWEST_TURNS, _FIRST_TURNS, _MOST_TURNS = 4, 8, 12, 64
+_USUAL_FEWEST_STEPS = 16  # a launch cannot see a stall that is rarer than its length
+_PLANNED_LAUNCHES = 8
 REFERENCE_TURNS = 4
 # A launch this precise, as a share of the margin, lets the rule decide at its first look.
 _ENOUGH_PRECISION = 1 / 8
@@ -29,9 +32,9 @@ def steps_per_turn(step_seconds: float, handover_seconds: Sequence[float], multi
 
 
 def is_warm(turns_by_side: Sequence[Sequence[float]], elapsed: float) -> bool:
-    """Takes the step times of the turns after the cold first step. Warm: no side still gains."""
+    """Takes the step times of the turns after the cold steps. Warm: no side still gains."""
     count = len(turns_by_side[0])
-    if count >= _MOST_WARMUP_TURNS:
+    if count >= MOST_WARMUP:
         return True
     if count < 2 or elapsed < _SHORTEST_WARMUP_SECONDS:
         return False
@@ -43,20 +46,26 @@ def late_warmup(turns: Sequence[float]) -> int:
 
     Each must be clearly slower than all that follow, so a stall that recurs is never dropped.
     """
-    for count in range(len(turns) - FEWEST_TURNS + 1, 1, -1):
-        if min(turns[:count]) * _STILL_WARMING**2 > max(turns[count:]):
+    for count in range(len(turns) - _FEWEST_TURNS, 1, -1):
+        if min(turns[:count]) * _STILL_WARMING > max(turns[count:]):
             return count
     return 0
 
 
 def turns_per_launch(
-    earlier: Sequence[Launch], pair_seconds: float, affordable_seconds: float, margin: float
+    pair_seconds: float, steps: int, earlier: Sequence[Launch], seconds_left: float, margin: float
 ) -> int:
     """More turns average out the noise within a launch, but not the noise between launches."""
     paired = [launch for launch in earlier if launch.paired]
+    fewest = max(_USUAL_FEWEST_TURNS, math.ceil(_USUAL_FEWEST_STEPS / steps))
     wanted = _turns_for_noise(paired, pair_seconds, margin) if paired else _FIRST_TURNS
-    wanted = min(max(wanted, _USUAL_FEWEST_TURNS), _MOST_TURNS)
-    return max(FEWEST_TURNS, int(min(wanted, affordable_seconds / pair_seconds)))
+
+    def affordable(launches: int) -> float:
+        share = seconds_left / max(1, launches - len(earlier))
+        return (share - earlier[-1].overhead_seconds if earlier else share / 2) / pair_seconds
+
+    wanted = min(wanted, _MOST_TURNS, affordable(_PLANNED_LAUNCHES))
+    return int(max(wanted, min(fewest, affordable(MIN_LAUNCHES)), _FEWEST_TURNS))
 
 
 def _turns_for_noise(launches: Sequence[Launch], pair_seconds: float, margin: float) -> float:

@@ -1,5 +1,6 @@
 """Measures one suite: launch after launch, until each case is decided or the time is spent."""
 
+import functools
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -11,14 +12,14 @@ from benchmarks.evidence import Evidence, Failure, Imported, Launch, Side
 from benchmarks.judging.assess import needs_launch, usable_launches
 from benchmarks.judging.paired import MIN_LAUNCHES
 from benchmarks.measuring import pacing
+from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.gpu import visible_gpus
 from benchmarks.measuring.images import synthetic_images
-from benchmarks.measuring.launches import ChooseTurns, Launcher
+from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.side import Bench, RunningSide, SideFailed, SideSpec
-from benchmarks.measuring.turns import CaseSkipped
+from benchmarks.measuring.turns import CaseSkipped, ChooseTurns
 
 _REFERENCE_LAUNCHES = 2  # it decides nothing, unless the case has a floor
-_PLANNED_LAUNCHES = 6
 _MOST_LAUNCHES = 60  # in one job
 
 
@@ -27,7 +28,7 @@ class Assignment:
     plan: SuitePlan
     sides: Sequence[SideSpec]
     family: int  # cases in the whole run
-    budget_seconds: float
+    budget: Budget
     timeout_seconds: float
     cache: Path
     segment: str = ""
@@ -103,12 +104,14 @@ class Runner:
                 owed=assignment.rerun and self._taken[case.id] < MIN_LAUNCHES,
             )
         ]
-        left = assignment.budget_seconds - self.spent_seconds
+        left = assignment.budget.seconds - self.spent_seconds
         chosen = []
         for case in sorted(wanted, key=lambda case: self._taken[case.id]):
             launches = self.evidence[case.id].launches
             cost = launches[-1].wall_seconds if launches else 0.0
-            if not launches or cost <= left or (assignment.rerun and not self._taken[case.id]):
+            loan = assignment.budget.loan if len(launches) < MIN_LAUNCHES else 0.0
+            first = not launches or (assignment.rerun and not self._taken[case.id])
+            if first or cost <= left + loan:
                 chosen.append(case)
                 left -= cost
         return chosen
@@ -158,11 +161,9 @@ class Runner:
 
     def _pace(self, case: CasePlan, among: int) -> ChooseTurns:
         launches = usable_launches(self.evidence[case.id])
-        to_come = max(1, _PLANNED_LAUNCHES - self._taken[case.id])
-        share = (self._assignment.budget_seconds - self.spent_seconds) / among / to_come
-        affordable = share - launches[-1].overhead_seconds if launches else share / 2
-        return lambda seconds, _: pacing.turns_per_launch(
-            launches, seconds, affordable, case.margin
+        share = (self._assignment.budget.seconds - self.spent_seconds) / among
+        return functools.partial(
+            pacing.turns_per_launch, earlier=launches, seconds_left=share, margin=case.margin
         )
 
     def _keep(self, launch: Launch, since: float) -> None:

@@ -67,6 +67,7 @@ class RunningSide:
         self._scratch = tempfile.TemporaryDirectory(prefix="paceline-", ignore_cleanup_errors=True)
         self._asked_at = self._answered_at = 0.0
         self.steps_done = 0
+        self.busy_seconds = 0.0
         try:
             self._start()
         except BaseException:
@@ -185,6 +186,7 @@ class RunningSide:
         seconds = [each for each in reported if isinstance(each, float) and 0 < each <= wall * 1.01]
         if len(seconds) < len(reported):
             raise self.failed("clock", f"reported {reported!r:.60} s for a turn of {wall:.4f} s")
+        self.busy_seconds += max(seconds)
         return max(seconds), wall
 
     def finish(self) -> tuple[int | None, list[float]]:
@@ -228,7 +230,13 @@ class RunningSide:
             logs = [f"--- rank {rank} ---\n{log}" for rank, log in enumerate(logs)]
         return SideFailed(Failure(side=self.side, kind=kind, message=message, log="\n".join(logs)))
 
+    def start_closing(self) -> None:
+        """A large process takes a while to die, so all are told before any is awaited."""
+        for tree in self._trees:
+            tree.start_killing()
+
     def close(self) -> None:
+        self.start_closing()
         for tree in self._trees:
             tree.kill()
         for channel in self._channels:

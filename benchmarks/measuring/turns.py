@@ -1,9 +1,10 @@
 """Takes one case through set-up, warm-up and timed turns, on sides that are running."""
 
+import itertools
 import os
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
@@ -17,6 +18,10 @@ from benchmarks.measuring.stopwatch import Stopwatch
 
 # A side that reports under half of what the runner saw, this much aside, has a false clock.
 _CLOCK_SLACK_SECONDS = 0.02
+_COLD_STEPS = 2  # the second is the first to find the optimizer's state in place
+
+# Given the seconds of a round and the steps in a turn, it returns the number of turns.
+ChooseTurns = Callable[[float, int], int]
 
 
 class CaseSkipped(Exception):
@@ -27,14 +32,66 @@ class CaseSkipped(Exception):
 
 @dataclass
 class _Track:
-    """One side's way through the case."""
+    """One side's turns that count so far."""
 
     process: RunningSide
-    steps: int = 1
-    warmup_steps: int = 0
     seconds: list[float] = field(default_factory=list)
     wall_seconds: list[float] = field(default_factory=list)
     order: list[int] = field(default_factory=list)
+
+
+class _Group:
+    """Sides that keep in step, so that the turns of a round do the very same work."""
+
+    def __init__(self, sides: Sequence[RunningSide], places: Iterator[int], steps: int) -> None:
+        self.tracks = [_Track(side) for side in sides]
+        self.steps = steps
+        self._places = places
+        self._flips: list[bool] = []
+
+    @property
+    def rounds(self) -> int:
+        return len(self.tracks[0].seconds)
+
+    @property
+    def round_seconds(self) -> float:
+        return sum(track.seconds[-1] for track in self.tracks) * self.steps
+
+    def play_round(self) -> None:
+        if not self._flips:  # random, but each side goes first equally often
+            self._flips = random.SystemRandom().sample([False, True] * 2, 4)
+        for track in self.tracks[::-1] if self._flips.pop() else self.tracks:
+            seconds, wall = track.process.turn(self.steps)
+            track.seconds.append(seconds / self.steps)
+            track.wall_seconds.append(wall)
+            track.order.append(next(self._places))
+
+    def keep_last(self, rounds: int) -> None:
+        dropped = max(0, self.rounds - rounds)
+        for track in self.tracks:
+            del track.seconds[:dropped], track.wall_seconds[:dropped], track.order[:dropped]
+
+    def warm_up(self) -> None:
+        """Also settles the steps in a turn. The rounds that prove the sides warm are kept."""
+        history: list[list[float]] = [[] for _ in self.tracks]
+        handovers: list[float] = []
+        multiple, started = self.steps, time.monotonic()
+        while True:
+            self.play_round()
+            for track, turns in zip(self.tracks, history, strict=True):
+                turns.append(track.seconds[-1])
+                handovers.append(track.wall_seconds[-1] - turns[-1] * self.steps)
+            wanted = pacing.steps_per_turn(max(turns[-1] for turns in history), handovers, multiple)
+            if not 2 / 3 <= wanted / self.steps <= 3 / 2 and len(history[0]) < pacing.MOST_WARMUP:
+                self.steps = min(wanted, self.steps * 10)
+                self.keep_last(0)
+            elif pacing.is_warm(history, time.monotonic() - started):
+                self.keep_last(2)
+                return
+
+    def drop_late_warmup(self) -> None:
+        late = max(pacing.late_warmup(track.seconds) for track in self.tracks)
+        self.keep_last(self.rounds - late)
 
 
 def take_turns(
@@ -42,31 +99,35 @@ def take_turns(
     case: CasePlan,
     bench: Bench,
     stopwatch: Stopwatch,
-    choose_turns: Callable[[float, int], int],
+    choose_turns: ChooseTurns,
 ) -> tuple[dict[Side, Samples], Conditions]:
-    """`choose_turns` is given the seconds that a round takes, and the steps in a turn."""
     with stopwatch.phase("set-up"):
         _prepare(sides, case)
-    tracks = [_Track(side) for side in sides]
-    compared = [track for track in tracks if track.process.side is not Side.REFERENCE]
-    reference = [track for track in tracks if track.process.side is Side.REFERENCE]
     with stopwatch.phase("warm-up"):
-        _take_cold_step(sides, bench)
-        cores = _pin(sides, case, bench)
-        # Head and base keep in step, so that each pair of turns does the very same work.
-        round_seconds = [_warm_up(group, case) for group in (compared, reference) if group]
-    turns = choose_turns(round_seconds[0], tracks[0].steps) if compared else 0
+        _take_cold_steps(sides, bench)
+    cores = _pin(sides, case, bench)
     watch = ConditionWatch(
         cores, lambda: sum(side.cpu_seconds() for side in sides), bench.gpus, len(sides)
     )
-    _time_rounds(compared, turns, reference, pacing.REFERENCE_TURNS, watch)
-    for group in (compared, reference):
-        if late := max((pacing.late_warmup(track.seconds) for track in group), default=0):
-            stopwatch.add("warm-up", sum(_drop_leading(track, late) for track in group))
-            _time_rounds(group, late, [], 0, watch)
+    places, cold_seconds = itertools.count(), sum(side.busy_seconds for side in sides)
+    turns: dict[_Group, int] = {}
+    for is_reference in (False, True):
+        if members := [side for side in sides if (side.side is Side.REFERENCE) == is_reference]:
+            group = _Group(members, places, case.step_multiple)
+            group.warm_up()
+            turns[group] = pacing.REFERENCE_TURNS
+            if not is_reference:
+                turns[group] = choose_turns(group.round_seconds, group.steps)
+    _play(turns, watch)
+    for group in turns:
+        group.drop_late_warmup()
+    _play(turns, watch)
     conditions = watch.finish()
-    stopwatch.add("timed steps", sum(sum(track.seconds) * track.steps for track in tracks))
-    return {track.process.side: _finish(track) for track in tracks}, conditions
+    samples = {t.process.side: _finish(t, group.steps) for group in turns for t in group.tracks}
+    timed = sum(each.total_seconds for each in samples.values())
+    stopwatch.add("timed steps", timed)
+    stopwatch.add("warm-up", sum(side.busy_seconds for side in sides) - cold_seconds - timed)
+    return samples, conditions
 
 
 def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
@@ -81,89 +142,43 @@ def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
                 raise CaseSkipped(name, str(reply["skipped"])[:300])
 
 
-def _take_cold_step(sides: Sequence[RunningSide], bench: Bench) -> None:
+def _take_cold_steps(sides: Sequence[RunningSide], bench: Bench) -> None:
     # cuDNN picks its algorithms by timing them in the first step, so it needs the GPU to itself.
     for group in [[side] for side in sides] if bench.gpus else [sides]:
         for side in group:
-            side.send_turn(1)
+            side.send_turn(_COLD_STEPS)
         for side in group:
             side.receive()
 
 
 def _pin(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> list[int]:
-    needs_all = case.kind == "loading" or bool(bench.gpus)
-    wanted = len(os.sched_getaffinity(0)) if needs_all else bench.threads * case.world_size
-    cores = idlest_cores(wanted)
+    """Cores differ in speed from moment to moment, so all sides get the very same ones."""
+    processes = max(1, case.params["num_workers"]) if case.kind == "loading" else case.world_size
+    cores = idlest_cores(bench.threads * processes)
     for side in sides:
         side.pin(cores, split_by_rank=True)
     return cores
 
 
-def _warm_up(group: Sequence[_Track], case: CasePlan) -> float:
-    """Also settles the steps in a turn. Returns the seconds that one round of turns takes."""
-    history: list[list[float]] = [[] for _ in group]
-    handovers: list[float] = []
-    steps, started = case.step_multiple, time.monotonic()
-    while True:
-        for track, turns in zip(group, history, strict=True):
-            seconds, wall = track.process.turn(steps)
-            turns.append(seconds / steps)
-            handovers.append(wall - seconds)
-        slowest = max(turns[-1] for turns in history)
-        wanted = pacing.steps_per_turn(slowest, handovers, case.step_multiple)
-        if pacing.is_warm(history, time.monotonic() - started):
-            break
-        steps = min(wanted, steps * 10)
-    for track in group:
-        track.steps, track.warmup_steps = wanted, track.process.steps_done
-    return sum(turns[-1] for turns in history) * wanted
-
-
-def _time_rounds(
-    compared: Sequence[_Track],
-    turns: int,
-    reference: Sequence[_Track],
-    reference_turns: int,
-    watch: ConditionWatch,
-) -> None:
-    rounds = max(turns, reference_turns if reference else 0)
-    with_reference = {index * rounds // reference_turns for index in range(reference_turns)}
-    place = 1 + max(max(track.order, default=-1) for track in (*compared, *reference))
-    # Random, but each side goes first equally often.
-    flips = [index % 2 for index in range(rounds + rounds % 2)]
-    random.SystemRandom().shuffle(flips)
-    for index in range(rounds):
-        players = list(compared[::-1] if flips[index] else compared) if index < turns else []
-        if index in with_reference:
-            players += reference
-        for track in players:
-            seconds, wall = track.process.turn(track.steps)
-            track.seconds.append(seconds / track.steps)
-            track.wall_seconds.append(wall)
-            track.order.append(place)
-            place += 1
+def _play(turns: Mapping[_Group, int], watch: ConditionWatch) -> None:
+    """The group that is furthest behind goes next, so that all span the same time."""
+    while behind := [group for group, wanted in turns.items() if group.rounds < wanted]:
+        min(behind, key=lambda group: group.rounds / turns[group]).play_round()
         watch.sample()
 
 
-def _drop_leading(track: _Track, turns: int) -> float:
-    dropped = sum(track.seconds[:turns]) * track.steps
-    track.warmup_steps += turns * track.steps
-    del track.seconds[:turns], track.wall_seconds[:turns], track.order[:turns]
-    return dropped
-
-
-def _finish(track: _Track) -> Samples:
+def _finish(track: _Track, steps: int) -> Samples:
     pairs = list(zip(track.seconds, track.wall_seconds, strict=True))
-    if all(2 * seconds * track.steps + _CLOCK_SLACK_SECONDS < wall for seconds, wall in pairs):
-        reported, seen = sum(track.seconds) * track.steps, sum(track.wall_seconds)
+    if all(2 * seconds * steps + _CLOCK_SLACK_SECONDS < wall for seconds, wall in pairs):
+        reported, seen = sum(track.seconds) * steps, sum(track.wall_seconds)
         raise track.process.failed("clock", f"reported {reported:.3f} s for {seen:.3f} s of turns")
     try:
         peak_bytes, losses = track.process.finish()
         return Samples(
             seconds=track.seconds,
             order=track.order,
-            steps_per_turn=track.steps,
-            warmup_steps=track.warmup_steps,
+            steps_per_turn=steps,
+            warmup_steps=track.process.steps_done - steps * len(track.seconds),
             peak_bytes=peak_bytes,
             losses=losses,
         )

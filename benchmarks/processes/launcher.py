@@ -125,11 +125,13 @@ class ProcessTree:
             self._reader.join(5)
         return self._status
 
+    def start_killing(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
     def kill(self) -> None:
-        if self._status is None:
-            with contextlib.suppress(OSError):
-                self._lifeline.shutdown(socket.SHUT_WR)
-            self.wait(60)
+        self.start_killing()
+        self.wait(60)
 
     def _left_group(self, process: psutil.Process) -> bool:
         try:

@@ -103,7 +103,7 @@ def _footer(machine: Machine) -> str:
 def _text(raw: str) -> str:
     """One line that GitHub shows as it is: no markup, link, mention or issue reference."""
     line = " ".join(raw.split())
-    line = re.sub(r"[@#]|:(?=\S)|\bwww(?=\.)|\bGH(?=-)", rf"\g<0>{_INVISIBLE}", line, flags=re.I)
+    line = re.sub(r"[@#]|:(?=\S)|www(?=\.)|\bGH(?=-)", rf"\g<0>{_INVISIBLE}", line, flags=re.I)
     return re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]", r"\\\g<0>", line)
 
 

@@ -32,6 +32,13 @@ def badge(label: str, status: str = "") -> SafeString:
 
 
 @register.filter
+def stacked(figure: str) -> SafeString:
+    """Puts what a figure has in brackets on a small line of its own."""
+    value, _, detail = figure.removesuffix(")").partition(" (")
+    return format_html("{}<small>{}</small>", value, detail)
+
+
+@register.filter
 def markdown(text: str) -> SafeString:
     return mark_safe(_markdown.render(text))
 

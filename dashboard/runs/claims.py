@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from benchmarks import evidence
 from benchmarks.config.plans import count_run_cases, plan_suite
+from benchmarks.measuring.budget import Budget, share_of
 from benchmarks.messages import ANY_POOL, LEASE_SECONDS, Order
 from dashboard.results.calibration import with_planted_slowdowns
 from dashboard.results.store import failed_builds, known_evidence
@@ -54,7 +55,8 @@ def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Orde
     plan = plan_suite(run.config, job.suite, run.pool, device, run.configuration.suite_files)
     if run.kind == Run.Kind.CALIBRATION:
         plan = with_planted_slowdowns(plan)
-    job.budget_seconds = _budget_share(run, job)
+    budget = _budget_share(run, job)
+    job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
     job.earlier_phases, job.attempt_phases = job.phases, {}
     job.state, job.activity, job.planned = State.RUNNING, "starting", plan.model_dump(mode="json")
@@ -64,10 +66,10 @@ def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Orde
     job.save()
     run.state = State.RUNNING
     run.save(update_fields=["state"])
-    return _order(run, job)
+    return _order(run, job, budget)
 
 
-def _budget_share(run: Run, job: Job) -> float:
+def _budget_share(run: Run, job: Job) -> Budget:
     """What earlier jobs did not need goes to the later ones."""
     jobs = list(run.jobs.all())
     taken = sum(
@@ -77,10 +79,10 @@ def _budget_share(run: Run, job: Job) -> float:
         for each in jobs
     )
     waiting = sum(each.open_cases for each in jobs if each.state == State.QUEUED)
-    return max(0.0, run.config.budget_minutes * 60 - taken) * job.open_cases / waiting
+    return share_of(run.config.budget_minutes * 60 - taken, job.open_cases, waiting)
 
 
-def _order(run: Run, job: Job) -> Order:
+def _order(run: Run, job: Job, budget: Budget) -> Order:
     config, pull = run.config, run.pull_request
     calibrating = run.kind == Run.Kind.CALIBRATION
     head_scope = None if run.trusted else f"pull request {run.pull_request_id}"
@@ -99,7 +101,7 @@ def _order(run: Run, job: Job) -> Order:
         reference=None if calibrating else config.reference,
         plan=job.plan,
         family=count_run_cases(config),
-        budget_seconds=job.budget_seconds,
+        budget=budget,
         timeout_seconds=config.timeout_seconds,
         known=known_evidence(job),
         failed_builds=failed_builds(run),

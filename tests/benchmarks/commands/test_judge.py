@@ -42,8 +42,8 @@ def test_it_stops_at_the_first_decided_look(answers):
     [case] = answer["cases"]
     assert answer["id"] == "7"
     assert (case["name"], case["verdict"], case["launches"]) == ("größe\u2028", "slower", 3)
-    assert [case["low"], case["change"], case["high"]] == pytest.approx([1, 1, 1])
-    assert (case["detectable"], case["reason"]) == (pytest.approx(0.02), "")
+    assert 0.5 < case["low"] < case["change"] == pytest.approx(1) == case["high"]
+    assert case["reason"] == ""
 
 
 def test_unpaired_cases_use_their_history(answers):

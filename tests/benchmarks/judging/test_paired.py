@@ -42,7 +42,7 @@ def as_worker(times: np.ndarray, family: int = FAMILY) -> Judgement:
     [
         (1.0, Verdict.UNCHANGED, 3),
         (1.01, Verdict.UNCHANGED, 4),
-        (1.05, Verdict.SLOWER, 5),
+        (1.05, Verdict.SLOWER, 6),
         (1.2, Verdict.SLOWER, 3),
         (0.9, Verdict.FASTER, 6),
         (0.5, Verdict.FASTER, 3),
@@ -106,6 +106,15 @@ def test_false_alarms_stay_near_one_percent_over_all_looks():
         for seed in range(1500)
     ]
     assert verdicts.count(Verdict.SLOWER) + verdicts.count(Verdict.FASTER) <= 22
+
+
+def test_processes_with_two_speeds_seldom_raise_an_alarm():
+    def two_speeds(seed):
+        lots = np.random.default_rng(seed + 10_000).choice([1, 1.1], (2, 16, 1))
+        return timings(steps=4, seed=seed) * lots
+
+    verdicts = [as_worker(two_speeds(seed)).verdict for seed in range(1000)]
+    assert verdicts.count(Verdict.SLOWER) + verdicts.count(Verdict.FASTER) <= 3
 
 
 def test_a_slowdown_at_the_margin_is_seldom_cleared_over_all_looks():
@@ -193,7 +202,7 @@ def test_too_few_launches_are_inconclusive(launches):
 @pytest.mark.parametrize("steps", [1, 4])
 @pytest.mark.filterwarnings("error")
 def test_samples_without_variance_give_finite_figures(base, head, verdict, steps):
-    judgement = judge_times([[base] * steps] * 3, [[head] * steps] * 3, LIMITS, FAMILY)
+    judgement = judge_times([[base] * steps] * 6, [[head] * steps] * 6, LIMITS, FAMILY)
     assert judgement.verdict is verdict
     figures = judgement.change, judgement.low, judgement.high, judgement.detectable
     assert all(map(math.isfinite, figures))

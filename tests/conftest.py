@@ -1,0 +1,20 @@
+import pytest
+from hypothesis import settings
+
+from benchmarks.measuring import pacing
+from tests.support import GitRepo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return GitRepo(tmp_path / "remote")
+
+
+@pytest.fixture
+def short_turns(monkeypatch):
+    monkeypatch.setattr(pacing, "_SHORTEST_TURN_SECONDS", 0.005)
+    monkeypatch.setattr(pacing, "_LONGEST_TURN_SECONDS", 0.01)
+    monkeypatch.setattr(pacing, "_SHORTEST_WARMUP_SECONDS", 0)

@@ -1,0 +1,116 @@
+import shutil
+
+from dashboard.forges.plain_git import poll
+from dashboard.runs.models import Run
+from dashboard.runs.scheduling import BRANCH_BACKLOG
+
+LONG_AGO = "2020-01-01T00:00:00"
+
+
+def waiting(project, kind):
+    runs = project.runs.filter(kind=kind, state="queued").order_by("pk")
+    return [(run.base, run.head) for run in runs]
+
+
+def states(project):
+    return {pull.key: pull.state for pull in project.pull_requests.all()}
+
+
+def test_a_new_project_measures_its_tip_and_recent_pull_requests(add_project, repo):
+    first, second = repo.git("rev-parse", "main~1", "main").split()
+    recent = repo.propose("refs/pull/2/head", "Recent", start="main~1")
+    repo.propose("refs/pull/1/head", "Old", date=LONG_AGO)
+    project = add_project()
+    poll(project)
+    assert waiting(project, Run.Kind.BRANCH) == [(first, second)]
+    assert waiting(project, Run.Kind.PULL_REQUEST) == [(first, recent)]
+    assert states(project) == {"1": "dormant", "2": "open"}
+
+
+def test_a_push_wakes_an_old_pull_request_whatever_its_date(add_project, repo):
+    old = repo.propose("refs/pull/1/head", "Old", date=LONG_AGO)
+    project = add_project()
+    head = repo.propose("refs/pull/1/head", "Fix a typo", start=old, date=LONG_AGO)
+    poll(project)
+    assert [run[1] for run in waiting(project, Run.Kind.PULL_REQUEST)] == [head]
+    assert project.pull_requests.get().title == "Old"
+
+
+def test_branches_are_pull_requests_where_there_are_no_refs(add_project, repo):
+    repo.propose("refs/heads/feature/融合", "Fuse")
+    repo.git("switch", "--orphan", "gh-pages")
+    repo.commit("Unrelated")
+    repo.git("switch", "main")
+    assert states(add_project()) == {"feature/融合": "open", "gh-pages": "dormant"}
+
+
+def test_only_a_head_that_is_on_a_branch_is_trusted(add_project, repo):
+    repo.git("branch", "ours", repo.propose("refs/pull/1/head", "Ours"))
+    repo.propose("refs/pull/2/head", "From a fork")
+    trusted = {pull.key: pull.trusted for pull in add_project().pull_requests.all()}
+    assert trusted == {"1": True, "2": False}
+
+
+def test_a_new_push_cancels_the_superseded_run(project, run, repo, worker):
+    order = worker.claim()
+    head = repo.propose("refs/pull/7/head", "Again")
+    poll(project)
+    run.refresh_from_db()
+    assert (run.state, run.note) == ("cancelled", f"Cancelled: superseded by {head[:10]}.")
+    assert worker.report(order).status_code == 409
+    assert worker.claim().head == head
+
+
+def test_merging_and_closing_end_the_runs(add_project, repo):
+    for name in ("merged", "deleted", "closed"):
+        repo.propose(f"refs/heads/{name}", name)
+    project = add_project()
+    repo.git("merge", "--no-ff", "--no-edit", "merged", "deleted")
+    repo.git("branch", "-D", "deleted", "closed")
+    poll(project)
+    assert states(project) == {"merged": "merged", "deleted": "merged", "closed": "closed"}
+    assert waiting(project, Run.Kind.PULL_REQUEST) == []
+    assert project.commits.count() == 3  # first parents only
+
+
+def test_every_commit_of_the_default_branch_gets_a_run(add_project, repo):
+    project = add_project()
+    shas = [project.tip, repo.commit("Third"), repo.commit("Fourth")]
+    poll(project)
+    assert waiting(project, Run.Kind.BRANCH)[1:] == [(shas[0], shas[1]), (shas[1], shas[2])]
+
+
+def test_a_backlog_coalesces_and_leaves_no_gap(add_project, repo):
+    project = add_project()
+    start = waiting(project, Run.Kind.BRANCH)[0][0]
+    for burst in (9, 2):
+        tip = [repo.commit(f"Commit {number}") for number in range(burst)][-1]
+        poll(project)
+        bases, heads = zip(*waiting(project, Run.Kind.BRANCH), strict=True)
+        assert len(heads) == BRANCH_BACKLOG
+        assert (*bases, tip) == (start, *heads)
+
+
+def test_a_force_push_takes_commits_off_the_history(add_project, repo):
+    project = add_project()
+    old = project.tip
+    repo.git("reset", "--hard", "HEAD~1")
+    new = repo.commit("Rewritten")
+    poll(project)
+    positions = dict(project.commits.values_list("sha", "position"))
+    assert (positions[old], positions[new]) == (None, 2)
+    assert [run[1] for run in waiting(project, Run.Kind.BRANCH)] == [new]
+
+
+def test_a_wrong_default_branch_is_explained(add_project):
+    assert "no branch 'master'; it has main" in add_project('default_branch = "master"').poll_error
+
+
+def test_an_outage_closes_nothing_and_clears_by_itself(project, repo, client):
+    away = shutil.move(repo.path, f"{repo.path}.away")
+    poll(project)
+    assert states(project) == {"7": "open"}
+    assert "The repository cannot be read" in client.get("/").text
+    shutil.move(away, repo.path)
+    poll(project)
+    assert "cannot be read" not in client.get("/").text

@@ -1,0 +1,63 @@
+import signal
+
+import pytest
+
+from tests.support import STAND_IN_SUITE, is_alive, stand_in, wait_for, write_files
+
+CONFIG = (
+    'name = "own"\nrepository = "remote"\nbudget_minutes = 0.01\n[suites.own]\nfile = "own.py"\n'
+)
+
+
+@pytest.fixture
+def apply(paceline, repo, tmp_path):
+    def run(tables=""):
+        repo.commit("First", {"torch/__init__.py": stand_in()})
+        write_files(tmp_path, {"own.toml": CONFIG + tables, "own.py": STAND_IN_SUITE})
+        assert paceline.run("project", "apply", tmp_path / "own.toml").returncode == 0
+
+    return run
+
+
+def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
+    paceline.start("demo")
+    assert paceline.get("/").text.count("/pulls/") == 3
+    assert "already runs" in paceline.run("demo").stderr
+    wait_for(lambda: "1 launch" in paceline.get("/runs/1/").text, 600, pause=1)
+    processes = paceline.descendants()
+    assert paceline.stop() == 0
+    assert not any(map(is_alive, processes))
+
+    paceline.start("demo")
+    assert " launch" in paceline.get("/runs/1/").text
+    assert paceline.get("/runs/6/").status_code == 404
+    wait_for(lambda: "running on embedded" in paceline.get("/runs/1/").text)
+    processes = paceline.descendants()
+    paceline.stop(signal.SIGKILL)
+    assert wait_for(lambda: not any(map(is_alive, processes)))
+
+
+def test_calibrate_runs_two_builds_on_a_worker_through_redis(paceline, apply, redis_url, tmp_path):
+    paceline.env["REDIS_URL"] = redis_url
+    apply(f'[subject]\nbuild = "echo >> {tmp_path}/builds; cp -r torch $PACELINE_OUTPUT"')
+    paceline.start("serve")
+    done = paceline.run("calibrate")
+    assert done.returncode == 0, done.stderr
+    assert "own/default (planted 25%)" in done.stdout
+    assert "in 1 comparison of identical code" in done.stdout
+    assert (tmp_path / "builds").read_text() == "\n\n"
+
+
+def test_a_worker_for_a_gpu_pool_refuses_to_start_without_one(paceline, apply):
+    apply('[pools.rtx]\ndevice = "cuda"')
+    token = paceline.run("token", "create", "box", "--pool", "rtx").stdout
+    paceline.start("serve", "--no-worker")
+    env = {"PACELINE_URL": paceline.url, "PACELINE_WORKER_TOKEN": token, "CUDA_VISIBLE_DEVICES": ""}
+    refused = paceline.run("worker", **env)
+    assert refused.returncode == 2
+    assert "pool rtx of project own needs a GPU" in refused.stderr
+
+
+def test_manage_py_reaches_djangos_commands_too(paceline):
+    assert "no issues" in paceline.run("check").stdout
+    assert paceline.run("nonsense").returncode == 2

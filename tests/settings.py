@@ -1,0 +1,21 @@
+"""Keeps the tests out of a real installation's folder and broker."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["PACELINE_HOME"] = tempfile.mkdtemp(prefix="paceline-tests-")
+atexit.register(shutil.rmtree, os.environ["PACELINE_HOME"], ignore_errors=True)
+for name in ("REDIS_URL", "PACELINE_URL", "DATABASE_URL"):
+    os.environ.pop(name, None)
+if database := os.environ.get("PACELINE_TEST_DATABASE_URL"):
+    os.environ["DATABASE_URL"] = database
+
+from dashboard.settings import *  # noqa: E402, F403
+
+os.environ.pop("DATABASE_URL", None)
+# A file, so that the live server's threads get connections of their own.
+if not database:
+    DATABASES["default"]["TEST"] = {"NAME": str(PACELINE_HOME / "test.sqlite3")}  # noqa: F405
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

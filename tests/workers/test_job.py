@@ -1,0 +1,117 @@
+"""The worker's real client and job against the real server, with a stand-in framework."""
+
+import threading
+
+import pytest
+from django.utils import timezone
+
+from dashboard.forges.plain_git import poll
+from dashboard.projects.applying import apply_project
+from dashboard.results.models import StoredLaunch
+from dashboard.results.store import run_outcomes
+from dashboard.runs.models import Job, Run, Worker
+from dashboard.runs.scheduling import cancel
+from tests.support import CPU, project_file, stand_in, wait_for
+from workers.client import Refused, Server, Unreachable
+from workers.job import carry_out
+
+COPY = "cp -r torch $PACELINE_OUTPUT"
+PACKAGE = "torch/__init__.py"
+SLOW = stand_in("def work(case): time.sleep(0.008)")
+
+
+@pytest.fixture
+def server(live_server, short_turns, monkeypatch, settings, tmp_path):
+    settings.PACELINE_HOME = tmp_path
+    monkeypatch.setenv("PACELINE_HOME", str(tmp_path / "worker"))
+    monkeypatch.setattr("workers.reporter.HEARTBEAT_SECONDS", 0.1)
+    return Server(live_server.url, Worker.issue_token("one", "default"))
+
+
+@pytest.fixture
+def propose(server, repo):
+    def queue(code, tables=""):
+        repo.commit("First", {PACKAGE: stand_in()})
+        repo.propose("refs/pull/1/head", "Change", {PACKAGE: code})
+        poll(apply_project(project_file(f'{tables}\n[suites.own]\nfile = "own.py"', repo.path))[0])
+        return Run.objects.get(kind=Run.Kind.PULL_REQUEST)
+
+    return queue
+
+
+def work(server, run, quitting=None):
+    Job.objects.update(not_before=timezone.now())
+    carry_out(server.claim(CPU), server, CPU, quitting or threading.Event())
+    run.refresh_from_db()
+
+
+def test_a_job_waits_for_cis_build_and_then_measures_it(server, propose, tmp_path):
+    ready = tmp_path / "ready"
+    command = f"test -e {ready} || {{ echo no wheel yet; exit 75; }}; {COPY}"
+    run = propose(SLOW, f'[subject]\nbuild = "{command}"')
+    work(server, run)
+    assert run.jobs.get().activity == "waiting for the build (no wheel yet)"
+    ready.touch()
+    work(server, run)
+    assert run.verdict == "slower"
+    assert {launch.worker.name for launch in StoredLaunch.objects.all()} == {"one"}
+
+
+def test_a_build_gets_one_more_try(server, propose, tmp_path):
+    command = f"echo >> {tmp_path}/$PACELINE_COMMIT; grep work torch/*.py; {COPY}"
+    run = propose("FAULT", f'[subject]\nbuild = "{command}"')
+    work(server, run)
+    assert run_outcomes(run)[0].reason == "head did not build: the command exited with status 1"
+    assert (tmp_path / run.head).read_text() == "\n\n"
+
+
+def test_a_missing_reference_stops_nothing(server, propose):
+    run = propose(SLOW, '[reference]\nname = "Other"\npython = "/no/python"')
+    work(server, run)
+    assert run.verdict == "slower"
+    assert "/no/python was not found" in run_outcomes(run)[0].notes[0]
+
+
+def test_a_missing_interpreter_ends_not_measured(server, propose):
+    run = propose(SLOW, '[subject]\npython = "/no/python"')
+    for _ in range(3):
+        work(server, run)
+    assert run.verdict == "not measured"
+    assert "/no/python was not found" in run.jobs.get().activity
+
+
+def test_a_worker_that_quits_hands_its_job_back(server, propose):
+    run, quitting = propose(stand_in("time.sleep(600)")), threading.Event()
+    quitting.set()
+    work(server, run, quitting)
+    job = run.jobs.get()
+    assert (job.state, job.failed_attempts) == ("queued", 0)
+
+
+def test_a_cancelled_job_stops_in_the_middle_of_a_step(server, propose, tmp_path):
+    run = propose(stand_in(f"def work(case): open('{tmp_path}/started', 'w'); time.sleep(600)"))
+    order = server.claim(CPU)
+    worker = threading.Thread(target=carry_out, args=(order, server, CPU, threading.Event()))
+    worker.start()
+    wait_for((tmp_path / "started").exists)
+    cancel([run], "a test asked")
+    worker.join(120)
+    assert not worker.is_alive()
+
+
+def test_results_outlast_an_outage_of_the_server(server, propose, monkeypatch):
+    run, deliver, failures = propose(SLOW), server.report, iter(range(3))
+
+    def flaky(job, report):
+        if report.state == "running" or next(failures, None) is not None:
+            raise Unreachable("down")
+        return deliver(job, report)
+
+    monkeypatch.setattr(server, "report", flaky)
+    work(server, run)
+    assert run.verdict == "slower"
+
+
+def test_an_unknown_token_is_explained(live_server):
+    with pytest.raises(Refused, match="does not know this worker's token"):
+        Server(live_server.url, "wrong").hello(CPU)

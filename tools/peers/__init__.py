@@ -1,0 +1,1 @@
+"""Paceline beside its peers, live, on real ResNet50 training."""

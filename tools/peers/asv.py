@@ -1,0 +1,111 @@
+"""`asv continuous`, with its default sampling, in an environment that borrows ours."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+from benchmarks.git import Repository
+from tools.peers.methods import ONE_THREAD
+from tools.peers.trials import TRUTH, Answer, Trial
+from tools.peers.workspace import SIDES, Workspace
+
+# Its default factor cannot call 5%, so the same samples are also judged at Paceline's threshold.
+_FACTORS = {"asv continuous": "1.1", "asv continuous --factor 1.02": "1.02"}
+_MARKS = {"+": "slower", "-": "faster"}
+_INSTALL = "import shutil, sysconfig; shutil.copy('subject.py', sysconfig.get_path('purelib'))"
+# asv calls `setup` before every sample. Without the cache, each would be a cold first step.
+_BENCHMARKS = """\
+import functools
+
+import subject
+
+
+@functools.cache
+def warm_step(case):
+    step = subject.make_step(case)
+    step(), step()
+    return step
+
+
+class Same:
+    case = "same"
+
+    def setup(self):
+        self.step = warm_step(self.case)
+
+    def time_step(self):
+        self.step()
+
+
+class Planted(Same):
+    case = "planted"
+"""
+
+
+class Asv:
+    def __init__(self, workspace: Workspace) -> None:
+        self._folder = workspace.folder / "asv"
+        self._repository = workspace.repository
+
+    def set_up(self) -> None:
+        (self._folder / "steps").mkdir(parents=True, exist_ok=True)
+        (self._folder / "steps" / "__init__.py").write_text(_BENCHMARKS)
+        config = {
+            "version": 1,
+            "project": "subject",
+            "repo": str(self._repository),
+            "branches": ["main"],
+            "environment_type": "virtualenv",
+            "benchmark_dir": "steps",
+            "build_command": [],
+            "install_command": [f'in-dir={{build_dir}} python -c "{_INSTALL}"'],
+            "uninstall_command": [],
+        }
+        (self._folder / "asv.conf.json").write_text(json.dumps(config))
+        self._run("machine", "--yes")
+        self._run("setup")
+
+    def measure(self) -> list[Trial]:
+        shutil.rmtree(self._folder / "results", ignore_errors=True)
+        commits = [Repository(self._repository).run("rev-parse", f"{s}-side") for s in SIDES]
+        started = time.monotonic()
+        # It exits 1 when it finds a slowdown.
+        self._run("continuous", "--record-samples", *commits, accepted=(0, 1))
+        seconds = time.monotonic() - started
+        base, head = map(self._medians, commits)
+        trials = []
+        for method, factor in _FACTORS.items():
+            verdicts = read_verdicts(self._run("compare", f"--factor={factor}", *commits))
+            answers = {
+                case: Answer(change=head[case] / base[case] - 1, verdict=verdicts[case])
+                for case in TRUTH
+            }
+            trials.append(Trial(method=method, seconds=seconds, answers=answers))
+        return trials
+
+    def _medians(self, commit: str) -> dict[str, float]:
+        [path] = (self._folder / "results").glob(f"*/{commit[:8]}-*.json")
+        results = json.loads(path.read_text())["results"]
+        return {case: results[f"{case.title()}.time_step"][0][0] for case in TRUTH}
+
+    def _run(self, *arguments: str, accepted: tuple[int, ...] = (0,)) -> str:
+        borrowed = [str(Path(__file__).parents[2]), sysconfig.get_path("purelib")]
+        env = os.environ | ONE_THREAD | {"ASV_PYTHONPATH": os.pathsep.join(borrowed)}
+        if arguments[0] != "setup":  # pip needs the user's own settings
+            env["HOME"] = str(self._folder)  # where asv keeps its description of the machine
+        command = [sys.executable, "-m", "asv", *arguments]
+        done = subprocess.run(command, cwd=self._folder, env=env, capture_output=True, text=True)
+        if done.returncode not in accepted:
+            raise RuntimeError(f"asv {arguments[0]} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+
+def read_verdicts(table: str) -> dict[str, str]:
+    rows = re.findall(r"^\|\s*([^|\s]?)\s*\|.*\| (\w+)\.time_step", table, re.MULTILINE)
+    return {name.lower(): _MARKS.get(mark, "unchanged") for mark, name in rows}
