@@ -43,7 +43,7 @@ def _database() -> dict[str, object]:
         if url
         else {"ENGINE": "django.db.backends.sqlite3", "NAME": PACELINE_HOME / "paceline.sqlite3"}
     )
-    if database["ENGINE"].endswith("sqlite3"):
+    if str(database["ENGINE"]).endswith("sqlite3"):
         # A deferred transaction that later writes fails at once, whatever the timeout.
         database["OPTIONS"] = {
             "transaction_mode": "IMMEDIATE",

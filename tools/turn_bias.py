@@ -51,7 +51,8 @@ def main() -> None:
         launcher = Launcher(Bench(plan, gpus, config.timeout_seconds, threading.Event(), images))
         with launcher.start(specs) as running:
             ratios = _log_ratios(launcher, list(running.values()), case, args.seconds)
-        low, high = np.expm1(stats.ttest_1samp(ratios, 0).confidence_interval())
+        interval = stats.ttest_1samp(ratios, 0).confidence_interval()
+        low, high = np.expm1(interval.low), np.expm1(interval.high)
         bias = f"{np.expm1(np.mean(ratios)):+.1%} ({low:+.1%} to {high:+.1%})"
         print(f"| `{case.id}` | {len(ratios)} | {bias} |", flush=True)
 

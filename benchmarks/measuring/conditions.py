@@ -61,8 +61,9 @@ class ConditionWatch:
         conditions = Conditions(
             cores=self._cores, load=round(os.getloadavg()[0], 2), foreign_cpu=round(share, 3)
         )
-        with contextlib.suppress(OSError, NotImplementedError, AttributeError):
-            conditions.cpu_mhz = round(psutil.cpu_freq().current)
+        with contextlib.suppress(OSError, NotImplementedError):
+            if frequency := psutil.cpu_freq():
+                conditions.cpu_mhz = round(frequency.current)
         if share > _SPOILING_CPU_SHARE and elapsed > _SHORTEST_JUDGED_SECONDS:
             conditions.spoiled.append("other work on the same cores")
         if states := self._gpu_states:

@@ -34,6 +34,7 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], Any]:
         optimizer.zero_grad()
         output = model(images)
         target = next(labels)
+        loss: Any
         if isinstance(output, tuple):  # GoogLeNet and Inception also train auxiliary heads
             loss = sum(criterion(logits, target) for logits in output if logits is not None)
         else:

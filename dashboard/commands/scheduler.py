@@ -4,8 +4,8 @@ import argparse
 
 from django.conf import settings
 
-from dashboard import tasks
-from dashboard.broker import SERVER_QUEUE
+import dashboard.tasks  # noqa: F401  It registers the tasks and their schedule.
+from dashboard.broker import SERVER_QUEUE, app
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,5 +17,5 @@ def run(args: argparse.Namespace) -> int:
     options = ["--pool=threads", "--concurrency=4", f"--queues={SERVER_QUEUE}", "--beat"]
     options += [f"--schedule={settings.PACELINE_HOME / 'beat'}", "--hostname=scheduler@%h"]
     options += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    tasks.app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
+    app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
     return 0

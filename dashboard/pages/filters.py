@@ -40,7 +40,7 @@ def stacked(figure: str) -> SafeString:
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    return mark_safe(_markdown.render(text))
+    return mark_safe(str(_markdown.render(text)))
 
 
 @register.filter

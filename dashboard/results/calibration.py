@@ -29,9 +29,9 @@ def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
 
 def record_calibration(run: Run) -> bool:
     """False if nothing could be compared."""
-    by_testbed: defaultdict[int | None, list[Outcome]] = defaultdict(list)
+    by_testbed: defaultdict[int, list[Outcome]] = defaultdict(list)
     for result in Result.objects.filter(job__run=run).select_related("job"):
-        if result.outcome.time and not result.outcome.case.muted:
+        if result.job.testbed_id and result.outcome.time and not result.outcome.case.muted:
             by_testbed[result.job.testbed_id].append(result.outcome)
     for testbed, outcomes in by_testbed.items():
         same = [outcome.verdict for outcome in outcomes if not outcome.case.planted]

@@ -1,5 +1,7 @@
 """Turns default-branch results into history."""
 
+from typing import Any
+
 from benchmarks.evidence import Side
 from benchmarks.judging.assess import Totals
 from dashboard.results.models import Point, Series
@@ -13,7 +15,7 @@ def metric_values(totals: Totals) -> dict[str, float]:
 
 def record_points(job: Job) -> None:
     run = job.run
-    if run.kind != Run.Kind.BRANCH:
+    if run.kind != Run.Kind.BRANCH or job.testbed_id is None:
         return
     config = run.config
     commits = run.project.commits.filter(sha__in=[run.head, run.base]).in_bulk().values()
@@ -32,7 +34,7 @@ def record_points(job: Job) -> None:
                     framework=framework.label,
                     testbed_id=job.testbed_id,
                 )
-                place = {"series": series, "commit": commit, "segment": job.segment}
+                place: dict[str, Any] = {"series": series, "commit": commit, "segment": job.segment}
                 if side in result.outcome.broken_sides:
                     Point.objects.filter(run=run, **place).delete()
                 # A base only stands in for a commit that has no run of its own.

@@ -31,7 +31,7 @@ class RunAdmin(admin.ModelAdmin[Run]):
 
 @admin.register(Worker)
 class WorkerAdmin(admin.ModelAdmin[Worker]):
-    list_display = readonly_fields = fields = ["name", "pool", "testbed", "seen_at"]
+    list_display = readonly_fields = fields = ("name", "pool", "testbed", "seen_at")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
