@@ -18,7 +18,12 @@ from tools.peers.workspace import SIDES, Workspace
 # Its default factor cannot call 5%, so the same samples are also judged at Paceline's threshold.
 _FACTORS = {"asv continuous": "1.1", "asv continuous --factor 1.02": "1.02"}
 _MARKS = {"+": "slower", "-": "faster"}
-_INSTALL = "import shutil, sysconfig; shutil.copy('subject.py', sysconfig.get_path('purelib'))"
+_INSTALL = """\
+import shutil, sys, sysconfig
+
+for name in sys.argv[1:]:
+    shutil.copy(name, sysconfig.get_path("purelib"))
+"""
 # asv calls `setup` before every sample. Without the cache, each would be a cold first step.
 _BENCHMARKS = """\
 import functools
@@ -56,6 +61,9 @@ class Asv:
     def set_up(self) -> None:
         (self._folder / "steps").mkdir(parents=True, exist_ok=True)
         (self._folder / "steps" / "__init__.py").write_text(_BENCHMARKS)
+        (self._folder / "install.py").write_text(_INSTALL)
+        borrowed = [str(Path(__file__).parents[2]), sysconfig.get_path("purelib")]
+        (self._folder / "borrowed.pth").write_text("\n".join(borrowed))
         config = {
             "version": 1,
             "project": "subject",
@@ -64,20 +72,24 @@ class Asv:
             "environment_type": "virtualenv",
             "benchmark_dir": "steps",
             "build_command": [],
-            "install_command": [f'in-dir={{build_dir}} python -c "{_INSTALL}"'],
+            "install_command": [
+                "in-dir={conf_dir} python install.py borrowed.pth {build_dir}/subject.py"
+            ],
             "uninstall_command": [],
         }
         (self._folder / "asv.conf.json").write_text(json.dumps(config))
         self._run("machine", "--yes")
-        self._run("setup")
+        self._run("setup", accepted=(0, 1))  # it exits 1 on success too
 
     def measure(self) -> list[Trial]:
         shutil.rmtree(self._folder / "results", ignore_errors=True)
         commits = [Repository(self._repository).run("rev-parse", f"{s}-side") for s in SIDES]
         started = time.monotonic()
         # It exits 1 when it finds a slowdown.
-        self._run("continuous", "--record-samples", *commits, accepted=(0, 1))
+        output = self._run("continuous", "--record-samples", *commits, accepted=(0, 1))
         seconds = time.monotonic() - started
+        if "failed" in output.lower():
+            raise RuntimeError(f"asv continuous failed:\n{output}")
         base, head = map(self._medians, commits)
         trials = []
         for method, factor in _FACTORS.items():
@@ -95,8 +107,7 @@ class Asv:
         return {case: results[f"{case.title()}.time_step"][0][0] for case in TRUTH}
 
     def _run(self, *arguments: str, accepted: tuple[int, ...] = (0,)) -> str:
-        borrowed = [str(Path(__file__).parents[2]), sysconfig.get_path("purelib")]
-        env = os.environ | ONE_THREAD | {"ASV_PYTHONPATH": os.pathsep.join(borrowed)}
+        env = os.environ | ONE_THREAD
         if arguments[0] != "setup":  # pip needs the user's own settings
             env["HOME"] = str(self._folder)  # where asv keeps its description of the machine
         command = [sys.executable, "-m", "asv", *arguments]
