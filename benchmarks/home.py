@@ -24,6 +24,11 @@ def local_broker_file() -> Path:
     return home() / "broker.sqlite3"
 
 
+def served_url_file() -> Path:
+    """While `serve` runs, it holds the address for other commands' links."""
+    return home() / "served-url"
+
+
 def build_cache_bytes() -> int:
     gigabytes = os.environ.get("PACELINE_BUILD_CACHE_GB") or "50"
     try:

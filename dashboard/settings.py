@@ -10,7 +10,7 @@ import environ
 from filelock import FileLock
 
 from benchmarks.errors import UsageError
-from benchmarks.home import home
+from benchmarks.home import home, served_url_file
 
 django_stubs_ext.monkeypatch()  # lets admin classes and forms take type parameters
 
@@ -19,7 +19,8 @@ _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").exists() else _PACKAGE.parent
 
 PACELINE_HOME = home()
-PACELINE_URL = (os.environ.get("PACELINE_URL") or "http://127.0.0.1:8000").rstrip("/")
+_served = served_url_file().read_text() if served_url_file().exists() else ""
+PACELINE_URL = (os.environ.get("PACELINE_URL") or _served or "http://127.0.0.1:8000").rstrip("/")
 _address = urlsplit(PACELINE_URL)
 if _address.scheme not in ("http", "https") or not _address.hostname or _address.path:
     raise UsageError(f"PACELINE_URL must look like https://pace.example, not {PACELINE_URL!r}")
@@ -82,6 +83,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.pages.middleware.refuse_nul",
 ]
 ROOT_URLCONF = "dashboard.urls"
 TEMPLATES = [

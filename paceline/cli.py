@@ -31,7 +31,10 @@ def main() -> int:
     except UsageError as error:
         print(f"paceline {name}: {error}", file=sys.stderr)
         return 2
-    return dispatch("paceline", COMMANDS, arguments)
+    status = dispatch("paceline", COMMANDS, arguments)
+    if name in ("-h", "--help", "help"):
+        print("\nDjango's commands work too, such as changepassword, createsuperuser and migrate.")
+    return status
 
 
 def _run_django(name: str) -> bool:

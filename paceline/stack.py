@@ -17,7 +17,7 @@ import httpx
 from filelock import FileLock, Timeout
 
 from benchmarks.errors import UsageError
-from benchmarks.home import home
+from benchmarks.home import home, served_url_file
 from benchmarks.processes.launcher import ProcessTree, describe_exit
 
 _USUAL_PORT = 8000
@@ -67,6 +67,7 @@ class Stack:
         signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
         earlier = {number: signal.signal(number, self._ask_to_stop) for number in signals}
         try:
+            served_url_file().write_text(self.url)
             web = ["gunicorn", f"--bind=fd://{self._listener.fileno()}", "--threads=8"]
             self._add("web", [*web, "--no-control-socket", "dashboard.wsgi"])
             self._await_web()
@@ -138,6 +139,7 @@ class Stack:
             worker.wait(_WIND_DOWN_SECONDS)
         for tree in self._running.values():
             tree.kill()
+        served_url_file().unlink(missing_ok=True)
         self._listener.close()
         self._lock.release()
 

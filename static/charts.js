@@ -45,6 +45,7 @@
     const chart = JSON.parse(figure.querySelector("script").textContent);
     const sets = datasets(chart);
     const commits = new Map(sets.flatMap((set) => set.data.map((point) => [point.x, point.commit])));
+    const values = sets.flatMap((set) => set.data.map((point) => point.y));
     const grid = { color: colour("--line") };
     return new Chart(figure.querySelector("canvas"), {
       type: "line",
@@ -64,7 +65,12 @@
             grid,
             ticks: { precision: 0, maxRotation: 0, callback: (place) => commits.get(place) ?? "" },
           },
-          y: { grace: "15%", grid, ticks: { callback: (value) => spell(value, chart.metric) } },
+          y: {
+            grace: "15%",
+            grid,
+            min: Math.min(...values) < 0.15 * Math.max(...values) ? 0 : undefined,
+            ticks: { callback: (value) => (value < 0 ? "" : spell(value, chart.metric)) },
+          },
         },
         plugins: {
           legend: { position: "bottom", labels: { usePointStyle: true, boxHeight: 7 } },

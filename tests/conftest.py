@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from benchmarks.measuring import pacing
+from benchmarks.measuring import conditions, pacing
 from tests.support import GitRepo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -18,3 +18,4 @@ def short_turns(monkeypatch):
     monkeypatch.setattr(pacing, "_SHORTEST_TURN_SECONDS", 0.005)
     monkeypatch.setattr(pacing, "_LONGEST_TURN_SECONDS", 0.01)
     monkeypatch.setattr(pacing, "_SHORTEST_WARMUP_SECONDS", 0)
+    monkeypatch.setattr(conditions, "_SPOILING_CPU_SHARE", 1)  # whatever else this machine runs

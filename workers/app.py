@@ -5,6 +5,7 @@ import signal
 import threading
 
 from celery import Celery, signals
+from celery.exceptions import OperationalError
 
 from benchmarks.evidence import Testbed
 from benchmarks.messages import WAKE_TASK, celery_settings, queue_name
@@ -19,21 +20,26 @@ def serve_pool(server: Server, testbed: Testbed, pool: str, name: str) -> int:
     """SIGINT hands the present job back; SIGTERM finishes it first."""
     app = Celery("workers", set_as_current=False, fixups=[])
     app.conf.update(celery_settings(), task_default_queue=queue_name(pool))
-    draining, quitting = threading.Event(), threading.Event()
+    draining, quitting, busy = threading.Event(), threading.Event(), threading.Event()
 
     @app.task(name=WAKE_TASK)
     def wake() -> None:
+        busy.set()
         try:
             while not draining.is_set() and (order := server.claim(testbed)):
                 carry_out(order, server, testbed, quitting)
         except (Unreachable, Refused) as error:
             log.warning("could not claim a job: %s", error)
+        finally:
+            busy.clear()
 
     def stay_present() -> None:
         while not draining.wait(_PRESENCE_SECONDS):
             try:
                 server.hello(testbed)
-            except (Unreachable, Refused) as error:
+                if not busy.is_set():  # the server may be waking another broker than ours
+                    wake.delay()
+            except (Unreachable, Refused, OperationalError) as error:
                 log.warning("%s", error)
 
     def on_ready(**_: object) -> None:

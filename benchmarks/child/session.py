@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import gc
 import importlib
 import importlib.util
@@ -9,6 +10,7 @@ import json
 import math
 import os
 import platform
+import signal
 import socket
 import sys
 import time
@@ -71,7 +73,7 @@ class Session:
         try:
             self.step = self.suite.setup(params, self.context)
         except SkippedCase as skipped:
-            return {"skipped": str(skipped) or "the suite skipped it"}
+            return {"skipped": _plain(skipped) or "the suite skipped it"}
         if not callable(self.step):
             raise TypeError("the suite's setup(case, context) must return the function to time")
         self.backend.synchronize()
@@ -123,6 +125,11 @@ def _as_loss(value: Any) -> float | None:
     return value
 
 
+def _plain(error: BaseException) -> str:
+    """A file's name may bring characters that UTF-8 cannot hold."""
+    return str(error)[:2000].encode(errors="replace").decode()
+
+
 def _import_file(path: str) -> Any:
     spec = importlib.util.spec_from_file_location("_paceline_suite", path)
     assert spec is not None and spec.loader is not None
@@ -134,6 +141,7 @@ def _import_file(path: str) -> Any:
 def serve(spec: Message) -> None:
     channel = socket.socket(fileno=spec["channel"])
     channel.set_inheritable(False)
+    faulthandler.register(signal.SIGUSR1)  # the runner asks where a hang is
     session = Session(spec)
     for line in channel.makefile("r"):
         request = json.loads(line)
@@ -141,7 +149,7 @@ def serve(spec: Message) -> None:
             reply = getattr(session, request.pop("do"))(**request)
         except BaseException as error:
             traceback.print_exc()
-            reply = {"error": type(error).__name__, "detail": str(error)[:2000]}
+            reply = {"error": type(error).__name__, "detail": _plain(error)}
         sys.stdout.flush()
         sys.stderr.flush()
         channel.sendall(json.dumps(reply).encode() + b"\n")

@@ -80,8 +80,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         console = Console()
         console = console if console.is_terminal else Console(width=200)
-        with_reference = any(spec.side is Side.REFERENCE for spec in sides.specs)
-        terminal.print_table(console, outcomes, with_reference=with_reference)
+        labels = {spec.side: spec.framework.label for spec in sides.specs}
+        terminal.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
         console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
         console.print(f"Verdict: {verdict}")
     return int(verdict in (Verdict.SLOWER, Verdict.BROKEN))
@@ -167,8 +167,11 @@ class _Comparison:
             evidence = runner.evidence.get(case.id)
             if evidence and (evidence.launches or evidence.failures):
                 outcome = assess(case, evidence, len(self._cases))
-                state = f"{figures.change(outcome.time)} {figures.verdict(outcome)}"
-                line = f"{case.id}: launch {len(evidence.launches)}, {state}"
+                state = figures.verdict(outcome)
+                if outcome.time:
+                    launch = f"launch {len(evidence.launches)}"
+                    state = f"{launch}, {figures.change(outcome.time)} {state}"
+                line = f"{case.id}: {state}"
                 if self._shown.get(case.id) != line:
                     self._shown[case.id] = line
                     self._progress.print(Text(line))

@@ -70,7 +70,10 @@ def _open(side: Side, text: str, subject: Subject, held: contextlib.ExitStack) -
     if text and os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on an overlong name.
         if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists():
             return _Place(inspect_interpreter(str(path / "bin" / "python")))
-        return _Place(inspect_interpreter(subject.python), path.resolve())
+        folder = path.resolve()
+        if (folder / "__init__.py").exists() and not (folder / ".git").exists():
+            raise UsageError(f"--{side}: {text} is a package; give its parent, {folder.parent}")
+        return _Place(inspect_interpreter(subject.python), folder)
     repository = Repository(Path.cwd())
     if commit := repository.resolve(text):
         interpreter = inspect_interpreter(subject.python)

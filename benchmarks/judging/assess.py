@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Evidence, Launch, Record, Samples, Side
@@ -31,6 +32,7 @@ class Outcome(Record):
     verdict: Verdict
     reason: str = ""
     at_fault: Side | None = None
+    slower_by: Literal["time", "memory", "floor"] = "time"
     time: Judgement | None = None
     memory: Judgement | None = None
     totals: dict[Side, Totals] = {}
@@ -125,13 +127,15 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
     if case.floor is not None and speed is not None and speed < case.floor:
         below = f"relative speed {speed:.3f} is below the floor of {case.floor:g}"
         if crossed_floor(case.floor, speed, time):
-            outcome.verdict, outcome.reason = Verdict.SLOWER, below
+            if outcome.verdict is not Verdict.SLOWER:
+                outcome.verdict, outcome.slower_by = Verdict.SLOWER, "floor"
+            outcome.reason = f"with this change, {below}"
         else:
             outcome.notes.append(f"{below}, but this change is not shown to have caused that")
     if outcome.verdict is Verdict.SLOWER:
         return
     if outcome.memory and outcome.memory.verdict is Verdict.SLOWER:
-        outcome.verdict = Verdict.SLOWER
+        outcome.verdict, outcome.slower_by = Verdict.SLOWER, "memory"
         outcome.reason = f"peak memory rose by {outcome.memory.change:.1%}"
     elif outcome.different_work:
         outcome.verdict = Verdict.INCONCLUSIVE

@@ -35,9 +35,9 @@ def latest_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
     if slower_at is None or slower_at == len(looks):
         return _judgement(looks[-1], len(looks), limits)
     reason = (
-        f"slower after {slower_at} launches, whose figures are shown; all {len(looks)} give "
-        f"{as_change(looks[-1].centre):+.1%} and do not rule out a slowdown above "
-        f"{limits.threshold:.1%}"
+        f"still slower: the change shown is that of the first {slower_at} launches. The times "
+        f"are of all {len(looks)}, which give {as_change(looks[-1].centre):+.1%} and do not rule "
+        f"out a slowdown above {limits.threshold:.1%}"
     )
     held = _judgement(looks[slower_at - 1], slower_at, limits)
     return replace(held, launches=len(looks), reason=reason)

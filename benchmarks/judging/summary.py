@@ -26,6 +26,8 @@ def severity(outcome: Outcome) -> tuple[bool, float, float]:
     rank: float = _WORST_FIRST.index(outcome.verdict)
     if outcome.at_fault is Side.BASE:
         rank = _WORST_FIRST.index(Verdict.SLOWER) + 0.5
+    elif outcome.verdict is Verdict.INCONCLUSIVE and outcome.different_work:
+        rank -= 0.25
     changed = outcome.verdict in (Verdict.SLOWER, Verdict.FASTER)
     size = abs(outcome.time.change or 0) if changed and outcome.time else 0
     return not counts(outcome), rank, -size

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import signal
 import socket
 import tempfile
 import threading
@@ -24,6 +25,7 @@ from benchmarks.processes.launcher import Interrupted, ProcessTree, describe_exi
 
 _PACKAGE = Path(__file__).parent.parent
 _LONGEST_REPLY = 1024 * 1024
+_STACK_DUMP_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,7 @@ class RunningSide:
                 raise Interrupted
             readable = select.select(list(waiting), [], [], 0.25)[0]
             if not readable and time.perf_counter() > deadline:
+                self._log_stacks()
                 raise self.failed("hang", f"gave no answer in {self._bench.timeout_seconds:g} s")
             for channel in readable:
                 rank = self._channels.index(channel)
@@ -242,6 +245,11 @@ class RunningSide:
         for channel in self._channels:
             channel.close()
         self._scratch.cleanup()
+
+    def _log_stacks(self) -> None:
+        for tree in self._trees:
+            tree.send_signal(signal.SIGUSR1)
+        time.sleep(_STACK_DUMP_SECONDS)
 
     def _read(self, rank: int) -> bytes:
         with contextlib.suppress(OSError):

@@ -38,7 +38,9 @@ def change(judgement: Judgement | None) -> str:
 
 
 def relative_speed(outcome: Outcome) -> str:
-    return NOTHING if outcome.relative_speed is None else f"{outcome.relative_speed:.2f}"
+    if (speed := outcome.relative_speed) is None:
+        return NOTHING
+    return f"{speed:.2f}" if speed >= 0.1 else f"{speed:.2g}"
 
 
 def memory(outcome: Outcome) -> str:
@@ -58,6 +60,13 @@ def verdict(outcome: Outcome) -> str:
         *(["muted"] if outcome.case.muted else []),
     ]
     return f"{outcome.verdict} ({', '.join(remarks)})" if remarks else outcome.verdict
+
+
+def gist(outcome: Outcome) -> str:
+    """The one figure or phrase behind the verdict."""
+    if outcome.time is None or outcome.verdict != outcome.time.verdict or outcome.different_work:
+        return outcome.reason or outcome.different_work
+    return outcome.reason if outcome.time.change is None else change(outcome.time)
 
 
 def remarks(outcome: Outcome) -> list[str]:

@@ -46,9 +46,11 @@ def _time_line(outcome: Outcome, framework: str, totals: Totals) -> str:
     elif case.kind == "loading":
         what, details = "swin dataloader", [f"num_workers={params['num_workers']}"]
     else:
-        what, details = case.suite, [f"{key}={value}" for key, value in params.items()]
+        what, details = case.suite, [f"{key}={value}" for key, value in sorted(params.items())]
     if case.world_size > 1:
         details += ["ddp", f"world size={case.world_size}"]
+    if case.planted:
+        details.append(f"planted {case.planted:.0%}")
     inside = ", ".join([f"{_time(outcome, totals.seconds)} / {totals.steps}", *details])
     line = f"{framework} {what} time: {_time(outcome, totals.step_seconds)} (= {inside})"
     return re.sub(r"\s", " ", line)

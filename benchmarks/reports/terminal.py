@@ -12,15 +12,16 @@ from rich.text import Text
 from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.verdict import Judgement, Verdict
+from benchmarks.measuring.stopwatch import PHASES
 from benchmarks.reports import figures
 
 _STYLES = {Verdict.SLOWER: "red", Verdict.BROKEN: "red", Verdict.FASTER: "green"}
 
 
-def print_table(console: Console, outcomes: Sequence[Outcome], *, with_reference: bool) -> None:
+def print_table(console: Console, outcomes: Sequence[Outcome], reference: str) -> None:
     headings = ["Case", "Head", "Base", "Change", "Verdict", "Peak memory"]
-    headings += ["Reference", "Relative speed"] if with_reference else []
-    table = Table(*(Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD)
+    headings += [reference, "Relative speed"] if reference else []
+    table = Table(*(Column(Text(name), overflow="fold") for name in headings), box=box.SIMPLE_HEAD)
     for outcome in outcomes:
         cells = [
             outcome.case.id,
@@ -41,7 +42,7 @@ def print_table(console: Console, outcomes: Sequence[Outcome], *, with_reference
 
 def describe_phases(phases: Mapping[str, float]) -> str:
     total = sum(phases.values()) or 1
-    shares = ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in phases.items())
+    shares = ", ".join(f"{name} {phases.get(name, 0) / total:.0%}" for name in PHASES)
     return f"{total:.0f} s: {shares}"
 
 

@@ -20,7 +20,7 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], Any]:
     framework, shape = context.framework, case["input_shape"]
     make_model = getattr(context.vision.models, case["model"], None)
     if not callable(make_model):
-        raise LookupError(f"{context.vision.__name__}.models has no model {case['model']!r}")
+        raise LookupError(f"{context.vision.__name__} has no {case['model']!r}; check `model`")
     model = context.distribute(make_model().to(context.device))
     model.train()
     optimizer = framework.optim.SGD(model.parameters(), lr=LEARNING_RATE, momentum=0.9)

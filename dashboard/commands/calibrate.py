@@ -57,6 +57,8 @@ def _await(run: Run) -> int:
         print(f"{outcome.case.id}: {figures.change(outcome.time)} {outcome.verdict}")
     for calibration in run.calibrations.all():
         print(f"{calibration.testbed}: {describe_calibration(calibration.testbed, run.project_id)}")
+    if run.calibrations.filter(detectable=None).exclude(planted=[]).exists():
+        print("It missed the largest planted slowdown; raise budget_minutes, or quiet the machine.")
     if run.calibrations.exists():
         return 0
     print(f"Pool {run.pool} was not calibrated; the run's page says why.", file=sys.stderr)

@@ -24,9 +24,14 @@ def run(args: argparse.Namespace) -> int:
         print(find_project(args.name).configuration.text, end="")
         return 0
     file = read_project_file(args.file)
+    config = file.config
+    if config.repository.startswith("/") and not Path(config.repository).exists():
+        raise UsageError(
+            f"{args.file}: repository: there is nothing at {config.repository}; "
+            "give a URL, or a path from this file's folder"
+        )
     migrate()
     project, outcome = apply_project(file)
-    config = file.config
     print(
         f"Project {project} {outcome}. Suites: {', '.join(config.suites)}; "
         f"cases: {count_run_cases(config)}; pools: {', '.join(config.pools)}."

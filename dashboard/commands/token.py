@@ -1,12 +1,14 @@
 """Create or revoke a worker's token."""
 
 import argparse
+import sys
 
 from pydantic import TypeAdapter, ValidationError
 
 from benchmarks.config.schema import Slug
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
+from dashboard.projects.models import Project
 from dashboard.runs.models import Worker
 
 
@@ -21,10 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     migrate()
     if args.action == "create":
+        _warn_of_surprises(args.worker, args.pool)
         print(Worker.issue_token(args.worker, args.pool))
     elif not Worker.objects.filter(name=args.worker).update(token_hash=""):
         raise UsageError(f"there is no worker {args.worker!r}")
     return 0
+
+
+def _warn_of_surprises(worker: str, pool: str) -> None:
+    if Worker.objects.filter(name=worker).exclude(token_hash="").exists():
+        print(f"The earlier token of {worker} stops working.", file=sys.stderr)
+    pools = sorted({name for project in Project.objects.all() for name in project.config.pools})
+    if pools and pool not in pools:
+        print(f"No project has the pool {pool}; they have {', '.join(pools)}.", file=sys.stderr)
 
 
 def _slug(text: str) -> str:

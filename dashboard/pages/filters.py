@@ -14,6 +14,7 @@ _markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("i
 
 for _spell in (
     figures.change,
+    figures.gist,
     figures.memory,
     figures.relative_speed,
     figures.remarks,

@@ -21,10 +21,18 @@ def headline(run: RunView) -> Headline:
     outcomes = sorted((row.outcome for row in run.rows if counts(row.outcome)), key=severity)
     if run.verdict:
         title, advice = _verdict_words(run, outcomes)
+    elif run.standing_verdict:
+        title = f"{run.standing_verdict.title()}, and a rerun is {run.state}"
+        advice = "The earlier verdict stands meanwhile."
+    elif run.awaits_build:
+        title, advice = "Waiting for the build", "There is no verdict yet."
     else:
         title, advice = _STATE_WORDS[run.state]
+    status = run.verdict or run.standing_verdict or run.state
+    if run.verdict == Verdict.BROKEN and outcomes[0].at_fault is Side.BASE:
+        status = Verdict.INCONCLUSIVE  # it is no pass, but no mark against head either
     more = [run.note, *_caveats(run, outcomes)]
-    return Headline(run.verdict or run.state, title, [line for line in (advice, *more) if line])
+    return Headline(status, title, [line for line in (advice, *more) if line])
 
 
 _STATE_WORDS = {
@@ -37,14 +45,23 @@ _STATE_WORDS = {
 
 def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]:
     alike = [outcome for outcome in outcomes if outcome.verdict == run.verdict]
+    if run.verdict == Verdict.INCONCLUSIVE:
+        alike = [outcome for outcome in alike if outcome.different_work] or alike
+    causes = {outcome.slower_by for outcome in alike}
     share = f"in {len(alike)} of {_cases(len(outcomes))}" + (" so far" if run.pending else "")
     match run.verdict:
+        case Verdict.SLOWER if causes == {"memory"}:
+            return f"More memory {share}", "Mend the rise, or say why it is worth its cost."
+        case Verdict.SLOWER if causes == {"floor"}:
+            return f"Below the floor {share}", "Mend the slowdown, or have the floor lowered."
         case Verdict.SLOWER:
             return f"Slower {share}", "Mend the slowdown, or say why it is worth its cost."
         case Verdict.BROKEN if alike and alike[0].at_fault is Side.HEAD:
             return f"Broken {share}", "Head fails where base does not. The log says why."
         case Verdict.BROKEN:
             return f"Base is broken {share}", ""
+        case Verdict.INCONCLUSIVE if alike and alike[0].different_work:
+            return f"Another result {share}", "Times of different work prove nothing."
         case Verdict.INCONCLUSIVE:
             advice = "No slowdown was shown, but one is not ruled out. A rerun adds evidence."
             return f"Inconclusive {share}", advice
@@ -60,10 +77,12 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
 
 def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:
     caveats = []
-    if count := sum(outcome.at_fault is Side.BASE for outcome in outcomes):
+    if baseless := [outcome for outcome in outcomes if outcome.at_fault is Side.BASE]:
+        works = all(Side.HEAD in o.totals and Side.HEAD not in o.broken_sides for o in baseless)
         caveats.append(
-            f"The base commit is broken, so {_cases(count)} could not be compared. "
-            "That is not this pull request's fault; update it once the base is mended."
+            f"The base commit is broken, so {_cases(len(baseless))} could not be compared. "
+            "That is not this pull request's fault. "
+            + ("Head itself runs." if works else "Update it once the base is mended.")
         )
     if count := sum(Side.REFERENCE in row.outcome.broken_sides for row in run.rows):
         caveats.append(

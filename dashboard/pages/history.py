@@ -11,7 +11,7 @@ from dashboard.results.models import Series
 def page(request: HttpRequest, name: str) -> HttpResponse:
     project = get_object_or_404(Project, name=name)
     metric, cases = request.GET.get("metric", "time"), request.GET.getlist("case")
-    if metric not in Series.Metric.values or any("\0" in case for case in cases):
+    if metric not in Series.Metric.values:
         raise Http404
     context = {
         "project": project,

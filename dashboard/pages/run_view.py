@@ -43,6 +43,8 @@ class RunView:
     state: str
     verdict: str
     note: str = ""
+    standing_verdict: str = ""
+    awaits_build: bool = False
     machines: list[Machine] = field(default_factory=list)
     unmeasured: dict[str, str] = field(default_factory=dict)  # suite: why
     pending: dict[str, str] = field(default_factory=dict)  # suite: what it is doing
@@ -88,6 +90,8 @@ def view_run(run: Run) -> RunView:
         state=run.state,
         verdict=run.verdict,
         note=run.note,
+        standing_verdict=run.standing_verdict,
+        awaits_build=bool(run.unfinished and run.waiting_since and not machines),
         machines=list(machines.values()),
         unmeasured={job.suite: job.activity for job in jobs if job.state == State.FAILED},
         pending={job.suite: job.activity or job.state for job in jobs if job.state in UNFINISHED},

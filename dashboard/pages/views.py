@@ -52,7 +52,7 @@ def _project_page(request: HttpRequest, project: Project) -> HttpResponse:
 
 
 def pull_request(request: HttpRequest, name: str, key: str) -> HttpResponse:
-    pull = get_object_or_404(PullRequest, project__name=name, key=key.replace("\0", ""))
+    pull = get_object_or_404(PullRequest, project__name=name, key=key)
     runs = list(pull.runs.order_by("-pk"))
     latest = latest_by_pool(runs)
     context = {

@@ -13,7 +13,7 @@ def apply_project(file: ProjectFile) -> tuple[Project, str]:
     """Returns the project, and "created", "updated" or "unchanged"."""
     content = {
         "text": file.text,
-        "values": file.config.model_dump(mode="json", exclude_unset=True),
+        "values": file.config.model_dump_json(exclude_unset=True),
         "suite_files": file.files,
     }
     project = Project.objects.select_for_update().filter(name=file.config.name).first()

@@ -11,7 +11,7 @@ class Configuration(models.Model):
     """One applied version. It never changes, so a run keeps the one that it was made with."""
 
     text = models.TextField()
-    values = models.JSONField()
+    values = models.TextField()  # JSON; PostgreSQL's jsonb would reorder the suites and pools
     suite_files = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -20,7 +20,7 @@ class Configuration(models.Model):
 
     @cached_property
     def config(self) -> Config:
-        return Config.model_validate(self.values)
+        return Config.model_validate_json(self.values)
 
 
 class Project(models.Model):

@@ -62,8 +62,11 @@ def describe_calibration(testbed: Testbed, project_id: int) -> str:
     calibrations = testbed.calibrations.filter(run__project=project_id)
     if not (latest := calibrations.order_by("pk").last()):
         return "not calibrated yet"
-    sums = calibrations.aggregate(alarms=Sum("false_alarms"), cases=Sum("comparisons"))
+    sums = calibrations.aggregate(
+        alarms=Sum("false_alarms"), cases=Sum("comparisons"), open=Sum("inconclusive")
+    )
     alarms = f"{sums['alarms']} false alarm{'' if sums['alarms'] == 1 else 's'}"
     compared = f"{sums['cases']} comparison{'' if sums['cases'] == 1 else 's'} of identical code"
+    compared += f", {sums['open']} inconclusive" if sums["open"] else ""
     smallest = f"{latest.detectable:.0%}" if latest.detectable else "not established"
     return f"{alarms} in {compared}; smallest detectable change: {smallest}"

@@ -39,7 +39,7 @@ def wait_for_build(run: Run, job: Job, said: str) -> None:
     job.save()
     waiting = run.jobs.filter(state=State.QUEUED)
     if now >= deadline:
-        why = f"the build was not ready after {minutes:g} minutes{said}"
+        why = f"the build was not ready after {minutes:g} min{said}"
         waiting.update(state=State.FAILED, activity=why)
     else:
         next_check = min(deadline, now + timedelta(seconds=_BUILD_CHECK_SECONDS))

@@ -13,6 +13,7 @@ from benchmarks.digest import digest
 from dashboard.projects.models import Configuration, Project, PullRequest
 
 NOT_MEASURED = "not measured"
+_BAD_VERDICTS = ("slower", "broken")
 
 
 class Testbed(models.Model):
@@ -93,6 +94,7 @@ class Run(models.Model):
     trusted = models.BooleanField(default=True)
     priority = models.PositiveSmallIntegerField(choices=Priority)
     is_rerun = models.BooleanField(default=False)
+    earlier_verdict = models.CharField(max_length=20, blank=True)  # what a rerun starts from
     requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     verdict = models.CharField(max_length=20, blank=True)  # set early only when it is bad
@@ -121,6 +123,12 @@ class Run(models.Model):
     @property
     def status(self) -> str:
         return self.verdict or self.state
+
+    @property
+    def standing_verdict(self) -> str:
+        """Asking for a rerun does not lift a bad verdict."""
+        stands = self.unfinished and not self.verdict
+        return self.earlier_verdict if stands and self.earlier_verdict in _BAD_VERDICTS else ""
 
     @classmethod
     def locked(cls, number: int) -> "Run":

@@ -77,13 +77,15 @@ def rerun(run: Run, user_id: int | None) -> Run:
     if run.pull_request and run.pull_request.head != run.head:
         raise CannotRerun("A newer commit was pushed. Rerun that one.")
     target = {name: getattr(run, name) for name in _TARGET}
-    if pending := project.runs.filter(pool=run.pool, state__in=UNFINISHED, **target).first():
+    alike = project.runs.filter(pool=run.pool, **target).order_by("pk")
+    if pending := alike.filter(state__in=UNFINISHED).first():
         return pending
     return queue_run(
         project,
         run.pool,
         priority=Run.Priority.RERUN,
         is_rerun=True,
+        earlier_verdict=(alike.filter(state=State.DONE).last() or run).verdict,
         requested_by_id=user_id,
         **target,
     )
@@ -96,7 +98,7 @@ def requeue_unstarted(project: Project) -> None:
     pools = project.config.pools
     for run in waiting:
         target = {name: getattr(run, name) for name in _TARGET}
-        kept = ("priority", "is_rerun", "requested_by", "only_testbed", "note")
+        kept = ("priority", "is_rerun", "earlier_verdict", "requested_by", "only_testbed", "note")
         for pool in [run.pool] if run.pool in pools else pools:
             if not project.runs.filter(pool=pool, state__in=UNFINISHED, **target).exists():
                 queue_run(project, pool, **target, **{name: getattr(run, name) for name in kept})

@@ -57,13 +57,21 @@ def _authenticate(request: HttpRequest) -> Worker:
 
 def _read_body(request: HttpRequest) -> dict[str, Any]:
     try:
-        body = dict(json.loads(request.body))
+        body = dict(json.loads(request.body, object_hook=_without_nul))
     except (ValueError, TypeError, RecursionError):
         raise _Refusal(HTTPStatus.BAD_REQUEST, "the body is not a JSON object") from None
     if body.get("protocol") != PROTOCOL:
         why = f"the server speaks protocol {PROTOCOL}; install its version of Paceline here"
         raise _Refusal(HTTPStatus.BAD_REQUEST, why)
     return body
+
+
+def _without_nul(fields: dict[str, Any]) -> dict[str, Any]:
+    """An error message may hold one, and PostgreSQL cannot store it."""
+    return {
+        name: value.replace("\0", "") if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
 
 
 @_endpoint

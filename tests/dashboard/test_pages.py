@@ -11,7 +11,9 @@ from benchmarks.judging.assess import Outcome, Totals
 from dashboard.forges.plain_git import poll
 from dashboard.pages.comment import write_comment
 from dashboard.pages.run_view import Machine, Row, RunView
-from tests.support import CPU, case_plan
+from dashboard.projects.applying import apply_project
+from dashboard.runs.scheduling import rerun
+from tests.support import CPU, case_plan, project_file
 
 PULL = "/projects/demo/pulls/7/"
 MARKUP = '<img src=x onerror="alert(1)"> 融合'
@@ -145,8 +147,8 @@ def test_a_superseded_commit_is_not_rerun(project, run, repo, admin_client):
 
 
 def test_a_repositorys_password_is_not_shown(project, client):
-    project.configuration.values["repository"] = "https://user:secret@git.invalid/a.git"
-    project.configuration.save()
+    apply_project(project_file(repository="https://user:secret@git.invalid/a.git"))
+    assert "git.invalid" in client.get("/").text
     assert "secret" not in client.get("/").text
 
 
@@ -160,3 +162,34 @@ def test_the_project_page_needs_no_more_queries_as_it_grows(
         worker.finish_run()
     with django_assert_max_num_queries(15):
         client.get("/projects/demo/")
+
+
+@pytest.mark.parametrize(
+    ("head", "title", "listed"),
+    [
+        ({"change": -0.5, "losses": [9.0] * 3}, "⚠️ Another result", "computes another result"),
+        ({"peak_bytes": 2**31}, "❌ More memory", "peak memory rose by 100.0%"),
+    ],
+)
+def test_the_headline_and_the_list_name_what_changed(run, worker, client, head, title, listed):
+    worker.finish_run(**head)
+    assert comment(client, run).startswith(f"### {title} in 2 of 2 cases")
+    assert listed in client.get("/").text
+
+
+def test_a_pull_request_that_mends_its_base_is_told_that_it_runs(run, worker, client):
+    worker.finish_run(failures=[Failure(side=Side.BASE, kind="crash", message="raised \0")])
+    assert comment(client, run).startswith("### ⚠️ Base is broken")
+    assert "Head itself runs" in comment(client, run)
+    assert "base is broken" in client.get("/").text
+
+
+def test_a_bad_verdict_stands_while_its_rerun_waits(run, worker, client):
+    again = rerun(worker.finish_run(change=0.3), None)
+    assert comment(client, again).startswith("### ❌ Slower, and a rerun is queued")
+    assert "slower</span><small>rerun queued" in client.get("/").text
+
+
+def test_a_run_that_waits_for_its_build_says_so(run, worker, client):
+    worker.report(worker.claim(), "waiting", activity="no wheel yet")
+    assert comment(client, run).startswith("### ⏳ Waiting for the build")

@@ -22,11 +22,19 @@ def paceline(db, capsys, monkeypatch):
 
 @pytest.fixture
 def apply(paceline, tmp_path):
+    (tmp_path / "repo").mkdir()
+
     def run(text):
         write_files(tmp_path, {"demo.toml": text, "own.py": STAND_IN_SUITE})
         return paceline("project", "apply", tmp_path / "demo.toml")
 
     return run
+
+
+def test_a_local_repository_must_exist(apply):
+    status, _, error = apply(GOOD.replace('"repo"', '"rpeo"'))
+    assert (status, Project.objects.count()) == (2, 0)
+    assert "repository: there is nothing at" in error
 
 
 def test_apply_creates_updates_and_repeats(apply, paceline):

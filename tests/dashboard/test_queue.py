@@ -105,7 +105,7 @@ def test_waiting_for_a_build_holds_no_worker_and_ends_not_measured(run, worker):
     run.refresh_from_db()
     assert run.verdict == "not measured"
     assert {job.activity for job in run.jobs.all()} == {
-        "the build was not ready after 180 minutes (no wheel yet)"
+        "the build was not ready after 180 min (no wheel yet)"
     }
 
 

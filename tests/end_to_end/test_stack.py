@@ -1,4 +1,5 @@
 import signal
+import subprocess
 
 import pytest
 
@@ -43,6 +44,7 @@ def test_calibrate_runs_two_builds_on_a_worker_through_redis(paceline, apply, re
     paceline.start("serve")
     done = paceline.run("calibrate")
     assert done.returncode == 0, done.stderr
+    assert f"Queued {paceline.url}/runs/" in done.stdout
     assert "own/default (planted 25%)" in done.stdout
     assert "in 1 comparison of identical code" in done.stdout
     assert (tmp_path / "builds").read_text() == "\n\n"
@@ -56,6 +58,26 @@ def test_a_worker_for_a_gpu_pool_refuses_to_start_without_one(paceline, apply):
     refused = paceline.run("worker", **env)
     assert refused.returncode == 2
     assert "pool rtx of project own needs a GPU" in refused.stderr
+
+
+def test_a_worker_on_another_broker_still_finds_new_jobs(paceline, apply, tmp_path):
+    token = paceline.run("token", "create", "box").stdout
+    assert "stops working" not in paceline.run("token", "create", "other").stderr
+    assert "stops working" in paceline.run("token", "create", "other").stderr
+    paceline.start("serve", "--no-worker")
+    env = {"PACELINE_URL": paceline.url, "PACELINE_WORKER_TOKEN": token}
+    env = paceline.env | env | {"PACELINE_HOME": str(tmp_path / "elsewhere")}
+    log = tmp_path / "worker.log"
+    with log.open("w") as output:
+        worker = subprocess.Popen([*paceline.command, "worker"], env=env, stderr=output)
+    try:
+        wait_for(lambda: "ready" in log.read_text())
+        apply()
+        wait_for(lambda: "done on box" in paceline.get("/runs/1/").text, pause=1)
+    finally:
+        worker.kill()
+        worker.wait()
+    assert "No project has the pool" in paceline.run("token", "create", "a", "--pool", "b").stderr
 
 
 def test_manage_py_reaches_djangos_commands_too(paceline):

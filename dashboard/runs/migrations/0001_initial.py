@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("is_rerun", models.BooleanField(default=False)),
+                ("earlier_verdict", models.CharField(blank=True, max_length=20)),
                 (
                     "state",
                     models.CharField(

@@ -20,6 +20,7 @@ def failing_first_case(statement):
     [
         ("raise ValueError('bad shape')", "crash", "head raised ValueError: bad shape"),
         ("os.kill(os.getpid(), 11)", "crash", "head was killed by SIGSEGV"),
+        ("raise OSError(os.fsdecode(b'a\\xff'))", "crash", "head raised OSError: a?"),
         ("os._exit(0)", "crash", "head exited with status 0"),
         ("time.sleep(600)", "hang", "head gave no answer in 2 s"),
         ("raise MemoryError", "memory", "head raised MemoryError"),
@@ -35,6 +36,7 @@ def test_a_failure_breaks_its_case_and_no_other(measure, statement, kind, messag
     assert (failure.side, failure.kind) == (Side.HEAD, kind)
     assert measured.outcomes[0].reason.startswith(message)
     assert "last words" in failure.log
+    assert kind != "hang" or "in work" in failure.log
     assert measured.evidence[1].launches
 
 
