@@ -13,6 +13,7 @@ WAKE_TASK = "paceline.wake"
 LEASE_SECONDS = 60
 HEARTBEAT_SECONDS = 5
 ANY_POOL = "*"
+LEASE_HEADER = "Paceline-Lease"
 
 
 def queue_name(pool: str) -> str:
@@ -54,8 +55,8 @@ class Welcome(Message):
     pool: str
 
 
-class Order(Message):
-    """One suite to measure. `lease` must accompany every report."""
+class Errand(Message):
+    """What every job needs. `lease` must accompany every report."""
 
     job: int
     lease: str
@@ -66,8 +67,21 @@ class Order(Message):
     head: str
     base: str | None
     head_scope: str | None  # who may reuse head's build; None means everyone
-    separate_builds: bool = False
     subject: Subject
+
+
+class DocsOrder(Errand):
+    """Build head's docs, and base's too if it is named."""
+
+    kind: Literal["docs"] = "docs"
+    command: str
+
+
+class Order(Errand):
+    """One suite to measure."""
+
+    kind: Literal["measure"] = "measure"
+    separate_builds: bool = False
     reference: Framework | None
     plan: SuitePlan
     family: int
@@ -87,6 +101,7 @@ class Report(Message):
     lease: str
     state: Literal["running", "done", "waiting", "released", "failed"] = "running"
     activity: str = ""
+    log: str = ""  # of a docs build that failed
     segment: str = ""
     evidence: dict[str, Evidence] = {}
     imported: dict[Side, Imported] = {}

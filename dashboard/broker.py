@@ -1,8 +1,9 @@
-"""The server's Celery app, and the one message that it sends to workers."""
+"""The server's Celery app, and the messages that it sends."""
 
 import contextlib
 import logging
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
 from django.db import transaction
@@ -12,6 +13,8 @@ from benchmarks.messages import ANY_POOL, WAKE_TASK, celery_settings, queue_name
 
 log = logging.getLogger(__name__)
 SERVER_QUEUE = "paceline.server"
+HANDLE_EVENTS_TASK = "paceline.handle_events"
+_sender = ThreadPoolExecutor(1)
 
 app = Celery("dashboard", set_as_current=False)
 app.conf.update(celery_settings(), task_default_queue=SERVER_QUEUE)
@@ -31,6 +34,18 @@ def wake(pool: str) -> None:
             log.warning("could not wake pool %s: %s", pool, error)
 
     transaction.on_commit(send)
+
+
+def nudge(task: str) -> None:
+    """Start a server task ahead of its schedule, without making the caller wait for the broker."""
+
+    def send() -> None:
+        try:
+            app.send_task(task, retry=False)
+        except Exception as error:  # each transport raises its own
+            log.warning("could not start %s: %s", task, error)
+
+    transaction.on_commit(lambda: _sender.submit(send))
 
 
 def tidy_local_broker() -> None:

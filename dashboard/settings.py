@@ -3,7 +3,7 @@
 import os
 import secrets
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import django_stubs_ext
 import environ
@@ -21,9 +21,18 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").exists() else _PACKAGE.
 PACELINE_HOME = home()
 _served = served_url_file().read_text() if served_url_file().exists() else ""
 PACELINE_URL = (os.environ.get("PACELINE_URL") or _served or "http://127.0.0.1:8000").rstrip("/")
-_address = urlsplit(PACELINE_URL)
-if _address.scheme not in ("http", "https") or not _address.hostname or _address.path:
-    raise UsageError(f"PACELINE_URL must look like https://pace.example, not {PACELINE_URL!r}")
+PACELINE_DOCS_URL = (os.environ.get("PACELINE_DOCS_URL") or PACELINE_URL).rstrip("/")
+
+
+def _site(name: str, url: str) -> SplitResult:
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.hostname or address.path:
+        raise UsageError(f"{name} must look like https://pace.example, not {url!r}")
+    return address
+
+
+_address = _site("PACELINE_URL", PACELINE_URL)
+_docs_address = _site("PACELINE_DOCS_URL", PACELINE_DOCS_URL)
 
 
 def _stored_secret() -> str:
@@ -56,7 +65,7 @@ def _database() -> dict[str, object]:
 
 SECRET_KEY = os.environ.get("PACELINE_SECRET_KEY") or _stored_secret()
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _address.hostname]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _address.hostname, _docs_address.hostname]
 CSRF_TRUSTED_ORIGINS = [PACELINE_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _address.scheme == "https"
 DATABASES = {"default": _database()}
@@ -73,6 +82,9 @@ INSTALLED_APPS = [
     "dashboard.projects",
     "dashboard.runs",
     "dashboard.results",
+    "dashboard.automerge",
+    "dashboard.github",
+    "dashboard.previews",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -84,6 +96,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "dashboard.pages.middleware.refuse_nul",
+    "dashboard.pages.middleware.confine_docs_host",
 ]
 ROOT_URLCONF = "dashboard.urls"
 TEMPLATES = [

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from dashboard.broker import app, tidy_local_broker
-from dashboard.forges.plain_git import poll
-from dashboard.projects.models import Project
+from dashboard.broker import HANDLE_EVENTS_TASK, app, tidy_local_broker
+from dashboard.forges.polling import poll
+from dashboard.forges.refreshing import refresh_due
+from dashboard.github.events import forget_old_events, handle_events
+from dashboard.previews.store import expire
+from dashboard.projects.models import Project, Refresh
 from dashboard.runs.sweeper import sweep
-
-_SWEEP_SECONDS = 15
-_POLL_CHECK_SECONDS = 3
 
 
 @app.task(name="paceline.sweep")
@@ -35,7 +35,32 @@ def poll_project(project_id: int) -> None:
         poll(project)
 
 
+@app.task(name=HANDLE_EVENTS_TASK)
+def handle_events_and_marks() -> None:
+    handle_events()
+    due = Refresh.objects.filter(due_at__lte=timezone.now())
+    for project_id in set(due.values_list("project", flat=True)):
+        refresh_project.delay(project_id)
+
+
+@app.task(name="paceline.refresh")
+def refresh_project(project_id: int) -> None:
+    if project := Project.objects.filter(pk=project_id).first():
+        refresh_due(project)
+
+
+@app.task(name="paceline.expire")
+def expire_old_things() -> None:
+    expire()
+    forget_old_events()
+
+
+_SECONDS_BETWEEN = {
+    sweep_queue.name: 15,
+    poll_due.name: 3,
+    handle_events_and_marks.name: 3,
+    expire_old_things.name: 3600,
+}
 app.conf.beat_schedule = {
-    task.name: {"task": task.name, "schedule": seconds}
-    for task, seconds in ((sweep_queue, _SWEEP_SECONDS), (poll_due, _POLL_CHECK_SECONDS))
+    name: {"task": name, "schedule": seconds} for name, seconds in _SECONDS_BETWEEN.items()
 }

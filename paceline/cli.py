@@ -13,7 +13,9 @@ COMMANDS: Commands = {
     "project": ("dashboard.commands.project", "add, change or show a project"),
     **STANDALONE,
     "calibrate": ("dashboard.commands.calibrate", "count false alarms and catches on a worker"),
-    "token": ("dashboard.commands.token", "create or revoke a worker's token"),
+    "token": ("dashboard.commands.token", "create or revoke a token for a worker or for CI"),
+    "github": ("dashboard.commands.github", "connect to GitHub with an App or a token"),
+    "doctor": ("dashboard.commands.doctor", "check the installation, and say how to mend it"),
     "worker": ("workers.command", "measure jobs for a server"),
     "scheduler": ("dashboard.commands.scheduler", "poll repositories and sweep the queue"),
 }

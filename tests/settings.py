@@ -7,7 +7,7 @@ import tempfile
 
 os.environ["PACELINE_HOME"] = tempfile.mkdtemp(prefix="paceline-tests-")
 atexit.register(shutil.rmtree, os.environ["PACELINE_HOME"], ignore_errors=True)
-for name in ("REDIS_URL", "PACELINE_URL", "DATABASE_URL"):
+for name in ("REDIS_URL", "PACELINE_URL", "PACELINE_DOCS_URL", "DATABASE_URL"):
     os.environ.pop(name, None)
 if database := os.environ.get("PACELINE_TEST_DATABASE_URL"):
     os.environ["DATABASE_URL"] = database

@@ -1,10 +1,12 @@
 """Helpers for all tests. Every timing that they make up is synthetic."""
 
+import io
 import os
 import random
 import subprocess
 import textwrap
 import time
+import zipfile
 from pathlib import Path
 
 import psutil
@@ -48,6 +50,14 @@ def write_files(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
 
 
 def project_file(more="", repository="/nowhere", files=None):

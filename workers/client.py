@@ -1,11 +1,25 @@
 """The worker's side of the HTTP protocol."""
 
+from typing import IO, Any
+
 import httpx
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from benchmarks.evidence import Testbed
-from benchmarks.messages import Hello, Message, Order, Receipt, Report, Welcome
+from benchmarks.messages import (
+    LEASE_HEADER,
+    DocsOrder,
+    Errand,
+    Hello,
+    Message,
+    Order,
+    Receipt,
+    Report,
+    Welcome,
+)
 
+_ORDERS: TypeAdapter[Order | DocsOrder] = TypeAdapter(Order | DocsOrder)
+_UPLOAD_SECONDS = 600
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -33,16 +47,24 @@ class Server:
         except ValidationError:
             raise Refused(f"{self._http.base_url} does not answer as Paceline does") from None
 
-    def claim(self, testbed: Testbed) -> Order | None:
+    def claim(self, testbed: Testbed) -> Order | DocsOrder | None:
         answer = self._post("claim", Hello(testbed=testbed))
-        return Order.model_validate_json(answer.content) if answer.content else None
+        return _ORDERS.validate_json(answer.content) if answer.content else None
 
     def report(self, job: int, report: Report) -> Receipt:
         return Receipt.model_validate_json(self._post(f"jobs/{job}/report", report).content)
 
+    def upload_docs(self, order: Errand, commit: str, archive: IO[bytes]) -> None:
+        headers = {LEASE_HEADER: order.lease, "Content-Type": "application/gzip"}
+        path = f"jobs/{order.job}/docs/{commit}"
+        self._send(path, content=archive, headers=headers, timeout=_UPLOAD_SECONDS)
+
     def _post(self, path: str, message: Message) -> httpx.Response:
+        return self._send(path, content=message.model_dump_json())
+
+    def _send(self, path: str, **request: Any) -> httpx.Response:
         try:
-            answer = self._http.post(path, content=message.model_dump_json())
+            answer = self._http.post(path, **request)
         except httpx.TransportError as error:
             raise Unreachable(f"cannot reach {self._http.base_url}: {error}") from None
         if answer.is_server_error or answer.status_code == httpx.codes.TOO_MANY_REQUESTS:

@@ -6,34 +6,42 @@ import threading
 from pathlib import Path
 
 from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
-from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import InterpreterError, inspect_interpreter
 from benchmarks.digest import digest
 from benchmarks.evidence import Evidence, Failure, Side, Testbed
 from benchmarks.git import GitError
-from benchmarks.home import build_cache_bytes, home
+from benchmarks.home import home
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.side import SideSpec
-from benchmarks.messages import Order
+from benchmarks.messages import DocsOrder, Order
 from benchmarks.processes.launcher import Interrupted
-from workers.client import Server
+from workers.client import Server, Unreachable
+from workers.docs import build_docs
 from workers.reporter import Reporter
-from workers.sources import fetch_commits
+from workers.sources import open_builder
 
 log = logging.getLogger(__name__)
 
 
-def carry_out(order: Order, server: Server, testbed: Testbed, quitting: threading.Event) -> None:
-    log.info("job %s: %s of %s at %s", order.job, order.plan.name, order.project, order.head[:10])
+def carry_out(
+    order: Order | DocsOrder, server: Server, testbed: Testbed, quitting: threading.Event
+) -> None:
+    what = "docs" if isinstance(order, DocsOrder) else order.plan.name
+    log.info("job %s: %s of %s at %s", order.job, what, order.project, order.head[:10])
     with Reporter(server, order, quitting) as reporter:
         try:
-            with contextlib.ExitStack() as builds:
-                _Job(order, reporter, builds).measure(testbed)
+            if isinstance(order, DocsOrder):
+                build_docs(order, server, reporter)
+            else:
+                with contextlib.ExitStack() as builds:
+                    _Job(order, reporter, builds).measure(testbed)
+        except BuildFailed as failed:
+            reporter.finish("done", str(failed), failed.log)
         except Interrupted:
             reporter.finish("released")
         except BuildNotReady as waiting:
             reporter.finish("waiting", str(waiting))
-        except (GitError, InterpreterError, OSError) as error:
+        except (GitError, InterpreterError, OSError, Unreachable) as error:
             log.error("job %s failed: %s", order.job, error)
             reporter.finish("failed", str(error))
         except Exception as error:
@@ -51,13 +59,7 @@ class _Job:
 
     def measure(self, testbed: Testbed) -> None:
         order, reporter = self._order, self._reporter
-        builder = Builder(
-            repository=fetch_commits(order, home() / "sources"),
-            subject=order.subject,
-            interpreter=inspect_interpreter(order.subject.python),
-            cache=BuildCache(home() / "builds", build_cache_bytes()),
-            stop=reporter.stop,
-        )
+        builder = open_builder(order, reporter.stop)
         driver = testbed.driver if order.plan.device == "cuda" else ""
         segment = digest(builder.recipe, order.plan.version, driver, self._add_reference())
         # Head first: its build command then cannot alter a base that is already checked.

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from benchmarks.evidence import Evidence
 from benchmarks.measuring.runner import Runner
-from benchmarks.messages import HEARTBEAT_SECONDS, Order, Report
+from benchmarks.messages import HEARTBEAT_SECONDS, Errand, Order, Report
 from workers.client import Refused, Server, Unreachable
 
 log = logging.getLogger(__name__)
@@ -17,9 +17,10 @@ _DELIVERY_SECONDS = 15 * 60
 class Reporter:
     """Sets `stop` when the job is no longer wanted here."""
 
-    def __init__(self, server: Server, order: Order, quitting: threading.Event) -> None:
+    def __init__(self, server: Server, order: Errand, quitting: threading.Event) -> None:
         self._server, self._order, self._quitting = server, order, quitting
-        self._delivered = {launch.id for each in order.known.values() for launch in each.launches}
+        known = order.known.values() if isinstance(order, Order) else []
+        self._delivered = {launch.id for each in known for launch in each.launches}
         self._latest = Report(lease=order.lease)
         self._unsent = False
         self._lock = threading.Lock()
@@ -36,7 +37,7 @@ class Reporter:
         self._closed.set()
         self._heart.join()
 
-    def announce(self, activity: str, segment: str) -> None:
+    def announce(self, activity: str, segment: str = "") -> None:
         with self._lock:
             self._latest.activity, self._latest.segment = activity, segment
         self._send()
@@ -54,10 +55,11 @@ class Reporter:
         self._send()
 
     def finish(
-        self, state: Literal["done", "waiting", "released", "failed"], why: str = ""
+        self, state: Literal["done", "waiting", "released", "failed"], why: str = "", log: str = ""
     ) -> None:
         with self._lock:
-            self._latest.state, self._latest.activity, self._unsent = state, why, True
+            self._latest.state, self._latest.activity, self._latest.log = state, why, log
+            self._unsent = True
         deadline = time.monotonic() + _DELIVERY_SECONDS
         while not self._send() and time.monotonic() < deadline:
             if self._quitting.wait(HEARTBEAT_SECONDS):

@@ -1,16 +1,21 @@
-"""The worker's own copy of a project's repository."""
+"""The worker's own copy of a project's repository, and its builds."""
 
 import contextlib
+import threading
 from pathlib import Path
 
 from filelock import FileLock
 
+from benchmarks.building.builder import Builder
+from benchmarks.building.cache import BuildCache
+from benchmarks.building.interpreter import inspect_interpreter
 from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository
-from benchmarks.messages import Order
+from benchmarks.home import build_cache_bytes, home
+from benchmarks.messages import Errand
 
 
-def fetch_commits(order: Order, folder: Path) -> Repository:
+def _fetch_commits(order: Errand, folder: Path) -> Repository:
     path = folder / f"{digest(order.repository)}.git"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
@@ -27,6 +32,16 @@ def fetch_commits(order: Order, folder: Path) -> Repository:
         for commit in missing():
             _fetch(mirror, order.repository, commit)
         return mirror
+
+
+def open_builder(order: Errand, stop: threading.Event) -> Builder:
+    return Builder(
+        repository=_fetch_commits(order, home() / "sources"),
+        subject=order.subject,
+        interpreter=inspect_interpreter(order.subject.python),
+        cache=BuildCache(home() / "builds", build_cache_bytes()),
+        stop=stop,
+    )
 
 
 def _fetch(mirror: Repository, remote: str, wanted: str) -> None:

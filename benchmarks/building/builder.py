@@ -62,9 +62,7 @@ class Builder:
 
         def make(output: Path, scratch: Path) -> None:
             if self.subject.build:
-                self.repository.check_out(commit, scratch)
-                names = {"COMMIT": commit, "TREE": tree, "PULL_REQUEST": pull_request}
-                self._run_command(self.subject.build, output, scratch, names)
+                self.run_in_checkout(self.subject.build, commit, pull_request, output, scratch)
             else:
                 self.repository.check_out(commit, output)
                 shutil.rmtree(output / ".git")
@@ -73,9 +71,26 @@ class Builder:
         with self.cache.use(key, make) as files:
             yield files / self.subject.import_path
 
-    def _run_command(self, command: str, output: Path, source: Path, names: dict[str, str]) -> None:
-        names = names | {"OUTPUT": str(output), "PYTHON": self.interpreter.path}
-        env = building_environment() | {f"PACELINE_{key}": value for key, value in names.items()}
+    def run_in_checkout(
+        self,
+        command: str,
+        commit: str,
+        pull_request: str,
+        output: Path,
+        source: Path,
+        importable: Path | None = None,
+    ) -> None:
+        """Check the commit out into `source`, where the command must fill `output`."""
+        self.repository.check_out(commit, source)
+        env = building_environment() | {
+            "PACELINE_COMMIT": commit,
+            "PACELINE_TREE": self.repository.resolve(commit, "tree") or "",
+            "PACELINE_PULL_REQUEST": pull_request,
+            "PACELINE_OUTPUT": str(output),
+            "PACELINE_PYTHON": self.interpreter.path,
+        }
+        if importable:
+            env |= {"PYTHONPATH": str(importable), "PYTHONDONTWRITEBYTECODE": "1"}
         minutes = self.subject.build_timeout_minutes
         status, log = run_to_end(
             ["/bin/sh", "-ec", command], env=env, cwd=source, seconds=minutes * 60, stop=self.stop

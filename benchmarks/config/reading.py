@@ -12,6 +12,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from benchmarks.config.bot import Automerge, Docs, Gate, GitHub, Measure
+from benchmarks.config.fields import Section
 from benchmarks.config.plans import list_cases
 from benchmarks.config.schema import (
     BUILT_IN_SUITES,
@@ -20,7 +22,6 @@ from benchmarks.config.schema import (
     Config,
     Framework,
     Pool,
-    Section,
     Subject,
     Suite,
 )
@@ -33,8 +34,17 @@ _SECTIONS: dict[str, type[Section]] = {
     "suites": Suite,
     "cases": CaseRules,
     "pools": Pool,
+    "github": GitHub,
+    "measure": Measure,
+    "gate": Gate,
+    "automerge": Automerge,
+    "docs": Docs,
 }
-_EXAMPLES = {"name": '"oneflow"', "repository": '"https://github.com/OWNER/REPO.git"'}
+_EXAMPLES = {
+    "github.repository": '"OWNER/REPO"',
+    "name": '"oneflow"',
+    "repository": '"https://github.com/OWNER/REPO.git"',
+}
 
 
 class ConfigError(UsageError):

@@ -1,57 +1,30 @@
 """The keys of a project's TOML file. docs/configuration.md explains each."""
 
-import re
-from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from benchmarks.config.bot import Automerge, Docs, Gate, GitHub, Measure
+from benchmarks.config.fields import (
+    Argument,
+    Branch,
+    Count,
+    Line,
+    Minutes,
+    ModuleName,
+    Parameters,
+    Percent,
+    Section,
+    Shell,
+    Slug,
+    distinct,
+    inside_the_tree,
+)
+from benchmarks.digest import digest
 
 Profile = Literal["full", "quick"]
 SuiteKind = Literal["training", "loading", "file"]
 BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
-
-
-def _matching(pattern: str, advice: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"{value!r} is not allowed; use {advice}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _inside_the_tree(value: str) -> str:
-    if PurePosixPath(value).is_absolute() or ".." in PurePosixPath(value).parts:
-        raise ValueError(f"{value!r} leaves the tree; use a relative folder such as 'python'")
-    return value
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    for index, value in enumerate(values):
-        if value in values[:index]:
-            raise ValueError(f"{value!r} is listed twice; remove one")
-    return values
-
-
-Slug = Annotated[
-    str, _matching(r"[A-Za-z0-9][\w.-]{0,49}(?<!\.)", "up to 50 letters, digits, '-', '_' or '.'")
-]
-Line = Annotated[str, _matching(r"[^\x00-\x1f]{1,500}", "one line of text")]
-Argument = Annotated[
-    str, _matching(r"[^\x00-\x20-][^\x00-\x1f]{0,499}", "one line that does not start with '-'")
-]
-Branch = Annotated[
-    str, _matching(r"(?!-)(?!.*\.\.)[^\x00-\x20~^:?*\[\\]{1,200}", "a branch name such as 'main'")
-]
-ModuleName = Annotated[str, _matching(r"[^\W\d]\w*(\.[^\W\d]\w*)*", "the name that you import")]
-Percent = Annotated[float, Field(gt=0, le=100)]
-Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
-Count = Annotated[int, Field(ge=1, le=65536)]
-Parameters = dict[str, str | bool | int | float | list[int]]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
 class Framework(Section):
@@ -71,8 +44,8 @@ class Framework(Section):
 
 
 class Subject(Framework):
-    import_path: Annotated[Line, AfterValidator(_inside_the_tree)] = "."
-    build: Annotated[str, _matching(r"[^\x00]*\S[^\x00]*", "a shell command")] | None = None
+    import_path: Annotated[Line, AfterValidator(inside_the_tree)] = "."
+    build: Shell | None = None
     build_timeout_minutes: Minutes = 180
     build_wait_minutes: Minutes = 180
 
@@ -92,21 +65,19 @@ class CaseRules(Rules):
 class Suite(CaseRules):
     model: ModuleName | None = None
     world_size: Annotated[int, Field(ge=1, le=64)] | None = None
-    batch_sizes: Annotated[list[Count], Field(min_length=1), AfterValidator(_distinct)] | None = (
-        None
-    )
+    batch_sizes: Annotated[list[Count], Field(min_length=1), AfterValidator(distinct)] | None = None
     image_size: Annotated[int, Field(ge=8, le=8192)] | None = None
     num_workers: (
         Annotated[
             list[Annotated[int, Field(ge=0, le=256)]],
             Field(min_length=1),
-            AfterValidator(_distinct),
+            AfterValidator(distinct),
         ]
         | None
     ) = None
     images: Line | None = None
     file: Line | None = None
-    cases: Annotated[list[Parameters], Field(min_length=1), AfterValidator(_distinct)] | None = None
+    cases: Annotated[list[Parameters], Field(min_length=1), AfterValidator(distinct)] | None = None
 
     def kind(self, name: str) -> SuiteKind:
         if self.file:
@@ -134,6 +105,7 @@ class Config(Rules):
     default_branch: Branch = "main"
     pull_requests: Literal["auto", "refs", "branches"] = "auto"
     trust_all_pull_requests: bool = False
+    private: bool = False
     recent_days: Annotated[float, Field(ge=0, le=36500)] = 14
     poll_seconds: Annotated[float, Field(ge=1, le=86400)] = 60
     budget_minutes: Minutes = 20
@@ -144,6 +116,21 @@ class Config(Rules):
     suites: dict[Slug, Suite] = {name: Suite() for name in BUILT_IN_SUITES}
     cases: dict[str, CaseRules] = {}
     pools: dict[Slug, Pool] = {"default": Pool()}
+    github: GitHub | None = None
+    measure: Measure = Measure()
+    gate: Gate = Gate()
+    automerge: Automerge = Automerge()
+    docs: Docs = Docs()
+
+    @property
+    def check_name(self) -> str:
+        return f"paceline/{self.name}"
+
+    @property
+    def measuring_digest(self) -> str:
+        """Of all that a verdict depends on."""
+        keys = {*Rules.model_fields, "subject", "reference", "suites", "cases", "pools"}
+        return digest(self.model_dump(mode="json", include=keys, exclude_defaults=True))
 
     @field_validator("suites", "pools")
     @classmethod
@@ -159,4 +146,14 @@ class Config(Rules):
                 f"reference.name: subject and reference are both called {self.subject.label!r}; "
                 "give one of them another name"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        if not self.github and "measure" in self.model_fields_set:
+            raise ValueError("measure: it needs GitHub; add a [github] table, or remove it")
+        if not self.github and self.docs.artifact:
+            raise ValueError("docs.artifact: it needs GitHub; add a [github] table")
+        if self.docs.pool and self.docs.pool not in self.pools:
+            raise ValueError(f"docs.pool: no such pool; use one of {', '.join(self.pools)}")
         return self

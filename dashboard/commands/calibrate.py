@@ -13,12 +13,12 @@ from benchmarks.errors import UsageError
 from benchmarks.reports import figures
 from dashboard.commands.database import migrate
 from dashboard.commands.project import find_project
-from dashboard.forges.plain_git import poll
-from dashboard.pages.listing import unserved_pools
+from dashboard.forges.polling import poll
 from dashboard.results.calibration import describe_calibration
 from dashboard.results.store import run_outcomes
 from dashboard.runs.calibrating import queue_calibration
 from dashboard.runs.models import Run
+from dashboard.runs.outlook import unserved_pools
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,38 +1,57 @@
-"""Create or revoke a worker's token."""
+"""Create or revoke a token: a worker's, or with --scope one for a project's CI."""
 
 import argparse
 import sys
 
 from pydantic import TypeAdapter, ValidationError
 
-from benchmarks.config.schema import Slug
+from benchmarks.config.fields import Slug
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
-from dashboard.projects.models import Project
+from dashboard.commands.project import find_project
+from dashboard.projects.models import ApiToken, Project
 from dashboard.runs.models import Worker
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     create = actions.add_parser("create", help="print a new token, in place of any earlier one")
-    create.add_argument("worker", type=_slug)
-    create.add_argument("--pool", type=_slug, default="default")
-    actions.add_parser("revoke", help="lock a worker out").add_argument("worker", type=_slug)
+    create.add_argument("name", type=_slug)
+    use = create.add_mutually_exclusive_group()
+    use.add_argument(
+        "--pool", type=_slug, default="default", help="the pool that the worker serves"
+    )
+    use.add_argument("--scope", choices=ApiToken.Scope.values, help="what CI may upload")
+    create.add_argument("--project", help="with --scope; needed when there are several")
+    actions.add_parser("revoke", help="make a token useless").add_argument("name", type=_slug)
 
 
 def run(args: argparse.Namespace) -> int:
     migrate()
-    if args.action == "create":
-        _warn_of_surprises(args.worker, args.pool)
-        print(Worker.issue_token(args.worker, args.pool))
-    elif not Worker.objects.filter(name=args.worker).update(token_hash=""):
-        raise UsageError(f"there is no worker {args.worker!r}")
+    workers = Worker.objects.filter(name=args.name)
+    uploaders = ApiToken.objects.filter(name=args.name)
+    if args.action == "revoke":
+        if not workers.update(token_hash="") + uploaders.delete()[0]:
+            raise UsageError(f"there is no token {args.name!r}")
+        return 0
+    if args.project and not args.scope:
+        raise UsageError(
+            "--project needs --scope; a worker's token serves every project of its pool"
+        )
+    if (workers if args.scope else uploaders).exists():
+        raise UsageError(f"{args.name!r} names another kind of token; choose another name")
+    project = find_project(args.project) if args.scope else None
+    if workers.exclude(token_hash="").exists() or uploaders.exists():
+        print(f"The earlier token of {args.name} stops working.", file=sys.stderr)
+    if project:
+        print(ApiToken.issue(args.name, project, args.scope))
+    else:
+        _warn_of_unknown(args.pool)
+        print(Worker.issue_token(args.name, args.pool))
     return 0
 
 
-def _warn_of_surprises(worker: str, pool: str) -> None:
-    if Worker.objects.filter(name=worker).exclude(token_hash="").exists():
-        print(f"The earlier token of {worker} stops working.", file=sys.stderr)
+def _warn_of_unknown(pool: str) -> None:
     pools = sorted({name for project in Project.objects.all() for name in project.config.pools})
     if pools and pool not in pools:
         print(f"No project has the pool {pool}; they have {', '.join(pools)}.", file=sys.stderr)

@@ -1,43 +1,35 @@
-"""The plain git forge: makes the database match a remote, and queues what is new."""
+"""The plain git forge: its pull requests are refs, and nothing is written to it."""
 
-import contextlib
-from dataclasses import asdict
 from datetime import timedelta
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
-from filelock import FileLock, Timeout
 
-from benchmarks.digest import digest
-from benchmarks.git import GitError, Repository
-from dashboard.forges.remote import BranchCommit, Proposal, Remote
-from dashboard.projects.models import Commit, Project, PullRequest
-from dashboard.runs import scheduling
-from dashboard.runs.models import UNFINISHED, Run
+from dashboard.automerge.gate import Result, has_label
+from dashboard.automerge.gating import gate_of, verdict_matters
+from dashboard.automerge.state import Facts, decide_state
+from dashboard.automerge.timeline import record_state
+from dashboard.forges.remote import Proposal, Remote
+from dashboard.previews.store import follow_head
+from dashboard.projects.models import Project, PullRequest, Refresh
+from dashboard.runs.pulls import align_runs
 
-_MOST_NEW_COMMITS = 1000
-
-
-def poll(project: Project) -> None:
-    """Does nothing while another poll of the project is under way."""
-    path = settings.PACELINE_HOME / "mirrors" / f"{digest(project.name)}.git"
-    path.parent.mkdir(exist_ok=True)
-    with contextlib.suppress(Timeout), FileLock(path.with_suffix(".lock"), timeout=0):
-        problem = ""
-        try:
-            project.refresh_from_db()
-            remote = Remote(Repository.mirror(path), project.config)
-            tip = remote.fetch()
-            _follow_pull_requests(project, remote, tip)
-            if tip != project.tip:
-                _follow_default_branch(project, remote.first_parents(tip, _MOST_NEW_COMMITS))
-        except GitError as error:
-            problem = str(error)
-        Project.objects.filter(pk=project.pk).update(polled_at=timezone.now(), poll_error=problem)
+_WHILE_PENDING = timedelta(minutes=5)
 
 
-def _follow_pull_requests(project: Project, remote: Remote, tip: str) -> None:
+def refresh(project: Project, key: str) -> timedelta | None:
+    """The speed gate is the only check here, and there are no reviews."""
+    if not (pull := project.pull_requests.filter(key=key).first()):
+        return None
+    align_runs(pull, strict=verdict_matters(pull))
+    follow_head(pull)
+    gate, config = gate_of(pull), project.config
+    facts = Facts(gate, has_label(pull.labels, config.automerge.label), pull.state)
+    record_state(pull, decide_state(config, facts))
+    return _WHILE_PENDING if gate.result is Result.PENDING else None
+
+
+def follow_pull_requests(project: Project, remote: Remote, tip: str) -> None:
     known = {pull.key: pull for pull in project.pull_requests.all()}
     since = timezone.now() - timedelta(days=project.config.recent_days)
     unmeasured = []
@@ -50,6 +42,7 @@ def _follow_pull_requests(project: Project, remote: Remote, tip: str) -> None:
         _describe(pull, proposal)
         stale = not project.tip and proposal.committed_at < since
         if not (stale or proposal.merged) and (base := remote.merge_base(tip, pull.head)):
+            pull.labels = remote.labels(base, pull.head)
             _open(pull, base, remote.first_subject(base, pull.head))
         elif pull.pk:
             _close(pull, PullRequest.State.MERGED if proposal.merged else PullRequest.State.DORMANT)
@@ -72,39 +65,15 @@ def _describe(pull: PullRequest, proposal: Proposal) -> None:
 
 @transaction.atomic
 def _open(pull: PullRequest, base: str, title: str) -> None:
-    pull.project = Project.objects.select_for_update().get(pk=pull.project_id)
     pull.state, pull.base, pull.title = PullRequest.State.OPEN, base, title[:500]
+    pull.target, pull.closed_at = pull.project.config.default_branch, None
     pull.save()
-    scheduling.queue_pull_request(pull)
+    align_runs(pull)
+    Refresh.mark_on_commit(pull)
 
 
 @transaction.atomic
 def _close(pull: PullRequest, state: PullRequest.State) -> None:
-    pull.state = state
-    pull.save()
-    scheduling.cancel(pull.runs.all(), f"the pull request is {state}")
-
-
-@transaction.atomic
-def _follow_default_branch(project: Project, history: list[BranchCommit]) -> None:
-    project = Project.objects.select_for_update().get(pk=project.pk)
-    placed = project.commits.filter(position__isnull=False)
-    still_placed = set(
-        placed.filter(position__gte=history[-1].position).values_list("sha", "position")
-    )
-    fresh = [each for each in history if (each.sha, each.position) not in still_placed]
-    gone = [sha for sha, _ in still_placed - {(each.sha, each.position) for each in history}]
-    placed.filter(sha__in=gone).update(position=None)
-    rewritten = project.runs.filter(kind=Run.Kind.BRANCH, state__in=UNFINISHED, head__in=gone)
-    scheduling.cancel(rewritten, "the commit left the default branch")
-    commits = [Commit(project=project, **asdict(each)) for each in reversed(fresh)]
-    Commit.objects.bulk_create(
-        commits,
-        batch_size=500,
-        update_conflicts=True,
-        update_fields=["position"],
-        unique_fields=["project", "sha"],
-    )
-    scheduling.queue_commits(project, commits if project.tip else commits[-1:])
-    project.tip = history[0].sha
-    project.save(update_fields=["tip"])
+    pull.close(state)
+    align_runs(pull)
+    Refresh.mark_on_commit(pull)

@@ -39,7 +39,7 @@ class Remote:
         """Returns the default branch's tip."""
         config = self._config
         refspecs = ["+refs/heads/*:refs/heads/*"]
-        if config.pull_requests != "branches":
+        if config.pull_requests != "branches" and not config.github:
             refspecs.append("+refs/pull/*/head:refs/pull/*/head")
         self._mirror.run(
             "fetch", "--quiet", "--prune", "--no-tags", "--", config.repository, *refspecs
@@ -87,6 +87,15 @@ class Remote:
         """A pull request's title, which later pushes leave alone."""
         subjects = self._lines("log", "--first-parent", "--format=%s", f"{base}..{head}")
         return subjects[-1] if subjects else ""
+
+    def labels(self, base: str, head: str) -> list[str]:
+        """From `Label:` trailers of the pull request's commits."""
+        trailers = "--format=%(trailers:key=Label,valueonly,unfold)"
+        return sorted({line.strip() for line in self._lines("log", trailers, f"{base}..{head}")})
+
+    def branches_under(self, prefix: str) -> dict[str, str]:
+        lines = self._lines("for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        return {ref: head for ref, _, head in (line.rpartition(" ") for line in lines)}
 
     def first_parents(self, tip: str, most: int) -> list[BranchCommit]:
         """Newest first."""

@@ -1,7 +1,7 @@
-"""The pull-request comment, as a pure function of a run."""
+"""The parts of a comment that tell of one run, as pure functions of it."""
 
-import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from benchmarks.evidence import Side
@@ -9,8 +9,12 @@ from benchmarks.judging.summary import severity
 from benchmarks.reports import figures
 from benchmarks.reports.speed_stats import speed_stats
 from dashboard.pages.headline import headline
+from dashboard.pages.markdown_text import fenced, plain
 from dashboard.pages.run_view import Machine, Row, RunView
 
+# GitHub takes 65,536 characters in a comment, and 65,535 bytes in a check's summary.
+LARGEST_BYTES = 65_000
+_MOST_SUITES_NAMED = 10
 _SIGNS = {
     "slower": "❌",
     "broken": "❌",
@@ -19,7 +23,6 @@ _SIGNS = {
     "queued": "⏳",
     "running": "⏳",
 }
-_INVISIBLE = "\N{ZERO WIDTH SPACE}"
 
 
 @dataclass(frozen=True)
@@ -33,36 +36,67 @@ class Comment:
     def markdown(self) -> str:
         if not self.speed_stats:
             return self.summary + "\n"
-        fence = "`" * max(3, _longest_backticks(self.speed_stats) + 1)
-        folded = f"<summary>Speed stats:</summary>\n\n{fence}\n{self.speed_stats}\n{fence}\n"
+        folded = f"<summary>Speed stats:</summary>\n\n{fenced(self.speed_stats)}\n"
         return f"{self.summary}\n\n<details>\n{folded}\n</details>\n"
 
 
 def write_comment(run: RunView, site: str) -> Comment:
+    def write(most: int) -> Comment:
+        return Comment("\n\n".join(run_parts(run, site, most)), classic_block([run], most))
+
+    return fit(write, len(run.rows))
+
+
+def fit(write: Callable[[int], Comment], rows: int) -> Comment:
+    """Shows fewer and fewer cases, until GitHub would take it."""
+    while len((comment := write(rows)).markdown.encode()) > LARGEST_BYTES:
+        if not rows:
+            kept = comment.summary.encode()[: LARGEST_BYTES - 100].decode(errors="ignore")
+            return Comment(kept.rpartition("\n\n")[0] + "\n\nThe rest is on the page.", "")
+        rows = rows * 3 // 4
+    return comment
+
+
+def run_parts(run: RunView, site: str, most_rows: int, *, name_pool: bool = False) -> list[str]:
     top = headline(run)
     against = f" against `{run.base[:10]}`" if run.base else ""
+    pool = f" (pool {plain(run.pool)})" if name_pool else ""
     parts = [
-        f"### {_SIGNS.get(top.status, '⚠️')} {top.title}",
-        *map(_text, top.advice),
+        f"### {_SIGNS.get(top.status, '⚠️')} {top.title}{pool}",
+        *map(plain, top.advice[: 5 + _MOST_SUITES_NAMED]),
         f"`{run.head[:10]}`{against} · [details and logs]({site}{run.url})",
     ]
-    stats = []
     for machine in run.machines:
-        parts += [_table(run, machine), *_remarks(machine), _footer(machine)]
-        outcomes = [row.outcome for row in machine.rows]
-        if any(Side.HEAD in outcome.totals for outcome in outcomes):
-            stats.append(speed_stats(outcomes, machine.hardware, run.subject, run.reference))
-    if run.pending:
+        rows = _worst(machine, most_rows)
+        left_out = len(machine.rows) - len(rows)
+        parts += [_table(run, rows)] if rows else []
+        parts += [f"{left_out} more cases are on the page."] if left_out else []
+        parts += [*_remarks(rows), _footer(machine)]
+    if run.pending and run.state != "queued":
         doing = "; ".join(f"{suite} ({activity})" for suite, activity in run.pending.items())
-        parts.append(_text(f"Still to come: {doing}."))
-    return Comment("\n\n".join(parts), "\n\n".join(stats))
+        parts.append(plain(f"Still to come: {doing}."))
+    return parts
 
 
-def _table(run: RunView, machine: Machine) -> str:
+def classic_block(runs: Sequence[RunView], most_rows: int) -> str:
+    blocks = []
+    for run in runs:
+        for machine in run.machines:
+            shown = {row.outcome.case.id for row in _worst(machine, most_rows)}
+            outcomes = [row.outcome for row in machine.rows if row.outcome.case.id in shown]
+            if any(Side.HEAD in outcome.totals for outcome in outcomes):
+                blocks.append(speed_stats(outcomes, machine.hardware, run.subject, run.reference))
+    return "\n\n".join(blocks)
+
+
+def _worst(machine: Machine, most: int) -> list[Row]:
+    return sorted(machine.rows, key=lambda row: severity(row.outcome))[:most]
+
+
+def _table(run: RunView, rows: Sequence[Row]) -> str:
     headings = ["Case", "Verdict", "Change", "Head", "Base", "Peak memory"]
-    headings += [_text(run.reference), "Relative speed"] if run.reference else []
+    headings += [plain(run.reference), "Relative speed"] if run.reference else []
     rules = ["---", "---"] + ["---:"] * (len(headings) - 2)
-    rows = sorted(machine.rows, key=lambda row: severity(row.outcome))
     lines = [headings, rules, *(_cells(row)[: len(headings)] for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
@@ -70,7 +104,7 @@ def _table(run: RunView, machine: Machine) -> str:
 def _cells(row: Row) -> list[str]:
     outcome = row.outcome
     return [
-        _text(outcome.case.id),
+        plain(outcome.case.id),
         "measuring" if row.undecided else figures.verdict(outcome),
         figures.change(outcome.time),
         figures.side_time(outcome, Side.HEAD),
@@ -81,12 +115,14 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _remarks(machine: Machine) -> list[str]:
+def _remarks(rows: Sequence[Row]) -> list[str]:
     cases_by_remark = defaultdict(list)
-    for row in machine.rows:
+    for row in rows:
         for remark in [] if row.undecided else figures.remarks(row.outcome):
             cases_by_remark[remark].append(row.outcome.case.id)
-    lines = [f"- {_text(f'{_list(cases)}: {remark}')}" for remark, cases in cases_by_remark.items()]
+    lines = [
+        f"- {plain(_list(cases))}: {plain(remark)}" for remark, cases in cases_by_remark.items()
+    ]
     return ["\n".join(lines)] if lines else []
 
 
@@ -95,17 +131,6 @@ def _list(cases: list[str]) -> str:
 
 
 def _footer(machine: Machine) -> str:
-    return _text(
+    return plain(
         f"Measured on {machine.hardware.label}, profile {machine.profile} ({machine.calibration})."
     )
-
-
-def _text(raw: str) -> str:
-    """One line that GitHub shows as it is: no markup, link, mention or issue reference."""
-    line = " ".join(raw.split())
-    line = re.sub(r"[@#]|:(?=\S)|www(?=\.)|\bGH(?=-)", rf"\g<0>{_INVISIBLE}", line, flags=re.I)
-    return re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]", r"\\\g<0>", line)
-
-
-def _longest_backticks(text: str) -> int:
-    return max(map(len, re.findall(r"`+", text)), default=0)

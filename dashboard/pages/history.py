@@ -1,15 +1,15 @@
 """The default branch over time."""
 
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
+from dashboard.pages.access import named_project
 from dashboard.pages.charts import COMMITS_SHOWN, history_charts
-from dashboard.projects.models import Project
 from dashboard.results.models import Series
 
 
 def page(request: HttpRequest, name: str) -> HttpResponse:
-    project = get_object_or_404(Project, name=name)
+    project = named_project(request, name)
     metric, cases = request.GET.get("metric", "time"), request.GET.getlist("case")
     if metric not in Series.Metric.values:
         raise Http404

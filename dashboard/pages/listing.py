@@ -1,21 +1,17 @@
-"""One line about each run, for the project's page."""
+"""One line about each run and pull request, for the project's page."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
-
-from django.utils import timezone
 
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import severity
-from benchmarks.messages import ANY_POOL
-from dashboard.projects.models import Project
+from dashboard.automerge.gating import HOLD_WORDS
+from dashboard.previews.links import external_url, preview_url
+from dashboard.projects.models import PullRequest
 from dashboard.results.models import Result
-from dashboard.runs.claims import testbed_for
-from dashboard.runs.models import Run, State, Worker
-
-_ABSENT_AFTER = timedelta(seconds=90)
+from dashboard.runs.models import Run
+from dashboard.runs.pulls import present_runs
 
 
 @dataclass(frozen=True)
@@ -25,10 +21,15 @@ class RunLine:
     devices: list[str]
 
 
-def latest_by_pool(runs: Iterable[Run]) -> list[Run]:
-    """Takes one pull request's runs."""
-    ordered = sorted(runs, key=lambda run: run.pk)
-    return list({run.pool: run for run in ordered if run.head == ordered[-1].head}.values())
+@dataclass(frozen=True)
+class PullLine:
+    pull: PullRequest
+    line: RunLine | None
+    docs_url: str
+
+    @property
+    def hold(self) -> str:
+        return HOLD_WORDS[PullRequest.Hold(self.pull.hold)] if self.pull.hold else ""
 
 
 def describe_runs(runs: list[Run]) -> list[RunLine]:
@@ -46,17 +47,19 @@ def describe_runs(runs: list[Run]) -> list[RunLine]:
     ]
 
 
-def unserved_pools(project: Project) -> list[str]:
-    """Pools with work that no live worker could take."""
-    live = Worker.objects.filter(seen_at__gt=timezone.now() - _ABSENT_AFTER)
-    workers = [(worker.pool, worker.testbed) for worker in live.select_related("testbed")]
-    waiting = project.runs.filter(jobs__state=State.QUEUED, only_testbed=None)
-    return [
-        pool
-        for pool in project.config.pools
-        if (run := waiting.filter(pool=pool).first())
-        and not any(
-            served in (pool, ANY_POOL) and testbed and testbed_for(run, testbed.hardware)
-            for served, testbed in workers
-        )
-    ]
+def describe_pulls(pulls: Iterable[PullRequest]) -> list[PullLine]:
+    """A line for each pool's present run, or one that says why there is none."""
+    runs = {pull: [] if pull.hold else present_runs(pull) for pull in pulls}
+    lines = {
+        line.run: line for line in describe_runs([run for own in runs.values() for run in own])
+    }
+    rows = []
+    for pull, own in runs.items():
+        docs = _docs_url(pull)
+        rows += [PullLine(pull, lines[run], docs) for run in own] or [PullLine(pull, None, docs)]
+    return rows
+
+
+def _docs_url(pull: PullRequest) -> str:
+    preview = getattr(pull, "preview", None)
+    return external_url(pull) or (preview_url(pull) if preview and preview.build_id else "")

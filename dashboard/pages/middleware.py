@@ -1,9 +1,12 @@
 """What holds for every request."""
 
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotFound
 
+DOCS_HOST_GREETING = "Paceline serves API docs previews here.\n"
 View = Callable[[HttpRequest], HttpResponse]
 
 
@@ -13,6 +16,27 @@ def refuse_nul(respond: View) -> View:
     def check(request: HttpRequest) -> HttpResponse:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             raise Http404
+        return respond(request)
+
+    return check
+
+
+def is_on_docs_host(request: HttpRequest) -> bool:
+    docs, dashboard = (
+        urlsplit(url).netloc for url in (settings.PACELINE_DOCS_URL, settings.PACELINE_URL)
+    )
+    return docs != dashboard and request.get_host() == docs
+
+
+def confine_docs_host(respond: View) -> View:
+    """Nobody can sign in there, so it never has a cookie."""
+
+    def check(request: HttpRequest) -> HttpResponse:
+        if is_on_docs_host(request):
+            if request.path == "/":
+                return HttpResponse(DOCS_HOST_GREETING, content_type="text/plain")
+            if not request.path.startswith(("/docs/", "/docs-pass/")):
+                return HttpResponseNotFound()
         return respond(request)
 
     return check

@@ -1,10 +1,12 @@
 """Stores a valid configuration, for the command and the admin alike."""
 
+from datetime import timedelta
+
 from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.config.reading import ProjectFile
-from dashboard.projects.models import Configuration, Project
+from dashboard.projects.models import Configuration, Project, PullRequest
 from dashboard.runs.scheduling import requeue_unstarted
 
 
@@ -26,4 +28,9 @@ def apply_project(file: ProjectFile) -> tuple[Project, str]:
     project.next_poll_at = timezone.now()
     project.save(update_fields=["configuration", "next_poll_at"])
     requeue_unstarted(project)
+    recently = timezone.now() - timedelta(days=file.config.recent_days)
+    opened = project.pull_requests.filter(state=PullRequest.State.OPEN)
+    if not file.config.github:  # plain git takes many a squashed pull request for open
+        opened = opened.filter(pushed_at__gte=recently)
+    project.refreshes.filter(key__in=opened.values("key")).update(due_at=timezone.now())
     return project, "updated"

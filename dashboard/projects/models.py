@@ -1,10 +1,17 @@
+import hashlib
+import secrets
+from datetime import timedelta
 from functools import cached_property
 
-from django.db import models
+from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.config.schema import Config
+
+
+def hash_token(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 class Configuration(models.Model):
@@ -22,6 +29,10 @@ class Configuration(models.Model):
     def config(self) -> Config:
         return Config.model_validate_json(self.values)
 
+    def measures_like(self, other: "Configuration") -> bool:
+        same = self.config.measuring_digest == other.config.measuring_digest
+        return same and self.suite_files == other.suite_files
+
 
 class Project(models.Model):
     name = models.CharField(max_length=50, unique=True)
@@ -30,6 +41,7 @@ class Project(models.Model):
     next_poll_at = models.DateTimeField(default=timezone.now)
     polled_at = models.DateTimeField(null=True, blank=True)
     poll_error = models.TextField(blank=True)
+    private_on_forge = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["name"]
@@ -43,6 +55,35 @@ class Project(models.Model):
     @property
     def config(self) -> Config:
         return self.configuration.config
+
+    @property
+    def is_private(self) -> bool:
+        return self.config.private or self.private_on_forge
+
+    @property
+    def docs_slug(self) -> str:
+        """OWNER/REPO, as it stands in the address of a preview."""
+        return self.config.github.repository if self.config.github else f"git/{self.name}"
+
+
+class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        DOCS = "docs"
+
+    name = models.CharField(max_length=50, unique=True)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
+    scope = models.CharField(max_length=20, choices=Scope)
+    token_hash = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def issue(cls, name: str, project: Project, scope: str) -> str:
+        token = "pa_" + secrets.token_urlsafe(32)
+        fields = {"project": project, "scope": scope, "token_hash": hash_token(token)}
+        cls.objects.update_or_create(name=name, defaults=fields)
+        return token
 
 
 class Commit(models.Model):
@@ -64,6 +105,16 @@ class Commit(models.Model):
 
 
 class PullRequest(models.Model):
+    class Hold(models.TextChoices):
+        """Why its head is not measured."""
+
+        APPROVAL = "approval"
+        DORMANT = "dormant"
+        DRAFT = "draft"
+        TARGET = "target"
+        PATHS = "paths"
+        UNRELATED = "unrelated"
+
     class State(models.TextChoices):
         OPEN = "open"
         MERGED = "merged"
@@ -80,6 +131,13 @@ class PullRequest(models.Model):
     trusted = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State)
     pushed_at = models.DateTimeField()
+    may_run = models.BooleanField(default=True)  # a stranger's commit needs an approval
+    closed_at = models.DateTimeField(null=True)
+    target = models.TextField(blank=True)  # the branch that it would merge into
+    labels = models.JSONField(default=list)
+    hold = models.CharField(max_length=20, choices=Hold, blank=True)
+    change = models.CharField(max_length=64, blank=True)  # digest of its diff, once one is accepted
+    forge_url = models.TextField(blank=True)
 
     class Meta:
         constraints = [
@@ -91,3 +149,47 @@ class PullRequest(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("pull_request", args=[self.project.name, self.key])
+
+    def close(self, state: "PullRequest.State") -> None:
+        self.state, self.closed_at = state, self.closed_at or timezone.now()
+        self.save()
+
+    @property
+    def is_fresh(self) -> bool:
+        """Its CI may well be running."""
+        return timezone.now() - self.pushed_at < timedelta(days=1)
+
+    @property
+    def number(self) -> str:
+        """For addresses, in which a branch's slashes would be ambiguous."""
+        return self.key if self.ref.startswith("refs/pull/") else f"b{self.pk}"
+
+
+class Refresh(models.Model):
+    """When a pull request is next brought in line with its forge. It may not be stored yet."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="refreshes")
+    key = models.CharField(max_length=255)
+    due_at = models.DateTimeField(null=True, db_index=True)
+    failures = models.PositiveIntegerField(default=0)  # in a row
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_refresh")]
+
+    def __str__(self) -> str:
+        return f"refresh of {self.key}"
+
+    @classmethod
+    def mark(cls, project_id: int, key: str) -> None:
+        Refresh.objects.bulk_create(
+            [Refresh(project_id=project_id, key=key, due_at=timezone.now())],
+            update_conflicts=True,
+            update_fields=["due_at"],
+            unique_fields=["project", "key"],
+        )
+
+    @classmethod
+    def mark_on_commit(cls, pull: PullRequest | None) -> None:
+        if pull:
+            transaction.on_commit(lambda: cls.mark(pull.project_id, pull.key))

@@ -26,7 +26,7 @@ class RunAdmin(admin.ModelAdmin[Run]):
 
     @admin.action(description="Cancel", permissions=["change"])
     def cancel(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
-        scheduling.cancel(runs, f"{request.user} asked")
+        scheduling.cancel(runs, f"{request.user} asked", by_hand=True)
 
 
 @admin.register(Worker)

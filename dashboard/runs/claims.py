@@ -10,7 +10,9 @@ from django.utils import timezone
 from benchmarks import evidence
 from benchmarks.config.plans import count_run_cases, plan_suite
 from benchmarks.measuring.budget import Budget, share_of
-from benchmarks.messages import ANY_POOL, LEASE_SECONDS, Order
+from benchmarks.messages import ANY_POOL, LEASE_SECONDS, DocsOrder, Errand, Order
+from dashboard.previews.models import DocsBuild
+from dashboard.projects.models import Refresh
 from dashboard.results.calibration import with_planted_slowdowns
 from dashboard.results.store import failed_builds, known_evidence
 from dashboard.runs.lifecycle import settle
@@ -30,7 +32,7 @@ def testbed_for(run: Run, hardware: evidence.Testbed) -> Testbed | None:
     return testbed if testbed and run.only_testbed_id in (None, testbed.pk) else None
 
 
-def claim_job(worker: Worker, hardware: evidence.Testbed) -> Order | None:
+def claim_job(worker: Worker, hardware: evidence.Testbed) -> Errand | None:
     for candidate in waiting_jobs(worker.pool):
         testbed = testbed_for(candidate.run, hardware)
         if testbed and (order := _take(candidate, worker, testbed, hardware.driver)):
@@ -39,11 +41,14 @@ def claim_job(worker: Worker, hardware: evidence.Testbed) -> Order | None:
 
 
 @transaction.atomic
-def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Order | None:
+def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Errand | None:
     run = Run.locked(candidate.run_id)
     job = run.jobs.filter(pk=candidate.pk, state=State.QUEUED).first()
     if job is None:
         return None
+    if run.kind == Run.Kind.DOCS:
+        _lease(run, job, worker)
+        return _docs_order(run, job)
     if job.testbed_id != testbed.pk:
         if job.extended:  # other hardware cannot add to its evidence
             job.state = State.DONE
@@ -59,14 +64,21 @@ def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Orde
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
     job.earlier_phases, job.attempt_phases = job.phases, {}
-    job.state, job.activity, job.planned = State.RUNNING, "starting", plan.model_dump(mode="json")
-    job.worker, job.testbed, job.driver = worker, testbed, driver if device == "cuda" else ""
+    job.planned = plan.model_dump(mode="json")
+    job.testbed, job.driver = testbed, driver if device == "cuda" else ""
+    _lease(run, job, worker)
+    return _order(run, job, budget)
+
+
+def _lease(run: Run, job: Job, worker: Worker) -> None:
+    job.state, job.activity, job.worker = State.RUNNING, "starting", worker
     job.lease = secrets.token_hex(16)
     job.lease_expires_at = timezone.now() + timedelta(seconds=LEASE_SECONDS)
     job.save()
-    run.state = State.RUNNING
-    run.save(update_fields=["state"])
-    return _order(run, job, budget)
+    if run.state != State.RUNNING:
+        run.state = State.RUNNING
+        run.save(update_fields=["state"])
+        Refresh.mark_on_commit(run.pull_request)
 
 
 def _budget_share(run: Run, job: Job) -> Budget:
@@ -82,11 +94,10 @@ def _budget_share(run: Run, job: Job) -> Budget:
     return share_of(run.config.budget_minutes * 60 - taken, job.open_cases, waiting)
 
 
-def _order(run: Run, job: Job, budget: Budget) -> Order:
+def _errand(run: Run, job: Job) -> Errand:
     config, pull = run.config, run.pull_request
-    calibrating = run.kind == Run.Kind.CALIBRATION
     head_scope = None if run.trusted else f"pull request {run.pull_request_id}"
-    return Order(
+    return Errand(
         job=job.pk,
         lease=job.lease,
         project=config.name,
@@ -95,9 +106,23 @@ def _order(run: Run, job: Job, budget: Budget) -> Order:
         pull_request=pull.key if pull else "",
         head=run.head,
         base=run.base or None,
-        head_scope="calibration" if calibrating else head_scope,
-        separate_builds=calibrating,
+        head_scope="calibration" if run.kind == Run.Kind.CALIBRATION else head_scope,
         subject=config.subject,
+    )
+
+
+def _docs_order(run: Run, job: Job) -> DocsOrder:
+    order = DocsOrder(**dict(_errand(run, job)), command=run.config.docs.command or "")
+    if DocsBuild.objects.filter(project=run.project_id, commit=run.base).exists():
+        order.base = None
+    return order
+
+
+def _order(run: Run, job: Job, budget: Budget) -> Order:
+    config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
+    return Order(
+        **dict(_errand(run, job)),
+        separate_builds=calibrating,
         reference=None if calibrating else config.reference,
         plan=job.plan,
         family=count_run_cases(config),

@@ -9,6 +9,7 @@ from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import counts, run_verdict
 from benchmarks.judging.verdict import Verdict
 from dashboard.broker import wake
+from dashboard.projects.models import Refresh
 from dashboard.results.calibration import record_calibration
 from dashboard.results.store import cheapest_open_launch, run_outcomes
 from dashboard.runs.models import NOT_MEASURED, UNFINISHED, Job, Run, State
@@ -48,7 +49,18 @@ def wait_for_build(run: Run, job: Job, said: str) -> None:
 
 def settle(run: Run) -> None:
     """Bring the run's state and verdict in line with its jobs."""
-    jobs, outcomes = list(run.jobs.all()), run_outcomes(run)
+    status, jobs = (run.state, run.verdict), list(run.jobs.all())
+    if run.kind != Run.Kind.DOCS:
+        _judge(run, jobs)
+    elif not any(job.state in UNFINISHED for job in jobs):
+        run.state, run.finished_at = State.DONE, timezone.now()
+    run.save()
+    if status != (run.state, run.verdict):
+        Refresh.mark_on_commit(run.pull_request)
+
+
+def _judge(run: Run, jobs: list[Job]) -> None:
+    outcomes = run_outcomes(run)
     verdict = run_verdict(outcomes)
     # Planted slowdowns are no news.
     at_fault = run.kind != Run.Kind.CALIBRATION and any(map(_blames_head, outcomes))
@@ -60,7 +72,6 @@ def settle(run: Run) -> None:
         run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
         if run.kind == Run.Kind.CALIBRATION and not incomplete:
             run.verdict = "" if record_calibration(run) else NOT_MEASURED
-    run.save()
 
 
 def _blames_head(outcome: Outcome) -> bool:

@@ -1,4 +1,3 @@
-import hashlib
 import secrets
 
 from django.conf import settings
@@ -10,7 +9,7 @@ from benchmarks import evidence
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Config
 from benchmarks.digest import digest
-from dashboard.projects.models import Configuration, Project, PullRequest
+from dashboard.projects.models import Configuration, Project, PullRequest, hash_token
 
 NOT_MEASURED = "not measured"
 _BAD_VERDICTS = ("slower", "broken")
@@ -34,10 +33,6 @@ class Testbed(models.Model):
     def of(cls, hardware: evidence.Testbed) -> "Testbed":
         facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
         return cls.objects.get_or_create(fingerprint=digest(facts), defaults={"facts": facts})[0]
-
-
-def hash_token(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
 
 
 class Worker(models.Model):
@@ -76,9 +71,11 @@ class Run(models.Model):
         PULL_REQUEST = "pull request"
         BRANCH = "default branch"
         CALIBRATION = "calibration"
+        DOCS = "docs"
 
     class Priority(models.IntegerChoices):
         RERUN = 10
+        DOCS = 25
         PULL_REQUEST = 30
         BRANCH = 40
         IDLE = 50
@@ -99,6 +96,7 @@ class Run(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     verdict = models.CharField(max_length=20, blank=True)  # set early only when it is bad
     note = models.TextField(blank=True)
+    cancelled_by_hand = models.BooleanField(default=False)  # so it is not queued again
     created_at = models.DateTimeField(auto_now_add=True)
     waiting_since = models.DateTimeField(null=True)  # for a build from CI
     finished_at = models.DateTimeField(null=True)
@@ -142,6 +140,7 @@ class Job(models.Model):
     open_cases = models.PositiveIntegerField()  # its claim on the run's budget
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.TextField(blank=True)
+    log = models.TextField(blank=True)  # of a docs build that failed
     not_before = models.DateTimeField(default=timezone.now)
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     extended = models.BooleanField(default=False)  # given what the run's other jobs left over

@@ -18,16 +18,19 @@ class LeaseLost(Exception):
     pass
 
 
+def held_job(worker: Worker, number: int, lease: str) -> Job:
+    if not (job := Job.objects.filter(pk=number, worker=worker).first()):
+        raise LeaseLost("this worker does not hold that job")
+    if not job.lease or not secrets.compare_digest(job.lease.encode(), lease.encode()):
+        raise LeaseLost("the job has moved on to another attempt")
+    return job
+
+
 @transaction.atomic
 def receive_report(worker: Worker, number: int, report: Report) -> Receipt:
     """It counts, even after its lease lapsed, unless a newer attempt has claimed the job."""
-    run_id = Job.objects.filter(pk=number, worker=worker).values_list("run_id", flat=True).first()
-    if run_id is None:
-        raise LeaseLost("this worker does not hold that job")
-    run = Run.locked(run_id)
-    job = run.jobs.get(pk=number)
-    if not job.lease or not secrets.compare_digest(job.lease.encode(), report.lease.encode()):
-        raise LeaseLost("the job has moved on to another attempt")
+    run = Run.locked(held_job(worker, number, report.lease).run_id)
+    job = held_job(worker, number, report.lease)  # again, now that nothing can change it
     if job.state == State.DONE:
         return Receipt()
     if job.state not in UNFINISHED:
@@ -40,7 +43,7 @@ def receive_report(worker: Worker, number: int, report: Report) -> Receipt:
     job.attempt_seconds, job.attempt_phases = report.spent_seconds, report.phases
     job.imported |= {side: facts.model_dump() for side, facts in report.imported.items()}
     job.save()
-    if report.evidence:
+    if report.evidence and job.planned:
         store_evidence(job, report.evidence)
         record_points(job)
     _end_attempt(run, job, report)
@@ -52,8 +55,9 @@ def receive_report(worker: Worker, number: int, report: Report) -> Receipt:
 def _end_attempt(run: Run, job: Job, report: Report) -> None:
     if report.state == "running":
         return
-    if report.state == "done" and job.results.count() == len(job.plan.cases):
-        job.state = State.DONE
+    cases = 0 if run.kind == Run.Kind.DOCS else len(job.plan.cases)
+    if report.state == "done" and job.results.count() == cases:
+        job.state, job.log = State.DONE, report.log
         job.save()
         return
     job.lease = ""

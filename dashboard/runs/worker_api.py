@@ -12,12 +12,14 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
-from benchmarks.messages import PROTOCOL, Hello, Message, Report, Welcome
-from dashboard.projects.models import Project
+from benchmarks.messages import LEASE_HEADER, PROTOCOL, Hello, Message, Report, Welcome
+from dashboard.previews.archive import BadArchive
+from dashboard.previews.store import receive_docs
+from dashboard.projects.models import Project, hash_token
 from dashboard.runs.calibrating import refresh_calibration
 from dashboard.runs.claims import claim_job
-from dashboard.runs.models import Testbed, Worker, hash_token
-from dashboard.runs.reports import LeaseLost, receive_report
+from dashboard.runs.models import Run, Testbed, Worker
+from dashboard.runs.reports import LeaseLost, held_job, receive_report
 
 
 class _Refusal(Exception):
@@ -30,9 +32,9 @@ def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse
     @csrf_exempt
     @require_POST
     @functools.wraps(view)
-    def respond(request: HttpRequest, **route: int) -> HttpResponse:
+    def respond(request: HttpRequest, **route: int | str) -> HttpResponse:
         try:
-            answer = view(_authenticate(request), _read_body(request), **route)
+            answer = view(_authenticate(request), request, **route)
         except ValidationError as error:
             first = error.errors()[0]
             why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -75,8 +77,8 @@ def _without_nul(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 @_endpoint
-def hello(worker: Worker, body: dict[str, Any]) -> Welcome:
-    hardware = Hello.model_validate(body).testbed
+def hello(worker: Worker, request: HttpRequest) -> Welcome:
+    hardware = Hello.model_validate(_read_body(request)).testbed
     for project in Project.objects.select_related("configuration"):
         pool = project.config.pools.get(worker.pool)
         if pool and not hardware.serving(pool.device):
@@ -92,10 +94,21 @@ def hello(worker: Worker, body: dict[str, Any]) -> Welcome:
 
 
 @_endpoint
-def claim(worker: Worker, body: dict[str, Any]) -> Message | None:
-    return claim_job(worker, Hello.model_validate(body).testbed)
+def claim(worker: Worker, request: HttpRequest) -> Message | None:
+    return claim_job(worker, Hello.model_validate(_read_body(request)).testbed)
 
 
 @_endpoint
-def report(worker: Worker, body: dict[str, Any], number: int) -> Message:
-    return receive_report(worker, number, Report.model_validate(body))
+def report(worker: Worker, request: HttpRequest, number: int) -> Message:
+    return receive_report(worker, number, Report.model_validate(_read_body(request)))
+
+
+@_endpoint
+def docs(worker: Worker, request: HttpRequest, number: int, commit: str) -> None:
+    run = held_job(worker, number, request.headers.get(LEASE_HEADER, "")).run
+    if run.kind != Run.Kind.DOCS or not run.unfinished or commit not in (run.head, run.base):
+        raise LeaseLost("this job does not build that commit's docs")
+    try:
+        receive_docs(run.project, commit, request)
+    except BadArchive as problem:
+        raise _Refusal(HTTPStatus.BAD_REQUEST, str(problem)) from None

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("the demo needs torch; install Paceline with its `worker` extra")
     # The sample must never land in a real installation's database or queues.
     os.environ["PACELINE_HOME"] = str(home() / "demo")
-    for name in ("DATABASE_URL", "REDIS_URL", "PACELINE_URL"):
+    for name in ("DATABASE_URL", "REDIS_URL", "PACELINE_URL", "PACELINE_DOCS_URL"):
         os.environ.pop(name, None)
     stack = Stack(args.host, args.port)
     from dashboard.commands import database, embedded  # only now are the settings known

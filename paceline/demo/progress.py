@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks.config.plans import list_cases
 from benchmarks.config.reading import read_project_file
 from benchmarks.errors import UsageError
-from dashboard.forges.plain_git import poll
+from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
-from dashboard.runs.models import Run
+from dashboard.runs.models import UNFINISHED, Run
 from dashboard.runs.scheduling import queue_commits
 
 
@@ -34,20 +34,24 @@ class Progress:
 
     def print_news(self) -> bool:
         """True when nothing is left to measure."""
-        runs = list(self._project.runs.select_related("pull_request").order_by("pk"))
+        runs = self._runs()
         for run in runs:
             status = f"{run.status} so far" if run.verdict and run.unfinished else run.status
             if status != self._said.get(run.pk, "queued"):
                 self._said[run.pk] = status
                 self._say(f"{self._name(run)}: {status}")
-        was_done, self.done = self.done, not any(run.unfinished for run in runs)
+        busy = self._project.runs.filter(state__in=UNFINISHED).exists()
+        was_done, self.done = self.done, not busy and not any(run.unfinished for run in runs)
         if self.done and not was_done:
             self._say("Everything is measured.")
         return self.done
 
     def verdicts(self) -> dict[str, str]:
-        runs = self._project.runs.select_related("pull_request").order_by("pk")
-        return {run.pull_request.title: run.status for run in runs if run.pull_request}
+        return {run.pull_request.title: run.status for run in self._runs() if run.pull_request}
+
+    def _runs(self) -> list[Run]:
+        measuring = self._project.runs.exclude(kind=Run.Kind.DOCS)
+        return list(measuring.select_related("pull_request").order_by("pk"))
 
     def _name(self, run: Run) -> str:
         pull = run.pull_request

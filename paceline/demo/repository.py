@@ -71,25 +71,28 @@ def create_sample(home: Path) -> Path:
 
 
 def _write_history(folder: Path) -> None:
-    (folder / "ember").mkdir(parents=True)
+    for part in ("ember", "docs"):
+        (folder / part).mkdir(parents=True)
 
     def git(*arguments: str) -> None:
         Repository(folder).run(*_AUTHOR, *arguments, env=_OWN_SETTINGS)
 
-    def commit(change: _Change) -> None:
+    def commit(change: _Change, trailer: str = "") -> None:
         path = folder / "ember" / change.file
         path.write_text(path.read_text().replace(change.old, change.new))
-        git("commit", "--all", "--message", change.title)
+        git("commit", "--all", "--message", f"{change.title}\n\n{trailer}")
 
     git("init", "--initial-branch=main")
     for source in _SAMPLE.glob("*.py.txt"):
         shutil.copyfile(source, folder / "ember" / source.stem)
+    for source in _SAMPLE.glob("docs/*.txt"):
+        shutil.copyfile(source, folder / "docs" / source.stem)
     git("add", ".")
     git("commit", "--message", "Add Ember, a small framework on torch")
     for change in _MAIN:
         commit(change)
     for number, (branch, change) in enumerate(_PULL_REQUESTS.items(), start=1):
         git("switch", "--create", branch, "main")
-        commit(change)
+        commit(change, "Label: automerge")
         git("update-ref", f"refs/pull/{number}/head", branch)
     git("switch", "main")

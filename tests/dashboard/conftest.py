@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.evidence import Evidence
 from benchmarks.messages import Hello, Order, Report
-from dashboard.forges.plain_git import poll
+from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.runs.models import Run, Worker
 from tests.support import CPU, project_file, synthetic_launches

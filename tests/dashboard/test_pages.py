@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from benchmarks.evidence import Failure, Side
 from benchmarks.judging.assess import Outcome, Totals
-from dashboard.forges.plain_git import poll
+from dashboard.forges.polling import poll
 from dashboard.pages.comment import write_comment
 from dashboard.pages.run_view import Machine, Row, RunView
 from dashboard.projects.applying import apply_project

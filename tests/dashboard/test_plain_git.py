@@ -1,6 +1,6 @@
 import shutil
 
-from dashboard.forges.plain_git import poll
+from dashboard.forges.polling import poll
 from dashboard.runs.models import Run
 from dashboard.runs.scheduling import BRANCH_BACKLOG
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from dashboard.forges.plain_git import poll
+from dashboard.forges.polling import poll
 from dashboard.results.models import Calibration, Point
 from dashboard.results.store import run_outcomes
 from dashboard.runs.calibrating import queue_calibration

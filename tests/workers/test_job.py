@@ -5,7 +5,7 @@ import threading
 import pytest
 from django.utils import timezone
 
-from dashboard.forges.plain_git import poll
+from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.results.models import StoredLaunch
 from dashboard.results.store import run_outcomes
@@ -115,3 +115,23 @@ def test_results_outlast_an_outage_of_the_server(server, propose, monkeypatch):
 def test_an_unknown_token_is_explained(live_server):
     with pytest.raises(Refused, match="does not know this worker's token"):
         Server(live_server.url, "wrong").hello(CPU)
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        (
+            '$PACELINE_PYTHON -c "import torch; print(torch.note)" > $PACELINE_OUTPUT/index.html',
+            "API docs preview",
+        ),
+        ("echo the last words; exit 3", "the last words"),
+        ('ln -s README "$PACELINE_OUTPUT/index.html"', "is a link"),
+    ],
+)
+def test_a_docs_job_builds_a_preview_or_says_why_not(server, propose, client, command, shown):
+    run = propose(stand_in("note = 'new'"), f"[docs]\ncommand = '''cd ..; {command} '''")
+    work(server, run)
+    assert Run.objects.get(kind=Run.Kind.DOCS).state == "done"
+    assert shown in client.get("/projects/demo/pulls/1/").text
+    preview = client.get("/docs/git/demo/pr/1/")
+    assert preview.text == "new\n" if "preview" in shown else preview.status_code == 404

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.config import bot
 from benchmarks.config.plans import plan_suite
 from benchmarks.config.reading import ConfigError, parse_project, read_project_file
 from benchmarks.config.schema import Config, Pool, Subject, Suite
@@ -135,8 +136,19 @@ def test_odd_values_are_refused_or_usable(table, key, value):
 
 
 def test_the_manual_lists_every_key():
-    manual = (ROOT / "docs/configuration.md").read_text()
-    keys = {key for section in (Config, Subject, Suite, Pool) for key in section.model_fields}
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    sections = (
+        Config,
+        Subject,
+        Suite,
+        Pool,
+        bot.GitHub,
+        bot.Measure,
+        bot.Gate,
+        bot.Automerge,
+        bot.Docs,
+    )
+    keys = {key for section in sections for key in section.model_fields}
     assert [key for key in keys if not re.search(rf"[`\[.]{key}\b", manual)] == []
 
 

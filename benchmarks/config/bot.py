@@ -1,0 +1,71 @@
+"""The tables that steer the bot. docs/github.md and docs/previews.md explain them."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from benchmarks.config.fields import Line, Section, Shell, Slug, matching
+
+PUBLIC_API = "https://api.github.com"
+_URL_FIELDS = {"owner", "repo", "number", "sha"}
+
+
+def _known_fields(template: str) -> str:
+    if unknown := set(re.findall(r"\{([^{}]*)\}", template)) - _URL_FIELDS:
+        known = ", ".join(f"{{{name}}}" for name in sorted(_URL_FIELDS))
+        raise ValueError(f"{{{min(unknown)}}} is unknown; use {known}")
+    return template
+
+
+Url = Annotated[str, matching(r"https?://[^\s<>\"\x00-\x1f]{1,500}", "an http or https address")]
+ApiUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
+
+
+class GitHub(Section):
+    """With none of the four switches on, nothing is written to GitHub."""
+
+    repository: Annotated[str, matching(r"(?a)[\w.-]{1,100}/[\w.-]{1,100}", "OWNER/REPO")]
+    api_url: ApiUrl = PUBLIC_API
+    comment: Literal["off", "always", "changes"] = "off"
+    check: bool = False
+    remove_label: bool = False
+    merge: bool = False
+
+
+class Measure(Section):
+    target_branches: Annotated[list[Line], Field(min_length=1)] | None = None
+    drafts: bool = False
+    paths: list[Line] = []
+    ignore_paths: list[Line] = []
+
+
+class Gate(Section):
+    mode: Literal["advisory", "required", "label"] = "advisory"
+    label: Line = "need-pass-speed-test"
+    inconclusive: Literal["pass", "fail"] = "pass"
+
+
+class Automerge(Section):
+    label: Line = "automerge"
+    approvals: Annotated[int, Field(ge=0, le=100)] = 1
+    required_checks: list[Line] = []
+    ignore_jobs: list[Line] = []
+    up_to_date: bool = False
+    method: Literal["merge", "squash", "rebase"] = "squash"
+    restore_label: bool = False
+    merge_bots: list[Line] = ["mergify[bot]"]
+
+
+class Docs(Section):
+    command: Shell | None = None
+    pool: Slug | None = None
+    artifact: Line | None = None
+    url: Annotated[Url, AfterValidator(_known_fields)] | None = None
+    keep_days: Annotated[float, Field(ge=0, le=36500)] = 14
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if len(named := [key for key in ("command", "artifact", "url") if getattr(self, key)]) > 1:
+            raise ValueError(f"{' and '.join(named)} are different sources; keep one")
+        return self

@@ -1,0 +1,75 @@
+"""Gathers what the gate decides on from the database."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from benchmarks.judging.verdict import Verdict
+from dashboard.automerge.gate import (
+    Gate,
+    Measurement,
+    Result,
+    Waiver,
+    decide,
+    has_label,
+    is_required,
+)
+from dashboard.projects.models import PullRequest
+from dashboard.results.store import run_outcomes
+from dashboard.runs.models import Run, State
+from dashboard.runs.outlook import able_workers
+from dashboard.runs.pulls import is_outdated, present_runs
+
+_OUTAGE_AFTER = timedelta(minutes=15)
+Hold = PullRequest.Hold
+HOLD_WORDS = {
+    Hold.APPROVAL: "it comes from a fork, and nobody with write access has approved this commit",
+    Hold.DORMANT: "it was idle when Paceline was set up; any push or comment starts it",
+    Hold.DRAFT: "it is a draft",
+    Hold.TARGET: "pull requests into its target branch are not measured",
+    Hold.PATHS: "it changes no file that is measured",
+    Hold.UNRELATED: "it shares no history with its target branch",
+}
+
+
+def verdict_matters(pull: PullRequest) -> bool:
+    """Only then is a finished run repeated when the configuration changes."""
+    config = pull.project.config
+    return is_required(config.gate, pull.labels) or has_label(pull.labels, config.automerge.label)
+
+
+def gate_of(pull: PullRequest) -> Gate:
+    config = pull.project.config
+    if pull.hold in (Hold.DRAFT, Hold.TARGET, Hold.PATHS):
+        why = HOLD_WORDS[Hold(pull.hold)]
+        return Gate(Result.SKIPPED, is_required(config.gate, pull.labels), why)
+    runs = {run.pool: run for run in present_runs(pull, Run.objects.filter(pull_request=pull))}
+    measurements = [_measurement(pull, pool, runs.get(pool)) for pool in config.pools]
+    waivers = [
+        Waiver(each.ceilings, each.actor, each.reason)
+        for each in pull.acceptances.order_by("pk")
+        if each.commit == pull.head or each.change == pull.change != ""
+    ]
+    return decide(config.gate, pull.labels, measurements, waivers)
+
+
+def _measurement(pull: PullRequest, pool: str, run: Run | None) -> Measurement:
+    if pull.hold:
+        return Measurement(pool, missing=HOLD_WORDS[Hold(pull.hold)])
+    if run is None:
+        return Measurement(pool, missing=f"pool {pool} has no run of this commit")
+    if run.state == State.CANCELLED:
+        return Measurement(pool, missing="the run was cancelled")
+    if not run.unfinished and verdict_matters(pull) and is_outdated(run, pull.project):
+        return Measurement(pool, pending=True)
+    missing = ""
+    if run.unfinished:
+        # What a rerun starts from still stands, so its outage is nothing to waive.
+        if run.is_rerun or timezone.now() - run.created_at < _OUTAGE_AFTER or able_workers(run):
+            return Measurement(pool, pending=True, is_rerun=run.is_rerun)
+        missing = f"pool {pool} has no live worker"
+    elif failed := run.jobs.filter(state=State.FAILED).first():
+        missing = f"suite {failed.suite} was not measured"
+    elif run.verdict == Verdict.SKIPPED:
+        missing = f"pool {pool} compared no case"
+    return Measurement(pool, run_outcomes(run), missing=missing, finished_at=run.finished_at)

@@ -1,0 +1,32 @@
+"""Keeps a pull request's state, and the story of how it got there."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from dashboard.automerge.jobs import CiJob
+from dashboard.automerge.models import Standing
+from dashboard.automerge.state import Phase, Reason, State, reason
+from dashboard.projects.models import PullRequest
+
+
+def note(pull: PullRequest, title: str, details: Sequence[Reason] = (), actor: str = "") -> None:
+    pull.timeline.create(head=pull.head, title=title, details=list(details), actor=actor)
+
+
+@transaction.atomic
+def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ()) -> Standing:
+    standing, is_new = Standing.objects.get_or_create(pull_request=pull)
+    reasons, flaky = list(state.reasons), [reason(job.name, job.url) for job in retried]
+    if fresh := [job for job in flaky if job not in standing.retried_jobs]:
+        note(pull, "Passed on a retry", fresh)
+    # Jobs end one by one, and a line for each would bury the rest.
+    still_waiting = standing.state == state.phase == Phase.WAITING
+    if standing.state == state.phase == Phase.MERGED:
+        return standing
+    changed = (standing.state, standing.reasons) != (state.phase, reasons)
+    if changed and not still_waiting and not (is_new and state.phase is Phase.OFF):
+        note(pull, f"Automerge: {state.phase}", reasons)
+    standing.state, standing.reasons, standing.retried_jobs = state.phase, reasons, flaky
+    standing.save(update_fields=["state", "reasons", "retried_jobs"])
+    return standing

@@ -1,0 +1,35 @@
+"""Check credentials, permissions, broker, workers and the docs host. Exit status 1 on a fault."""
+
+import argparse
+from collections.abc import Iterator
+
+from dashboard.commands.database import migrate
+from dashboard.doctor.finding import Finding
+from dashboard.doctor.github import check_github
+from dashboard.doctor.installation import check_installation, check_project
+from dashboard.projects.models import Project
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(args: argparse.Namespace) -> int:
+    migrate()
+    faults = 0
+    for finding in _findings():
+        faults += finding.level == "fault"
+        print(f"{finding.level:<6} {finding.subject}: {finding.text}", flush=True)
+        if finding.mend:
+            print(f"       -> {finding.mend}")
+    return int(faults > 0)
+
+
+def _findings() -> Iterator[Finding]:
+    yield from check_installation()
+    if not (projects := Project.objects.select_related("configuration")):
+        yield Finding("note", "projects", "there is none", "paceline project apply FILE")
+    for project in projects:
+        yield from check_project(project)
+        if project.config.github:
+            yield from check_github(project, project.config.github)

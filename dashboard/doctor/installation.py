@@ -1,0 +1,81 @@
+"""Checks the broker, the scheduler, the workers and the addresses."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import httpx
+from django.conf import settings
+from django.utils import timezone
+
+from benchmarks.git import without_credentials
+from dashboard.broker import app
+from dashboard.doctor.finding import Finding
+from dashboard.pages.middleware import DOCS_HOST_GREETING
+from dashboard.projects.models import Project
+from dashboard.runs.outlook import live_workers
+
+_LATE = timedelta(minutes=2)
+
+
+def check_installation() -> Iterator[Finding]:
+    url = without_credentials(str(app.conf.broker_url))
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+        yield Finding("ok", "broker", f"{url} answers")
+    except Exception as error:  # each transport raises its own
+        yield Finding("fault", "broker", f"{url}: {error}", "start Redis, or mend REDIS_URL")
+    site, docs = settings.PACELINE_URL, settings.PACELINE_DOCS_URL
+    if _get(site + "/static/paceline.css") is None:
+        yield Finding(
+            "fault", "web", f"{site} does not answer", "run `paceline serve`, or mend PACELINE_URL"
+        )
+    else:
+        yield Finding("ok", "web", f"{site} answers")
+    if docs == site:
+        yield Finding("ok", "docs host", "none; previews are sandboxed on the dashboard's own")
+    elif _get(docs + "/") == DOCS_HOST_GREETING:
+        yield Finding("ok", "docs host", f"{docs} serves previews alone")
+    else:
+        mend = "route that name here with its Host header; set PACELINE_DOCS_URL on the server too"
+        yield Finding("fault", "docs host", f"{docs} does not answer as Paceline's docs host", mend)
+
+
+def check_project(project: Project) -> Iterator[Finding]:
+    subject = f"{project}: repository"
+    if project.next_poll_at < timezone.now() - _LATE:
+        mend = "run `paceline serve`, or `paceline scheduler`, on the same database"
+        yield Finding("fault", subject, "its poll is overdue", mend)
+    elif project.poll_error:
+        yield Finding(
+            "fault", subject, project.poll_error, "mend that; it is tried again at each poll"
+        )
+    else:
+        yield Finding(
+            "ok" if project.polled_at else "note",
+            subject,
+            "read" if project.polled_at else "not read yet",
+        )
+    for name, pool in project.config.pools.items():
+        able = [
+            w.name
+            for w in live_workers(name)
+            if w.testbed and w.testbed.hardware.serving(pool.device)
+        ]
+        if able:
+            yield Finding("ok", f"{project}: pool {name}", f"served by {', '.join(able)}")
+        else:
+            mend = f"`paceline token create NAME --pool {name}`, then `paceline worker` there"
+            yield Finding("fault", f"{project}: pool {name}", "no live worker can serve it", mend)
+    if stuck := project.refreshes.exclude(error="").order_by("-failures").first():
+        mend = "mend that; it is tried again by itself"
+        yield Finding("fault", f"{project}: pull request {stuck.key}", stuck.error, mend)
+
+
+def _get(url: str) -> str | None:
+    local = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
+    try:
+        answer = httpx.get(url, timeout=10, trust_env=not local)
+    except httpx.HTTPError:
+        return None
+    return answer.text if answer.is_success else None

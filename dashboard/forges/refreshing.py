@@ -1,0 +1,73 @@
+"""Works off a project's due refreshes, one at a time."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+from django.utils import timezone
+from filelock import FileLock, Timeout
+
+from benchmarks.git import GitError
+from dashboard.forges import plain_git
+from dashboard.forges.mirror import mirror_path
+from dashboard.github.client import Client, GitHubError, RateLimited
+from dashboard.github.connecting import connection_of, link_project
+from dashboard.github.models import Link
+from dashboard.github.refresh import refresh
+from dashboard.github.repository import Repo
+from dashboard.projects.models import Project, Refresh
+
+log = logging.getLogger(__name__)
+_AFTER_A_CRASH = timedelta(minutes=10)
+_FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=15), timedelta(minutes=15)
+_MOST_IN_ONE_GO = 50
+
+Refresher = Callable[[str], timedelta | None]
+
+
+def refresh_due(project: Project) -> None:
+    """Does nothing while another is at it. A mark that comes during a refresh is kept."""
+    lock = FileLock(mirror_path(project).with_suffix(".refresh"), timeout=0)
+    with contextlib.suppress(Timeout), lock:
+        due = project.refreshes.filter(due_at__lte=timezone.now()).order_by("due_at")
+        for item in due[:_MOST_IN_ONE_GO]:
+            project.refresh_from_db()
+            _refresh(project, item)
+
+
+def _refresh(project: Project, item: Refresh) -> None:
+    row, taken = Refresh.objects.filter(pk=item.pk), timezone.now() + _AFTER_A_CRASH
+    row.update(due_at=taken)
+    failures, error = item.failures + 1, ""
+    later: timedelta | None = min(_FIRST_RETRY * 2 ** min(item.failures, 10), _LONGEST_RETRY)
+    try:
+        with _refresher(project) as run:
+            later, failures = run(item.key), 0
+    except RateLimited as limit:
+        later, error = max(limit.until - timezone.now(), later or _FIRST_RETRY), str(limit)
+    except (GitHubError, GitError) as problem:
+        error = str(problem)
+    except Exception as bug:
+        log.exception("the refresh of %s of %s failed", item.key, project)
+        error = f"Paceline hit {type(bug).__name__}; see the scheduler's log"
+    row.update(failures=failures, error=error)
+    row.filter(due_at=taken).update(due_at=None if later is None else timezone.now() + later)
+
+
+@contextlib.contextmanager
+def _refresher(project: Project) -> Iterator[Refresher]:
+    if not (github := project.config.github):
+        yield functools.partial(plain_git.refresh, project)
+        return
+    with Client(connection_of(project)) as client:
+        known = Link.objects.filter(project=project, configured_name=github.repository).first()
+        usable = known and bool(known.installation_id) == bool(client.connection.app_id)
+        link = known if known and usable else link_project(project, client)
+        link.project, client.installation_id = project, link.installation_id
+        yield (
+            lambda key: (
+                refresh(Repo(client, link.full_name), link, int(key)) if key.isdecimal() else None
+            )
+        )

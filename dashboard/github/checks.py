@@ -1,0 +1,92 @@
+"""Shows the gate as a check run, or with a plain token as a commit status."""
+
+from typing import Any
+
+from dashboard.automerge.gate import Gate, Result
+from dashboard.github.events import RERUN_BUTTON
+from dashboard.github.models import Tracked
+from dashboard.github.repository import Repo, missing_is_fine
+from dashboard.pages.pull_comment import check_title, write_pull_comment
+from dashboard.pages.pull_view import PullView
+from dashboard.projects.models import PullRequest
+
+_LONGEST_STATUS = 140
+_BUTTON = {
+    "label": "Rerun",
+    "description": "Measure again, adding evidence",
+    "identifier": RERUN_BUTTON,
+}
+_STATUS_STATES = {None: "pending", "failure": "failure", "action_required": "error"}
+
+
+def conclusion(gate: Gate) -> str | None:
+    """A required check passes on `neutral` and `skipped` too."""
+    match gate.result:
+        case Result.PENDING:
+            return None
+        case Result.PASSED:
+            return "success"
+        case Result.SKIPPED:
+            return "skipped"
+    if not gate.required:
+        return "neutral"
+    return "failure" if gate.result is Result.FAILED else "action_required"
+
+
+def publish_check(repo: Repo, pull: PullRequest, tracked: Tracked, view: PullView) -> None:
+    """A merge-queue group gets its pull request's result, and costs no second measurement."""
+    is_open = pull.state == PullRequest.State.OPEN
+    if tracked.open_check_id and not (is_open and tracked.open_check_head == pull.head):
+        with missing_is_fine():
+            output = {"title": "Superseded" if is_open else "Closed", "summary": "Not measured."}
+            change = {"status": "completed", "conclusion": "cancelled", "output": output}
+            repo.write("PATCH", f"/check-runs/{tracked.open_check_id}", change)
+        _remember_open(tracked, None, "")
+    for commit in [pull.head, *tracked.queue_heads] if is_open else []:
+        if not repo.app_id:
+            _put_status(repo, pull, commit, view)
+            continue
+        number = _put_check_run(repo, pull, commit, view)
+        if commit == pull.head:
+            _remember_open(tracked, None if conclusion(view.gate) else number, commit)
+
+
+def _remember_open(tracked: Tracked, number: int | None, head: str) -> None:
+    tracked.open_check_id, tracked.open_check_head = number, head
+    tracked.save(update_fields=["open_check_id", "open_check_head"])
+
+
+def _put_check_run(repo: Repo, pull: PullRequest, commit: str, view: PullView) -> int:
+    name, ending = pull.project.config.check_name, conclusion(view.gate)
+    summary = write_pull_comment(view, for_check=True).markdown.strip()
+    output = {"title": check_title(view)[:250], "summary": summary}
+    body: dict[str, Any] = {"status": "in_progress", "output": output, "details_url": view.url}
+    if ending:
+        body |= {"status": "completed", "conclusion": ending, "actions": [_BUTTON]}
+    ours = [
+        run
+        for run in repo.check_runs(commit, check_name=name)
+        if run.app and run.app.id == repo.app_id and run.external_id == pull.key
+    ]
+    latest = max(ours, key=lambda run: run.id, default=None)
+    # A completed check run cannot be relied on to take another status or conclusion.
+    if latest is None or (latest.status == "completed" and latest.conclusion != ending):
+        body |= {"name": name, "head_sha": commit, "external_id": pull.key}
+        return int(repo.write("POST", "/check-runs", body)["id"])
+    if (latest.conclusion, latest.output.model_dump()) != (ending, output):
+        repo.write("PATCH", f"/check-runs/{latest.id}", body)
+    return latest.id
+
+
+def _put_status(repo: Repo, pull: PullRequest, commit: str, view: PullView) -> None:
+    name, state = (
+        pull.project.config.check_name,
+        _STATUS_STATES.get(conclusion(view.gate), "success"),
+    )
+    # A description may hold no four-byte character.
+    text = "".join(each for each in check_title(view) if each <= "\uffff")[:_LONGEST_STATUS].strip()
+    ours = [status for status in repo.statuses(commit) if status.context == name]
+    latest = max(ours, key=lambda status: status.id, default=None)
+    if latest is None or (latest.state, latest.description) != (state, text):
+        body = {"state": state, "context": name, "description": text, "target_url": view.url}
+        repo.write("POST", f"/statuses/{commit}", body)

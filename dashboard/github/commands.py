@@ -1,0 +1,171 @@
+"""Carries out `/paceline` commands: each once, audited and answered."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from django.db import transaction
+
+from benchmarks.reports import figures
+from dashboard.automerge.gate import Result
+from dashboard.automerge.gating import HOLD_WORDS, gate_of
+from dashboard.automerge.state import reason
+from dashboard.automerge.timeline import note
+from dashboard.forges.mirror import digest_change
+from dashboard.github import payloads
+from dashboard.github.command_text import HELP, PREFIX, find_commands
+from dashboard.github.models import Command, Link, Tracked
+from dashboard.github.postings import is_ours
+from dashboard.github.repository import Repo
+from dashboard.pages.markdown_text import plain
+from dashboard.projects.models import PullRequest
+from dashboard.runs import scheduling
+from dashboard.runs.models import UNFINISHED
+from dashboard.runs.pulls import align_runs, present_runs
+
+_NO_ACCESS = "Commands need write access to this repository."
+
+
+class _Declined(Exception):
+    pass
+
+
+@transaction.atomic
+def collect_commands(link: Link, tracked: Tracked, comments: Sequence[payloads.Comment]) -> None:
+    """Each comment is read once, so that an edit starts nothing."""
+    for comment in comments:
+        user, is_new = comment.user, comment.id > tracked.last_comment_id
+        if not is_new or not user or user.type == "Bot" or is_ours(comment, link.connection.login):
+            continue
+        if comment.created_at >= link.since and (lines := find_commands(comment.body or "")):
+            link.project.commands.get_or_create(
+                number=int(tracked.pull_request.key),
+                source=f"comment {comment.id}",
+                defaults={"author": user.login, "lines": lines},
+            )
+    tracked.last_comment_id = max([tracked.last_comment_id, *(each.id for each in comments)])
+    tracked.save(update_fields=["last_comment_id"])
+
+
+def carry_out_commands(repo: Repo, pull: PullRequest) -> None:
+    commands = pull.project.commands.filter(number=int(pull.key))
+    for command in commands.filter(done=False).order_by("pk"):
+        allowed = repo.can_write(command.author)
+        if (
+            allowed
+            and not pull.change
+            and pull.base
+            and "accept" in " ".join(command.lines).lower()
+        ):
+            remember_change(pull)
+        with transaction.atomic():
+            answers = [
+                _answer(pull, command, line) if allowed else _NO_ACCESS for line in command.lines
+            ]
+            for line, answer in zip(command.lines, answers, strict=True):
+                note(pull, f"{PREFIX} {line}", [reason(answer.partition("\n")[0])], command.author)
+            # Or a stranger could make the bot write without end.
+            told_before = (
+                not allowed and commands.filter(author=command.author, refused=True).exists()
+            )
+            if command.source.startswith("comment") and not told_before:
+                texts = (
+                    each if each == HELP else plain(each, 2000) for each in dict.fromkeys(answers)
+                )
+                command.reply = "\n\n".join(texts)
+            command.done, command.refused = True, not allowed
+            command.save()
+
+
+def remember_change(pull: PullRequest) -> None:
+    pull.change = digest_change(pull)
+    pull.save(update_fields=["change"])
+
+
+def _answer(pull: PullRequest, command: Command, line: str) -> str:
+    name, _, rest = line.partition(" ")
+    if name.lower() in ("", "help"):
+        return HELP
+    if name.lower() not in _COMMANDS:
+        return f"There is no command {name[:40]!r}; use {', '.join(_COMMANDS)} or help."
+    if pull.state != PullRequest.State.OPEN:
+        return f"The pull request is {pull.state}."
+    try:
+        with transaction.atomic():
+            return _COMMANDS[name.lower()](pull, command.author, rest)
+    except (_Declined, scheduling.CannotRerun) as declined:
+        return str(declined)
+
+
+def _rerun(pull: PullRequest, author: str, rest: str) -> str:
+    suite, suites = rest.strip("`"), pull.project.config.suites
+    if suite and suite not in suites:
+        raise _Declined(f"There is no suite {suite[:60]!r}; choose from {', '.join(suites)}.")
+    if pull.hold:
+        raise _Declined(f"It is not measured: {HOLD_WORDS[PullRequest.Hold(pull.hold)]}.")
+    runs = present_runs(pull)
+    if all(run.unfinished for run in runs):
+        return f"{pull.head[:10]} is already being measured."
+    for run in runs:
+        scheduling.rerun(run, None, suite or None)
+    return f"Queued {suite or 'all suites'} for {pull.head[:10]}. It adds to the evidence so far."
+
+
+def _cancel(pull: PullRequest, author: str, rest: str) -> str:
+    if not (runs := list(pull.runs.filter(state__in=UNFINISHED))):
+        raise _Declined("Nothing is queued or running.")
+    scheduling.cancel(runs, f"{author} asked", by_hand=True)
+    return f"Cancelled the measuring of {pull.head[:10]}."
+
+
+def _approve(pull: PullRequest, author: str, rest: str) -> str:
+    commit = _named_head(pull, rest.partition(" ")[0], "approve SHA")
+    if commit != pull.head:
+        raise _Declined("Give the full SHA: a short one can be made to match another commit.")
+    if pull.may_run:
+        return f"{pull.head[:10]} may already run."
+    pull.approvals.create(commit=pull.head, actor=author)
+    pull.may_run, pull.hold = True, "" if pull.hold == PullRequest.Hold.APPROVAL else pull.hold
+    pull.save(update_fields=["may_run", "hold"])
+    align_runs(pull)
+    return f"Approved {pull.head[:10]}. A later push needs a new approval."
+
+
+def _accept(pull: PullRequest, author: str, rest: str) -> str:
+    commit, _, why = rest.partition(" ")
+    _named_head(pull, commit, "accept SHA REASON")
+    if not why:
+        raise _Declined("Say why: accept SHA REASON.")
+    gate = gate_of(pull)
+    if gate.result is Result.PENDING:
+        raise _Declined("There is no verdict to accept yet. Wait for it, or cancel the run first.")
+    if firm := [each.text for each in gate.objections if each.ceiling is None]:
+        raise _Declined(f"A broken head cannot be accepted: {firm[0]}.")
+    if not (ceilings := {each.key: each.ceiling or 0.0 for each in gate.objections}):
+        raise _Declined("There is nothing to accept.")
+    pull.acceptances.create(
+        commit=pull.head, change=pull.change, ceilings=ceilings, actor=author, reason=why
+    )
+    named = [
+        f"{key} up to {figures.percent(size)}" if size else key for key, size in ceilings.items()
+    ]
+    more = f", and {len(named) - 10} more" if len(named) > 10 else ""
+    return f"Accepted {'; '.join(named[:10])}{more}. That lasts through updates from {pull.target}."
+
+
+def _named_head(pull: PullRequest, text: str, usage: str) -> str:
+    commit = text.strip("`").lower()
+    if not re.fullmatch(r"[0-9a-f]{7,64}", commit):
+        raise _Declined(f"Name the commit: {usage}.")
+    if not pull.head.startswith(commit):
+        raise _Declined(
+            f"{commit[:10]} is not the head of this pull request, which is {pull.head[:10]}."
+        )
+    return commit
+
+
+_COMMANDS: dict[str, Callable[[PullRequest, str, str], str]] = {
+    "rerun": _rerun,
+    "cancel": _cancel,
+    "approve": _approve,
+    "accept": _accept,
+}

@@ -1,0 +1,45 @@
+"""Marks the pull requests that have changed, whether or not an event said so."""
+
+import re
+from collections import defaultdict
+
+from dashboard.forges.remote import Remote
+from dashboard.github.client import Client
+from dashboard.github.connecting import connection_of, link_project
+from dashboard.github.models import Tracked
+from dashboard.github.repository import Repo
+from dashboard.projects.models import Project, PullRequest, Refresh
+
+_QUEUE_BRANCHES = "refs/heads/gh-readonly-queue/"
+
+
+def mark_changed_pulls(project: Project, remote: Remote) -> None:
+    with Client(connection_of(project)) as client:
+        listed = Repo(client, link_project(project, client).full_name).open_pulls()
+    stored = project.pull_requests.filter(state=PullRequest.State.OPEN)
+    seen = {key: rest for key, *rest in stored.values_list("key", "head", "tracked__updated_at")}
+    changed = [
+        str(p.number) for p in listed if seen.pop(str(p.number), None) != [p.head.sha, p.updated_at]
+    ]
+    # One that keeps failing has its own, slower pace.
+    failing = set(
+        project.refreshes.filter(failures__gt=0).exclude(due_at=None).values_list("key", flat=True)
+    )
+    for key in [*changed, *seen, *_follow_merge_queue(project, remote)]:
+        if key not in failing:
+            Refresh.mark(project.pk, key)
+
+
+def _follow_merge_queue(project: Project, remote: Remote) -> list[str]:
+    """GitHub keeps a branch for each group, named after its pull request."""
+    groups = defaultdict(list)
+    for ref, head in remote.branches_under(_QUEUE_BRANCHES).items():
+        if found := re.search(r"/pr-(\d+)-[0-9a-f]+$", ref):
+            groups[found[1]].append(head)
+    tracked = Tracked.objects.filter(pull_request__project=project, pull_request__state="open")
+    changed = []
+    for number, key, heads in tracked.values_list("pk", "pull_request__key", "queue_heads"):
+        if heads != groups[key]:
+            Tracked.objects.filter(pk=number).update(queue_heads=groups[key])
+            changed.append(key)
+    return changed

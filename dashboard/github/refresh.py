@@ -1,0 +1,131 @@
+"""One pull request's refresh: read GitHub's present state, then make everything match it."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import timedelta
+
+from benchmarks.git import GitError
+from dashboard.automerge.gate import Result
+from dashboard.automerge.gating import verdict_matters
+from dashboard.automerge.jobs import passed_on_retry
+from dashboard.automerge.state import Phase, decide_state
+from dashboard.automerge.timeline import record_state
+from dashboard.github import payloads
+from dashboard.github.admission import store_closed, store_open
+from dashboard.github.artifacts import pull_docs
+from dashboard.github.checks import publish_check
+from dashboard.github.client import GitHubError, RateLimited
+from dashboard.github.commands import carry_out_commands, collect_commands, remember_change
+from dashboard.github.commenting import publish_comments
+from dashboard.github.facts import read_facts
+from dashboard.github.labels import announce_removal, tend_label
+from dashboard.github.merging import advance
+from dashboard.github.models import Link, Tracked
+from dashboard.github.postings import Thread
+from dashboard.github.repository import Repo, missing_is_fine
+from dashboard.pages.pull_view import view_pull
+from dashboard.previews.store import follow_head
+from dashboard.projects.models import PullRequest
+from dashboard.runs.pulls import align_runs
+
+_SOON, _WHEN_STALE, _WHEN_IDLE = timedelta(seconds=15), timedelta(minutes=30), timedelta(hours=6)
+_POLLS_WHEN_ACTIVE = 3
+
+
+def refresh(repo: Repo, link: Link, number: int) -> timedelta | None:
+    """Returns when to look again, should no event come."""
+    remote = None
+    with missing_is_fine():
+        remote = repo.pull(number)
+    pull = link.project.pull_requests.filter(key=str(number)).first()
+    if remote is None:
+        repo.read(payloads.Repository, "")  # raises if the repository itself is out of reach
+        if pull:
+            pull.close(PullRequest.State.CLOSED)
+            align_runs(pull)
+        return None
+    comparison = None
+    if remote.state == "open":
+        comparison = repo.compare(remote)
+        pull = store_open(repo, link, remote, comparison)
+    elif pull:
+        store_closed(pull, remote)
+    else:
+        return None
+    align_runs(pull, strict=verdict_matters(pull))
+    follow_head(pull)
+    return _Refresh(repo, link, pull).finish(remote, comparison)
+
+
+class _Refresh:
+    def __init__(self, repo: Repo, link: Link, pull: PullRequest) -> None:
+        self._repo, self._link, self._pull = repo, link, pull
+        self._tracked = Tracked.objects.get_or_create(pull_request=pull)[0]
+        self._problems: list[Exception] = []
+
+    def finish(
+        self, remote: payloads.Pull, comparison: payloads.Comparison | None
+    ) -> timedelta | None:
+        repo, pull, tracked = self._repo, self._pull, self._tracked
+        config, comments = pull.project.config, repo.comments(remote.number)
+        thread = Thread(repo, pull, comments)
+        if pull.base and not pull.change and pull.acceptances.exists():
+            remember_change(pull)
+        with self._by_itself():
+            collect_commands(self._link, tracked, comments)
+            carry_out_commands(repo, pull)
+        with self._by_itself():
+            if config.github and config.github.check:
+                publish_check(repo, pull, tracked, view_pull(pull))
+        again = None
+        with self._by_itself():
+            again = self._automerge(thread, remote, comparison)
+        with self._by_itself():
+            pull_docs(repo, pull)
+        view = view_pull(pull)
+        with self._by_itself():
+            publish_comments(thread, pull, tracked, view)
+        if self._problems:
+            raise self._problems[0]
+        tracked.updated_at = remote.updated_at
+        tracked.save(update_fields=["updated_at"])
+        if pull.state != PullRequest.State.OPEN:
+            return None
+        return again or (self._active_pace() if self._is_active(view.gate.result) else _WHEN_IDLE)
+
+    def _automerge(
+        self, thread: Thread, remote: payloads.Pull, comparison: payloads.Comparison | None
+    ) -> timedelta | None:
+        repo, pull = self._repo, self._pull
+        facts = tend_label(repo, pull, read_facts(repo, pull, remote, comparison))
+        state = decide_state(pull.project.config, facts)
+        # A command that could not be read may be the one that stops this merge.
+        if not self._problems:
+            state = advance(repo, pull, state)
+        record_state(pull, state, passed_on_retry(facts.attempts))
+        announce_removal(thread, pull, facts)
+        if state.unsettled or (facts.labelled and facts.mergeable is None):
+            return _SOON
+        return None if state.phase is Phase.OFF else self._active_pace()
+
+    def _is_active(self, result: Result) -> bool:
+        pull = self._pull
+        awaits_docs = bool(pull.project.config.docs.artifact) and pull.is_fresh
+        awaits_docs &= not pull.project.docs_builds.filter(commit=pull.head).exists()
+        return awaits_docs or result is Result.PENDING
+
+    def _active_pace(self) -> timedelta:
+        """Checks change no date of the pull request, so polling its list cannot see them."""
+        if not self._pull.is_fresh:
+            return _WHEN_STALE
+        return timedelta(seconds=_POLLS_WHEN_ACTIVE * self._pull.project.config.poll_seconds)
+
+    @contextlib.contextmanager
+    def _by_itself(self) -> Iterator[None]:
+        """A locked thread or a lacking permission stops its own step, and not the others."""
+        try:
+            yield
+        except RateLimited:
+            raise
+        except (GitHubError, GitError) as problem:
+            self._problems.append(problem)

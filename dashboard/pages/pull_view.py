@@ -1,0 +1,85 @@
+"""A pull request as plain data, from which its page, comment and check are drawn."""
+
+from dataclasses import dataclass, field
+
+from django.conf import settings
+
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.summary import counts, severity
+from benchmarks.judging.verdict import Verdict
+from dashboard.automerge.gate import Gate, Result
+from dashboard.automerge.gating import HOLD_WORDS, gate_of
+from dashboard.automerge.models import Standing
+from dashboard.automerge.state import Phase, Reason
+from dashboard.pages.run_view import RunView, view_run
+from dashboard.previews.links import DocsView, view_docs
+from dashboard.projects.models import PullRequest
+from dashboard.runs.models import Run
+from dashboard.runs.outlook import Outlook, outlook
+from dashboard.runs.pulls import present_runs
+
+
+@dataclass(frozen=True)
+class PullView:
+    project: str
+    ref: str
+    head: str
+    site: str
+    url: str
+    gate: Gate
+    runs: list[RunView] = field(default_factory=list)
+    outlooks: dict[str, Outlook] = field(default_factory=dict)  # by pool, while unfinished
+    hold: str = ""
+    needs_approval: bool = False
+    docs: DocsView = field(default_factory=DocsView)
+    phase: str = Phase.OFF
+    reasons: list[Reason] = field(default_factory=list)
+    retried_jobs: list[Reason] = field(default_factory=list)
+
+    @property
+    def worst(self) -> tuple[RunView, Outcome] | None:
+        found = [(run, row.outcome) for run in self.runs for row in run.rows if counts(row.outcome)]
+        return min(found, key=lambda pair: severity(pair[1]), default=None)
+
+    @property
+    def is_bad(self) -> bool:
+        """By its own fault, and with nobody having accepted it."""
+        if self.gate.result is Result.PASSED:
+            return False
+        return any(
+            counts(row.outcome)
+            and (
+                row.outcome.verdict is Verdict.SLOWER
+                or row.outcome.at_fault is Side.HEAD
+                or bool(row.outcome.different_work)
+            )
+            for run in self.runs
+            for row in run.rows
+        )
+
+    @property
+    def is_decided(self) -> bool:
+        return self.gate.result in (Result.PASSED, Result.FAILED)
+
+
+def view_pull(pull: PullRequest) -> PullView:
+    runs = [] if pull.hold else present_runs(pull, Run.objects.filter(pull_request=pull))
+    standing = Standing.objects.filter(pull_request=pull).first() or Standing(state=Phase.OFF)
+    builds_docs = bool(pull.project.config.docs.command) and pull.hold != PullRequest.Hold.DORMANT
+    return PullView(
+        project=pull.project.name,
+        ref=pull.ref,
+        head=pull.head,
+        site=settings.PACELINE_URL,
+        url=settings.PACELINE_URL + pull.get_absolute_url(),
+        gate=gate_of(pull),
+        runs=[view_run(run) for run in runs],
+        outlooks={run.pool: outlook(run) for run in runs if run.unfinished},
+        hold=HOLD_WORDS[PullRequest.Hold(pull.hold)] if pull.hold else "",
+        needs_approval=not pull.may_run and (pull.hold == PullRequest.Hold.APPROVAL or builds_docs),
+        docs=view_docs(pull),
+        phase=standing.state,
+        reasons=standing.reasons,
+        retried_jobs=standing.retried_jobs,
+    )

@@ -1,0 +1,1 @@
+"""API docs previews: a stranger's HTML, stored once and served in a sandbox."""

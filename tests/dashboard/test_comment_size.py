@@ -1,0 +1,45 @@
+import pytest
+
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome, Totals
+from dashboard.automerge.gate import Gate, Result
+from dashboard.automerge.state import reason
+from dashboard.pages.pull_comment import write_pull_comment
+from dashboard.pages.pull_view import PullView
+from dashboard.pages.run_view import Machine, Row, RunView
+from tests.support import CPU, case_plan
+
+
+def row(name, verdict):
+    totals = {Side.HEAD: Totals(seconds=1, steps=1)}
+    return Row(Outcome(case=case_plan(id=name), verdict=verdict, reason=name * 20, totals=totals))
+
+
+@pytest.mark.parametrize(("pools", "cases"), [(1, 2000), (300, 2)])
+def test_any_result_fits_with_its_worst_cases_first(pools, cases):
+    rows = [row(f"{'融' * 100}{number}", "unchanged") for number in range(cases)]
+
+    def run(pool, verdict, *more):
+        machine = Machine(CPU, "quick", "", "", [*rows, *more])
+        return RunView("a", "b", pool, "/", "Ember", "", "done", verdict, machines=[machine])
+
+    runs = [
+        *(run(f"p{n}", "unchanged") for n in range(1, pools)),
+        run("last", "slower", row("worst", "slower")),
+    ]
+    view = PullView(
+        "demo",
+        "refs/pull/1/head",
+        "a",
+        "",
+        "",
+        Gate(Result.FAILED, True),
+        runs,
+        phase="blocked",
+        reasons=[reason("x" * 9000)] * 500,
+    )
+    text = write_pull_comment(view).markdown
+    assert len(text.encode()) <= 65_000
+    assert text.startswith("### ❌ Slower")
+    assert "on the page" in text
+    assert pools > 1 or "| worst | slower |" in text

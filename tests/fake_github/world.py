@@ -1,0 +1,179 @@
+"""What the fake GitHub knows, and what people and CI do on it. Its git repository is real."""
+
+import itertools
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+APP_ID, INSTALLATION_ID, REPOSITORY_ID, ACTIONS_ID = 77, 88, 99, 15368
+APP_LOGIN = "paceline[bot]"
+
+
+def now():
+    return datetime.now(UTC).isoformat()
+
+
+def user(login):
+    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+@dataclass
+class Pull:
+    number: int
+    author: str
+    fork: bool
+    head: str = ""
+    target: str = "main"
+    title: str = "A change"
+    state: str = "open"
+    draft: bool = False
+    merged: str = ""  # the SHA
+    mergeable: bool | None = True
+    fork_deleted: bool = False
+    updated_at: str = field(default_factory=now)
+    labels: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+    reviews: list = field(default_factory=list)
+
+
+class World:
+    def __init__(self, repo):
+        self.repo, self.name, self.old_names, self.private = repo, "acme/ember", set(), False
+        self.writers = {"maintainer", "reviewer", "robot"}
+        self.pulls, self.check_runs, self.statuses = {}, [], []
+        self.workflow_runs, self.artifacts, self.signed = [], [], {}
+        self.outbox = []  # webhooks not yet delivered: (delivery, kind, payload)
+        self.ids = itertools.count(1000)
+
+    def emit(self, kind, action, sender, **fields):
+        repository = {"id": REPOSITORY_ID, "full_name": self.name, "private": self.private}
+        payload = {"action": action, "sender": user(sender), "repository": repository, **fields}
+        self.outbox.append((str(uuid.uuid4()), kind, payload))
+
+    def change(self, pull, action, sender="maintainer", payload=None, **fields):
+        vars(pull).update(fields, updated_at=now())
+        short = {"number": pull.number, "updated_at": pull.updated_at}
+        self.emit("pull_request", action, sender, pull_request=short, **(payload or {}))
+
+    def open(self, number, files=None, author="maintainer", fork=False, **fields):
+        pull = self.pulls[number] = Pull(number, author, fork, **fields)
+        files = files or {f"change{number}.py": "one\n"}
+        pull.head = self.repo.propose(f"refs/pull/{number}/head", pull.title, files, pull.target)
+        self.change(pull, "opened", author)
+        return pull
+
+    def push(self, pull, files=None, by=None, force=False):
+        files = files or {f"change{pull.number}.py": f"{next(self.ids)}\n"}
+        start = pull.target if force else pull.head
+        self.move_head(
+            pull, self.repo.propose("refs/scratch", "More", files, start), by or pull.author
+        )
+
+    def move_head(self, pull, head, by):
+        self.repo.git("update-ref", f"refs/pull/{pull.number}/head", head)
+        self.change(pull, "synchronize", by, {"before": pull.head, "after": head}, head=head)
+
+    def update_branch(self, pull, by):
+        self.repo.git("switch", "--detach", pull.head)
+        self.repo.git("merge", "--no-ff", "--no-edit", pull.target)
+        head = self.repo.git("rev-parse", "HEAD").strip()
+        self.repo.git("switch", "main")
+        self.signed[head] = by
+        self.move_head(pull, head, by)
+
+    def label(self, pull, name="automerge", by="maintainer", event="labeled"):
+        entry = {"event": event, "actor": user(by), "label": {"name": name}, "created_at": now()}
+        pull.events.append(entry)
+        labels = [each for each in pull.labels if each != name] + [name] * (event == "labeled")
+        self.change(pull, event, by, labels=labels)
+
+    def comment(self, pull, body, by="maintainer"):
+        comment = {"id": next(self.ids), "user": user(by), "body": body, "created_at": now()}
+        pull.comments.append(comment)
+        pull.updated_at = now()
+        self.emit(
+            "issue_comment",
+            "created",
+            by,
+            issue={"number": pull.number, "pull_request": {"url": "x"}},
+        )
+        return comment
+
+    def review(self, pull, state="APPROVED", by="reviewer"):
+        pull.reviews.append({"user": user(by), "state": state})
+        pull.updated_at = now()
+        self.emit("pull_request_review", "submitted", by, pull_request={"number": pull.number})
+
+    def job(self, head, name, conclusion="success", suite=1):
+        """A new attempt, or the end of the one that is running. None leaves it running."""
+        alike = [
+            r
+            for r in self.check_runs
+            if (r["head_sha"], r["name"], r["status"]) == (head, name, "in_progress")
+        ]
+        number = next(self.ids)
+        run = (
+            alike[0]
+            if alike
+            else {
+                "id": number,
+                "head_sha": head,
+                "name": name,
+                "started_at": now(),
+                "app": {"id": ACTIONS_ID},
+                "check_suite": {"id": suite},
+                "html_url": f"https://ci.invalid/{number}",
+            }
+        )
+        self.check_runs += [] if alike else [run]
+        status = "completed" if conclusion else "in_progress"
+        run.update(status=status, conclusion=conclusion, completed_at=conclusion and now())
+        self.emit(
+            "check_run",
+            "completed",
+            "github-actions[bot]",
+            check_run={"head_sha": head, "name": name, "app": run["app"]},
+        )
+        return run
+
+    def status(self, head, context, state, **fields):
+        status = {
+            "id": next(self.ids),
+            "context": context,
+            "state": state,
+            "created_at": now(),
+            **fields,
+        }
+        self.statuses.append((head, status))
+        self.emit("status", "", "ci", sha=head)
+        return status
+
+    def artifact(self, head, name, content):
+        self.artifacts.append(
+            {"id": next(self.ids), "name": name, "head": head, "content": content}
+        )
+        self.emit(
+            "workflow_run", "completed", "github-actions[bot]", workflow_run={"head_sha": head}
+        )
+
+    def rename(self, name):
+        self.old_names.add(self.name)
+        self.name = name
+        self.emit("repository", "renamed", "maintainer")
+
+    def own_comments(self, pull, containing=""):
+        ours = [each for each in pull.comments if each["user"]["login"] in (APP_LOGIN, "robot")]
+        return [each["body"] for each in ours if containing in each["body"]]
+
+    def summary(self, pull):
+        (body,) = self.own_comments(pull, " summary -->")
+        return body
+
+    def own_checks(self, head):
+        return [r for r in self.check_runs if r["head_sha"] == head and r["app"]["id"] == APP_ID]
+
+    def check(self, pull):
+        """The latest check's conclusion, or its status."""
+        latest = self.own_checks(pull.head)[-1]
+        return latest.get("conclusion") or latest["status"]
