@@ -3,6 +3,7 @@
 from typing import Any
 
 from dashboard.automerge.gate import Gate, Result
+from dashboard.automerge.gating import SKIPPING_HOLDS
 from dashboard.github.events import RERUN_BUTTON
 from dashboard.github.models import Tracked
 from dashboard.github.repository import Repo, missing_is_fine
@@ -42,6 +43,8 @@ def publish_check(repo: Repo, pull: PullRequest, tracked: Tracked, view: PullVie
             change = {"status": "completed", "conclusion": "cancelled", "output": output}
             repo.write("PATCH", f"/check-runs/{tracked.open_check_id}", change)
         _remember_open(tracked, None, "")
+    if view.gate.result is Result.SKIPPED and _head_is_gated_elsewhere(pull):
+        return
     for commit in [pull.head, *tracked.queue_heads] if is_open else []:
         if not repo.app_id:
             _put_status(repo, pull, commit, view)
@@ -49,6 +52,12 @@ def publish_check(repo: Repo, pull: PullRequest, tracked: Tracked, view: PullVie
         number = _put_check_run(repo, pull, commit, view)
         if commit == pull.head:
             _remember_open(tracked, None if conclusion(view.gate) else number, commit)
+
+
+def _head_is_gated_elsewhere(pull: PullRequest) -> bool:
+    """Checks belong to commits, so a draft of the same head would otherwise pass for both."""
+    twins = pull.project.pull_requests.filter(head=pull.head, state=PullRequest.State.OPEN)
+    return twins.exclude(hold__in=SKIPPING_HOLDS).exists()
 
 
 def _remember_open(tracked: Tracked, number: int | None, head: str) -> None:

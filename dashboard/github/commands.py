@@ -20,7 +20,7 @@ from dashboard.pages.markdown_text import plain
 from dashboard.projects.models import PullRequest
 from dashboard.runs import scheduling
 from dashboard.runs.models import UNFINISHED
-from dashboard.runs.pulls import align_runs, present_runs
+from dashboard.runs.pulls import align_runs, docs_run, present_runs
 
 _NO_ACCESS = "Commands need write access to this repository."
 
@@ -100,14 +100,25 @@ def _rerun(pull: PullRequest, author: str, rest: str) -> str:
     suite, suites = rest.strip("`"), pull.project.config.suites
     if suite and suite not in suites:
         raise _Declined(f"There is no suite {suite[:60]!r}; choose from {', '.join(suites)}.")
+    docs = "" if suite else _retry_docs(pull)
     if pull.hold:
-        raise _Declined(f"It is not measured: {HOLD_WORDS[PullRequest.Hold(pull.hold)]}.")
+        return f"It is not measured: {HOLD_WORDS[PullRequest.Hold(pull.hold)]}.{docs}"
     runs = present_runs(pull)
     if all(run.unfinished for run in runs):
-        return f"{pull.head[:10]} is already being measured."
+        return f"{pull.head[:10]} is already being measured.{docs}"
     for run in runs:
         scheduling.rerun(run, None, suite or None)
-    return f"Queued {suite or 'all suites'} for {pull.head[:10]}. It adds to the evidence so far."
+    return f"Queued {suite or 'all suites'} for {pull.head[:10]}. It adds to the evidence.{docs}"
+
+
+def _retry_docs(pull: PullRequest) -> str:
+    run, project = docs_run(pull), pull.project
+    if not run or run.unfinished or not (pull.may_run and project.config.docs.command):
+        return ""
+    if project.docs_builds.filter(commit=pull.head).exists():
+        return ""
+    scheduling.rerun(run, None)
+    return " Its docs will be built again."
 
 
 def _cancel(pull: PullRequest, author: str, rest: str) -> str:

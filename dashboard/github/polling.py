@@ -9,6 +9,7 @@ from dashboard.github.connecting import connection_of, link_project
 from dashboard.github.models import Tracked
 from dashboard.github.repository import Repo
 from dashboard.projects.models import Project, PullRequest, Refresh
+from dashboard.runs.pulls import align_runs
 
 _QUEUE_BRANCHES = "refs/heads/gh-readonly-queue/"
 
@@ -17,6 +18,9 @@ def mark_changed_pulls(project: Project, remote: Remote) -> None:
     with Client(connection_of(project)) as client:
         listed = Repo(client, link_project(project, client).full_name).open_pulls()
     stored = project.pull_requests.filter(state=PullRequest.State.OPEN)
+    for branch in stored.exclude(ref__startswith="refs/pull/"):  # from its days on plain git
+        branch.close(PullRequest.State.CLOSED)
+        align_runs(branch)
     seen = {key: rest for key, *rest in stored.values_list("key", "head", "tracked__updated_at")}
     changed = [
         str(p.number) for p in listed if seen.pop(str(p.number), None) != [p.head.sha, p.updated_at]

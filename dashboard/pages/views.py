@@ -34,7 +34,8 @@ def projects(request: HttpRequest) -> HttpResponse:
     found = [p for p in Project.objects.select_related("configuration") if may_see(request, p)]
     if len(found) == 1:
         return _project_page(request, found[0])
-    return render(request, "projects.html", {"projects": found})
+    has_hidden = Project.objects.count() > len(found)
+    return render(request, "projects.html", {"projects": found, "has_hidden": has_hidden})
 
 
 def project(request: HttpRequest, name: str) -> HttpResponse:

@@ -41,7 +41,7 @@ class Project(models.Model):
     next_poll_at = models.DateTimeField(default=timezone.now)
     polled_at = models.DateTimeField(null=True, blank=True)
     poll_error = models.TextField(blank=True)
-    private_on_forge = models.BooleanField(default=False)
+    private_on_forge = models.BooleanField(null=True)  # None until GitHub has said
 
     class Meta:
         ordering = ["name"]
@@ -58,7 +58,8 @@ class Project(models.Model):
 
     @property
     def is_private(self) -> bool:
-        return self.config.private or self.private_on_forge
+        on_github = self.config.github is not None
+        return self.config.private or (on_github and self.private_on_forge is not False)
 
     @property
     def docs_slug(self) -> str:

@@ -44,7 +44,7 @@ def test_a_slow_pull_request_reaches_the_page_and_the_chart(paceline, repo, page
     (main,), (proposed,) = page.evaluate(DRAWN)
     assert proposed > main > 0
     page.get_by_text("Speed stats:").click()
-    assert "❌ ember square time:" in page.locator(".comment pre").inner_text()
+    assert "❌ ember square time:" in page.locator("#stats pre").inner_text()
 
     page.get_by_role("link", name="History", exact=True).click()
     page.wait_for_function("window.Chart?.getChart(document.querySelector('canvas'))")

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import STAND_IN_SUITE, is_alive, stand_in, wait_for, write_files
 
+SLOW_PULL = "/projects/ember/pulls/1/"
 CONFIG = (
     'name = "own"\nrepository = "remote"\nbudget_minutes = 0.01\n[suites.own]\nfile = "own.py"\n'
 )
@@ -24,15 +25,17 @@ def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
     paceline.start("demo")
     assert paceline.get("/").text.count("/pulls/") == 3
     assert "already runs" in paceline.run("demo").stderr
-    wait_for(lambda: "1 launch" in paceline.get("/runs/1/").text, 600, pause=1)
+    wait_for(lambda: "1 launch" in paceline.get(SLOW_PULL).text, 600, pause=1)
+    assert "waiting</span><small>for the speed verdict" in paceline.get("/").text
+    assert "with momentum" in paceline.get("/docs/git/ember/pr/3/optim.html").text
     processes = paceline.descendants()
     assert paceline.stop() == 0
     assert not any(map(is_alive, processes))
 
     paceline.start("demo")
-    assert " launch" in paceline.get("/runs/1/").text
-    assert paceline.get("/runs/6/").status_code == 404
-    wait_for(lambda: "running on embedded" in paceline.get("/runs/1/").text)
+    assert " launch" in paceline.get(SLOW_PULL).text
+    assert paceline.get("/runs/9/").status_code == 404
+    wait_for(lambda: "running on embedded" in paceline.get(SLOW_PULL).text)
     processes = paceline.descendants()
     paceline.stop(signal.SIGKILL)
     assert wait_for(lambda: not any(map(is_alive, processes)))

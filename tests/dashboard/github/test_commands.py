@@ -108,3 +108,12 @@ def test_a_broken_head_cannot_be_accepted(bot, world, pull):
     bot.measure(failures=[Failure(side=Side.HEAD, kind="crash", message="raised")])
     assert "cannot be accepted" in bot.say(pull, f"/paceline accept {pull.head} who cares")
     assert world.check(pull) == "failure"
+
+
+def test_a_rerun_builds_missing_docs_even_of_a_draft(bot, world):
+    bot.configure('[docs]\ncommand = "make"')
+    pull = world.open(1, draft=True)
+    bot.say(pull, "/paceline cancel")
+    assert bot.pending() == []
+    assert "docs will be built again" in bot.say(pull, "/paceline rerun")
+    assert bot.pending() == [pull.head]

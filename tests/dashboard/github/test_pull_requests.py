@@ -291,3 +291,12 @@ def test_the_checks_button_reruns_once(bot, world, sender, queued):
     world.outbox.append(click)
     bot.settle()
     assert (bot.pending(), world.check(pull)) == ([], "success")
+
+
+def test_a_draft_of_the_same_commit_does_not_lift_a_failed_gate(bot, world):
+    bot.configure(REQUIRED)
+    pull = world.open(1)
+    bot.measure(change=0.3)
+    world.move_head(world.open(2, draft=True), pull.head, "maintainer")
+    bot.settle()
+    assert world.check(pull) == "failure"
