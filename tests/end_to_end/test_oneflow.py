@@ -42,9 +42,10 @@ def test_all_13_cases_reach_the_page(paceline, repo, tmp_path):
         return f"at {repo.git('rev-parse', 'main')[:10]}" in log  # the next run has begun
 
     wait_for(finished, 3600, pause=5)
-    comment, page = paceline.get("/runs/1/comment.md").text, paceline.get("/runs/1/").text
+    comment = paceline.get("/runs/1/comment.md").text
+    page = paceline.get("/projects/oneflow/pulls/1/").text
     print(comment, *re.findall(r"\d+ s: imports[^<]*", page), sep="\n")
-    assert not re.search("broken|slower|skipped|not measured", comment, re.IGNORECASE)
+    assert len(re.findall(r"^\| \S+ \| (?:unchanged|inconclusive) \|", comment, re.MULTILINE)) == 13
     for line in ("OneFlow .* time:", "PyTorch .* time:", "Relative speed:"):
         assert len(re.findall(line, page)) == 13
     assert "head: 0.9.0" in page
