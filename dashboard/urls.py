@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import path, re_path
 
 from dashboard.github import setup, webhook
-from dashboard.pages import history, views
+from dashboard.pages import history, reproducing, views
 from dashboard.previews import views as previews
 from dashboard.runs import worker_api
 
@@ -15,6 +15,7 @@ urlpatterns = [
     path("projects/<str:name>/history/", history.page, name="history"),
     path("runs/<int:number>/", views.run, name="run"),
     path("runs/<int:number>/comment.md", views.comment_source, name="comment"),
+    path("runs/<int:number>/configuration.tar", reproducing.configuration),
     path("runs/<int:number>/rerun/", views.rerun, name="rerun"),
     path("testbeds/<int:number>/", views.testbed, name="testbed"),
     re_path(

@@ -107,20 +107,20 @@ def _objections(config: bot.Gate, measurement: Measurement) -> Iterator[Objectio
         yield Objection(MISSING, measurement.missing, Result.NOT_MEASURED)
     for outcome in filter(counts, measurement.outcomes):
         case = outcome.case
-        where = f"{case.id} in pool {measurement.pool}"
+        where = f"{case.id} (pool {measurement.pool})"
         if outcome.at_fault is Side.HEAD:
             yield Objection(f"a crash of {where}", f"{case.id} is broken", ceiling=None)
         elif outcome.verdict is Verdict.BROKEN:
             yield Objection(MISSING, f"base is broken in {case.id}", Result.NOT_MEASURED)
         if outcome.time and outcome.verdict is Verdict.SLOWER and outcome.slower_by != "memory":
             yield _rise(
-                f"the time of {where}", f"{case.id} is slower", outcome.time, case.threshold
+                f"a slowdown of {where}", f"{case.id} is slower", outcome.time, case.threshold
             )
         if outcome.memory and outcome.memory.verdict is Verdict.SLOWER:
             text = f"{case.id} needs more memory"
-            yield _rise(f"the memory of {where}", text, outcome.memory, case.memory_threshold)
+            yield _rise(f"more memory in {where}", text, outcome.memory, case.memory_threshold)
         if outcome.different_work:
-            yield Objection(f"another result of {where}", f"{case.id} computes another result")
+            yield Objection(f"another result in {where}", f"{case.id} computes another result")
         elif outcome.verdict is Verdict.INCONCLUSIVE and config.inconclusive == "fail":
             yield Objection(MISSING, f"{case.id} is inconclusive")
 

@@ -22,7 +22,7 @@ from dashboard.runs.pulls import is_outdated, present_runs
 
 _OUTAGE_AFTER = timedelta(minutes=15)
 Hold = PullRequest.Hold
-SKIPPING_HOLDS = (Hold.DRAFT, Hold.TARGET, Hold.PATHS)  # the others do not pass a required gate
+_SKIPPING_HOLDS = (Hold.DRAFT, Hold.TARGET, Hold.PATHS)  # the others do not pass a required gate
 HOLD_WORDS = {
     Hold.APPROVAL: "it comes from a fork, and nobody with write access has approved this commit",
     Hold.DORMANT: "it was idle when Paceline was set up; any push or comment starts it",
@@ -41,7 +41,7 @@ def verdict_matters(pull: PullRequest) -> bool:
 
 def gate_of(pull: PullRequest) -> Gate:
     config = pull.project.config
-    if pull.hold in SKIPPING_HOLDS:
+    if pull.hold in _SKIPPING_HOLDS:
         why = HOLD_WORDS[Hold(pull.hold)]
         return Gate(Result.SKIPPED, is_required(config.gate, pull.labels), why)
     runs = {run.pool: run for run in present_runs(pull, Run.objects.filter(pull_request=pull))}

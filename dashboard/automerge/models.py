@@ -65,6 +65,7 @@ class Removal(models.Model):
     head = models.CharField(max_length=64)
     labelled_at = models.DateTimeField()  # when the label that it took had been put on
     jobs = models.JSONField(default=list)  # [{"text", "url"}]: their names, as they failed
+    announced = models.JSONField(default=list)  # names, from earlier removals of this head too
     after_push = models.BooleanField(default=False)
 
     class Meta:

@@ -103,6 +103,10 @@ def _gate_counts(config: Config, facts: Facts) -> bool:
     return facts.gate.required or config.check_name in config.automerge.required_checks
 
 
+def _merges(config: Config) -> bool:
+    return config.github is not None and config.github.merge
+
+
 def _blockers(config: Config, facts: Facts) -> Iterator[Reason]:
     if facts.draft:
         yield reason("it is a draft")
@@ -113,20 +117,22 @@ def _blockers(config: Config, facts: Facts) -> Iterator[Reason]:
     for login in facts.changes_requested_by:
         yield reason(f"{login} requested changes")
     for job in counted_jobs(config, facts):
-        if job.state is JobState.FAILED:
+        if job.state is JobState.FAILED and _is_needed(config, job):
             yield reason(f"{job.name} failed", job.url)
         elif job.state is JobState.STOPPED and _is_needed(config, job):
             yield reason(f"{job.name} did not finish; run it again", job.url)
     gate = facts.gate
     if _gate_counts(config, facts) and gate.result in (Result.FAILED, Result.NOT_MEASURED):
         yield reason(f"speed gate {gate.result}: {gate.why}")
+    elif _merges(config):  # an advisory gate lets a slowdown by, but no crash
+        yield from [reason(each.text) for each in gate.objections if each.ceiling is None][:1]
 
 
 def _waits_for_people(config: Config, facts: Facts) -> Iterator[Reason]:
     if (lacking := config.automerge.approvals - facts.approvals) > 0:
         yield reason(f"for {lacking} more approval{'s' if lacking > 1 else ''}")
     if facts.unapproved:
-        yield reason("for someone with write access to approve this commit of a fork")
+        yield reason("for a maintainer's /paceline approve of this commit of a fork")
 
 
 def _waits_for_machines(config: Config, facts: Facts) -> Iterator[Reason]:
@@ -139,13 +145,14 @@ def _waits_for_machines(config: Config, facts: Facts) -> Iterator[Reason]:
         if name != config.check_name and all(job.name != name for job in jobs):
             yield reason(f"for {name} to start")
     if not required and not jobs:
-        yield reason("for a check; none has reported")
+        yield reason("for a check besides Paceline's")
     for workflow in facts.running_workflows:
         is_rerun = workflow.order > 1
         if (is_rerun or not required) and not matches(workflow.name, config.automerge.ignore_jobs):
             yield reason(f"for workflow {workflow.name}", workflow.url)
     gate = facts.gate
-    if gate.rerun_pending or (_gate_counts(config, facts) and gate.result is Result.PENDING):
+    needs_verdict = _gate_counts(config, facts) or _merges(config)
+    if gate.rerun_pending or (needs_verdict and gate.result is Result.PENDING):
         yield reason("for the speed verdict")
     if facts.mergeable is None:
-        yield reason("for the forge to finish its own checks")
+        yield reason("for GitHub to say whether it can merge")

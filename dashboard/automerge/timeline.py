@@ -21,7 +21,10 @@ def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ())
     if fresh := [job for job in flaky if job not in standing.retried_jobs]:
         note(pull, "Passed on a retry", fresh)
     # Jobs end one by one, and a line for each would bury the rest.
-    still_waiting = standing.state == state.phase == Phase.WAITING
+    last = pull.timeline.filter(title__startswith="Automerge").order_by("pk").last()
+    still_waiting = (
+        standing.state == state.phase == Phase.WAITING and last and last.head == pull.head
+    )
     if standing.state == state.phase == Phase.MERGED:
         return standing
     changed = (standing.state, standing.reasons) != (state.phase, reasons)

@@ -90,11 +90,12 @@ def _check_token(subject: str, client: Client, name: str, github: GitHub) -> Ite
 
 def _check_webhook(subject: str, client: Client) -> Finding:
     hook = settings.PACELINE_URL + reverse("github_webhook")
+    if not client.connection.webhook_secret:
+        mend = f"for prompt answers, connect with --webhook-secret, and send webhooks to {hook}"
+        return Finding("note", subject, "it has no webhook secret, so it relies on polling", mend)
     if latest := client.connection.events.order_by("pk").last():
         return Finding(
             "ok", subject, f"the last webhook came at {latest.received_at:%Y-%m-%d %H:%M} UTC"
         )
     mend = f"for prompt answers, send webhooks to {hook}"
-    if not client.connection.webhook_secret:
-        mend += ", and connect with --webhook-secret"
     return Finding("note", subject, "no webhook has come lately, so it relies on polling", mend)

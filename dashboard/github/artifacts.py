@@ -11,29 +11,22 @@ def pull_docs(repo: Repo, pull: PullRequest) -> None:
     project = pull.project
     if not (name := project.config.docs.artifact) or pull.state != PullRequest.State.OPEN:
         return
-    if project.docs_builds.filter(commit=pull.head).exists():
-        return
-    refused = (
-        Preview.objects.filter(pull_request=pull)
-        .values_list("refused_artifacts", flat=True)
-        .first()
-    )
-    usable = [
-        each for each in repo.artifacts(name) if not each.expired and each.id not in (refused or [])
-    ]
+    preview = Preview.objects.filter(pull_request=pull).first()
+    refused = preview.refused_artifacts if preview else []
     newest = {
         each.workflow_run.head_sha: each
-        for each in sorted(usable, key=lambda each: each.id)
-        if each.workflow_run
+        for each in sorted(repo.artifacts(name), key=lambda each: each.id)
+        if each.workflow_run and not each.expired and each.id not in refused
     }
     for commit in (pull.base, pull.head):
-        artifact = newest.get(commit)
-        if artifact is None or project.docs_builds.filter(commit=commit).exists():
+        artifact, builds = newest.get(commit), project.docs_builds.filter(commit=commit)
+        if artifact is None or builds.filter(artifact_id__gte=artifact.id).exists():
             continue
         try:
             check_size(artifact.size_in_bytes)
             with missing_is_fine():
                 store_docs(project, commit, repo.download(artifact))
+                builds.update(artifact_id=artifact.id)
         except BadArchive as problem:
             note_refusal(project, commit, problem)
             preview, _ = Preview.objects.get_or_create(pull_request=pull)

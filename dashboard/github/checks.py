@@ -3,12 +3,12 @@
 from typing import Any
 
 from dashboard.automerge.gate import Gate, Result
-from dashboard.automerge.gating import SKIPPING_HOLDS
+from dashboard.automerge.gating import gate_of
 from dashboard.github.events import RERUN_BUTTON
 from dashboard.github.models import Tracked
 from dashboard.github.repository import Repo, missing_is_fine
 from dashboard.pages.pull_comment import check_title, write_pull_comment
-from dashboard.pages.pull_view import PullView
+from dashboard.pages.pull_view import PullView, view_pull
 from dashboard.projects.models import PullRequest
 
 _LONGEST_STATUS = 140
@@ -17,6 +17,7 @@ _BUTTON = {
     "description": "Measure again, adding evidence",
     "identifier": RERUN_BUTTON,
 }
+_STRICTEST_FIRST = ["failure", "action_required", None, "neutral", "success", "skipped"]
 _STATUS_STATES = {None: "pending", "failure": "failure", "action_required": "error"}
 
 
@@ -43,21 +44,27 @@ def publish_check(repo: Repo, pull: PullRequest, tracked: Tracked, view: PullVie
             change = {"status": "completed", "conclusion": "cancelled", "output": output}
             repo.write("PATCH", f"/check-runs/{tracked.open_check_id}", change)
         _remember_open(tracked, None, "")
-    if view.gate.result is Result.SKIPPED and _head_is_gated_elsewhere(pull):
-        return
-    for commit in [pull.head, *tracked.queue_heads] if is_open else []:
-        if not repo.app_id:
-            _put_status(repo, pull, commit, view)
-            continue
-        number = _put_check_run(repo, pull, commit, view)
-        if commit == pull.head:
-            _remember_open(tracked, None if conclusion(view.gate) else number, commit)
+    if speaker := _strictest_on_head(pull):
+        number = _put(repo, speaker, pull.head, view if speaker == pull else view_pull(speaker))
+        if speaker == pull:
+            _remember_open(tracked, None if conclusion(view.gate) else number, pull.head)
+    for commit in tracked.queue_heads if is_open else []:
+        _put(repo, pull, commit, view)
 
 
-def _head_is_gated_elsewhere(pull: PullRequest) -> bool:
-    """Checks belong to commits, so a draft of the same head would otherwise pass for both."""
-    twins = pull.project.pull_requests.filter(head=pull.head, state=PullRequest.State.OPEN)
-    return twins.exclude(hold__in=SKIPPING_HOLDS).exists()
+def _strictest_on_head(pull: PullRequest) -> PullRequest | None:
+    """A check belongs to a commit, and anyone can open a second pull request for that commit."""
+    alike = pull.project.pull_requests.filter(head=pull.head, state=PullRequest.State.OPEN)
+    if len(twins := list(alike.order_by("pk"))) < 2:
+        return twins[0] if twins else None
+    return min(twins, key=lambda twin: _STRICTEST_FIRST.index(conclusion(gate_of(twin))))
+
+
+def _put(repo: Repo, pull: PullRequest, commit: str, view: PullView) -> int | None:
+    if repo.app_id:
+        return _put_check_run(repo, pull, commit, view)
+    _put_status(repo, pull, commit, view)
+    return None
 
 
 def _remember_open(tracked: Tracked, number: int | None, head: str) -> None:
@@ -75,12 +82,12 @@ def _put_check_run(repo: Repo, pull: PullRequest, commit: str, view: PullView) -
     ours = [
         run
         for run in repo.check_runs(commit, check_name=name)
-        if run.app and run.app.id == repo.app_id and run.external_id == pull.key
+        if run.app and run.app.id == repo.app_id
     ]
     latest = max(ours, key=lambda run: run.id, default=None)
     # A completed check run cannot be relied on to take another status or conclusion.
     if latest is None or (latest.status == "completed" and latest.conclusion != ending):
-        body |= {"name": name, "head_sha": commit, "external_id": pull.key}
+        body |= {"name": name, "head_sha": commit}
         return int(repo.write("POST", "/check-runs", body)["id"])
     if (latest.conclusion, latest.output.model_dump()) != (ending, output):
         repo.write("PATCH", f"/check-runs/{latest.id}", body)
@@ -88,10 +95,8 @@ def _put_check_run(repo: Repo, pull: PullRequest, commit: str, view: PullView) -
 
 
 def _put_status(repo: Repo, pull: PullRequest, commit: str, view: PullView) -> None:
-    name, state = (
-        pull.project.config.check_name,
-        _STATUS_STATES.get(conclusion(view.gate), "success"),
-    )
+    name = pull.project.config.check_name
+    state = _STATUS_STATES.get(conclusion(view.gate), "success")
     # A description may hold no four-byte character.
     text = "".join(each for each in check_title(view) if each <= "\uffff")[:_LONGEST_STATUS].strip()
     ours = [status for status in repo.statuses(commit) if status.context == name]

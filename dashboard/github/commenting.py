@@ -23,7 +23,7 @@ def publish_comments(thread: Thread, pull: PullRequest, tracked: Tracked, view: 
         tracked.alarmed, tracked.alarms = view.is_bad, tracked.alarms + view.is_bad
         tracked.save(update_fields=["alarmed", "alarms"])
     if mode != "off" and (wanted or not first):
-        thread.put(_SUMMARY, write_pull_comment(view).markdown, repost=wanted)
+        thread.put(_SUMMARY, write_pull_comment(view).markdown, repost=is_open)
     for command in (
         pull.project.commands.filter(number=int(pull.key)).exclude(reply="").order_by("pk")
     ):

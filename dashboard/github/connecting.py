@@ -80,7 +80,8 @@ def link_project(project: Project, client: Client) -> Link:
             f"{name} is not the repository that this project has followed ({earlier}); "
             "set github.repository to that one's present name, or add a new project"
         )
-    Project.objects.filter(pk=project.pk).update(private_on_forge=found.private)
+    names = sorted({*project.known_names, configured.lower(), found.full_name.lower()})
+    Project.objects.filter(pk=project.pk).update(private_on_forge=found.private, known_names=names)
     fields = {
         "connection": client.connection,
         "configured_name": configured,

@@ -32,6 +32,7 @@ def tend_label(repo: Repo, pull: PullRequest, reading: Reading) -> Facts:
         ):
             return facts
         removal = removal or Removal(pull_request=pull, head=pull.head)
+        removal.jobs = []
         removal.labelled_at, removal.after_push = since, facts.pushed_by_outsider
         _add_jobs(removal, failed)
         with missing_is_fine():
@@ -60,8 +61,8 @@ def announce_removal(thread: Thread, pull: PullRequest, facts: Facts) -> None:
     removal = pull.removals.get(head=pull.head)
     causes = [_OUTSIDER] if removal.after_push else []
     causes += [
-        f"CI failed when running job: {plain(job['text'], 150)}"
-        for job in removal.jobs[:_MOST_LINES]
+        f"CI failed when running job: {plain(name, 150)}"
+        for name in removal.announced[:_MOST_LINES]
     ]
     label = plain(pull.project.config.automerge.label)
     lines = [f"{cause}. PR label {label} has been removed" for cause in causes]
@@ -71,6 +72,7 @@ def announce_removal(thread: Thread, pull: PullRequest, facts: Facts) -> None:
 def _add_jobs(removal: Removal, failed: list[Reason]) -> None:
     known = {job["text"] for job in removal.jobs}
     removal.jobs += {job["text"]: job for job in failed if job["text"] not in known}.values()
+    removal.announced = list(dict.fromkeys([*removal.announced, *(job["text"] for job in failed)]))
     removal.save()
 
 

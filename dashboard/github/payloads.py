@@ -92,7 +92,6 @@ class CheckRun(Identified):
     name: str
     status: str
     conclusion: str | None = None
-    external_id: str | None = None
     html_url: str | None = None
     started_at: datetime | None = None
     completed_at: datetime | None = None

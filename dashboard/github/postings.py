@@ -1,5 +1,6 @@
 """Makes a comment exist once, with a given text, whatever happens to the requests."""
 
+import contextlib
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -45,7 +46,7 @@ class Thread:
             if (found[0].body or "").strip() != body:
                 self._repo.write("PATCH", f"/issues/comments/{found[0].id}", {"body": body})
             return False
-        if posting.comment_id is not None and not (repost and self._is_deleted(posting.comment_id)):
+        if posting.comment_id is not None and not (repost and self._is_lost(posting.comment_id)):
             return False
         self._create(posting, body)
         return True
@@ -57,15 +58,19 @@ class Thread:
             return [each for each in self._own if each.id == posting.comment_id]
         taken = set(self._pull.postings.values_list("comment_id", flat=True))
         sent = [each for each in self._own if posting.sent_at and each.body == posting.sent_body]
-        return [each for each in sent if each.id > posting.sent_after_id and each.id not in taken][
-            :1
-        ]
+        fresh = [each for each in sent if each.id > posting.sent_after_id and each.id not in taken]
+        return fresh[:1]
 
-    def _is_deleted(self, comment_id: int) -> bool:
-        """A list may lag behind a new comment."""
+    def _is_lost(self, comment_id: int) -> bool:
+        """Asked by id, since a list may lag behind a new comment."""
+        path = f"/issues/comments/{comment_id}"
         with missing_is_fine():
-            self._repo.read(payloads.Comment, f"/issues/comments/{comment_id}")
-            return False
+            author = self._repo.read(payloads.Comment, path).user
+            if author and author.login == self._repo.login:
+                return False
+            # It was posted under earlier credentials, and would show an old verdict for good.
+            with contextlib.suppress(Refused):
+                self._repo.write("DELETE", path)
         return True
 
     def _create(self, posting: Posting, body: str) -> None:

@@ -22,7 +22,7 @@ def account_for_push(repo: Repo, pull: PullRequest, head: str) -> None:
 
 
 def pushed_by_outsider(repo: Repo, pull: PullRequest, since: datetime) -> bool:
-    pushes = pull.project.pushes.filter(number=int(pull.key), at__gt=since)
+    pushes = pull.project.pushes.filter(number=int(pull.key), at__gte=since)
     return not all(
         _is_insider(repo, pull, each) for each in pushes.values_list("sender", flat=True)
     )

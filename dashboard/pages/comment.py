@@ -14,7 +14,7 @@ from dashboard.pages.run_view import Machine, Row, RunView
 
 # GitHub takes 65,536 characters in a comment, and 65,535 bytes in a check's summary.
 LARGEST_BYTES = 65_000
-_MOST_SUITES_NAMED = 10
+_MOST_ADVICE = 15
 _SIGNS = {
     "slower": "❌",
     "broken": "❌",
@@ -57,13 +57,17 @@ def fit(write: Callable[[int], Comment], rows: int) -> Comment:
     return comment
 
 
-def run_parts(run: RunView, site: str, most_rows: int, *, name_pool: bool = False) -> list[str]:
+def run_parts(
+    run: RunView, site: str, most_rows: int, *, name_pool: bool = False, accepted: bool = False
+) -> list[str]:
     top = headline(run)
     against = f" against `{run.base[:10]}`" if run.base else ""
     pool = f" (pool {plain(run.pool)})" if name_pool else ""
+    title = f"{_SIGNS.get(top.status, '⚠️')} {top.title}"
+    title = f"✔️ {top.title}, and accepted" if accepted else title
     parts = [
-        f"### {_SIGNS.get(top.status, '⚠️')} {top.title}{pool}",
-        *map(plain, top.advice[: 5 + _MOST_SUITES_NAMED]),
+        f"### {title}{pool}",
+        *map(plain, [] if accepted else top.advice[:_MOST_ADVICE]),
         f"`{run.head[:10]}`{against} · [details and logs]({site}{run.url})",
     ]
     for machine in run.machines:

@@ -10,7 +10,7 @@ def plain(raw: str, longest: int = 500) -> str:
     line = " ".join(raw.split())
     line = line if len(line) <= longest else line[: longest - 1] + "…"
     line = re.sub(r"[@#]|:(?=\S)|www(?=\.)|\bGH(?=-)", rf"\g<0>{_INVISIBLE}", line, flags=re.I)
-    return re.sub(r"[\\`*_\[\]<>|~&!$#]|^[-+=]", r"\\\g<0>", line)
+    return re.sub(r"[\\`*\[\]<>|~&!$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", line)
 
 
 def fenced(raw: str) -> str:

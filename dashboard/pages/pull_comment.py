@@ -35,7 +35,9 @@ def write_pull_comment(
     def write(most_rows: int) -> Comment:
         parts = list(_hold(pull))
         for run in runs:
-            own = run_parts(run, pull.site, most_rows, name_pool=len(runs) > 1)
+            own = run_parts(
+                run, pull.site, most_rows, name_pool=len(runs) > 1, accepted=_is_accepted(pull, run)
+            )
             if run.pool in pull.outlooks and not for_check:
                 own.insert(1, _queue(pull.outlooks[run.pool]))
             parts += own
@@ -72,12 +74,17 @@ def _worst_first(runs: Sequence[RunView]) -> list[RunView]:
     return sorted(runs, key=rank)
 
 
+def _is_accepted(pull: PullView, run: RunView) -> bool:
+    lifted = pull.gate.result is Result.PASSED and bool(pull.gate.waivers)
+    return lifted and run.verdict not in (Verdict.UNCHANGED, Verdict.FASTER)
+
+
 def _hold(pull: PullView) -> Iterator[str]:
     if pull.hold:
         yield "### Not measured"
         yield f"`{pull.head[:10]}` is not measured: {pull.hold}."
     if pull.needs_approval:
-        yield "To run this commit on the workers, read it, and then comment:"
+        yield "To vouch for this commit of a fork, a maintainer reads it and comments:"
         yield fenced(f"/paceline approve {pull.head}")
 
 
@@ -92,13 +99,14 @@ def _gate(pull: PullView, *, commands: bool) -> Iterator[str]:
     gate = pull.gate
     for waiver in gate.waivers[-3:]:
         yield plain(f"Accepted by {waiver.actor}: {waiver.reason}")
-    if not gate.required:
+    if not gate.required and gate.result is not Result.FAILED:
         return
-    line = f"**Speed gate (required):** {gate.result}"
+    line = f"**Speed gate ({'required' if gate.required else 'advisory'}):** {gate.result}"
     if gate.objections:
         line += f", as {plain(gate.why)}."
-        if commands and all(each.ceiling is not None for each in gate.objections):
-            line += f" A maintainer can lift that: `/paceline accept {pull.head[:10]} REASON`."
+        acceptable = all(each.ceiling is not None for each in gate.objections)
+        if commands and acceptable and not pull.needs_approval:
+            line += f" If that is meant: `/paceline accept {pull.head[:10]} REASON`."
     yield line
 
 
@@ -133,9 +141,15 @@ def _reproduce(pull: PullView) -> Iterator[str]:
     if not pull.worst:
         return
     run, outcome = pull.worst
-    compare = ["paceline", "compare", "--config", f"{pull.project}.toml", "--pool", run.pool]
+    lines, config = [shlex.join(["git", "fetch", "origin", pull.ref])], f"{pull.project}.toml"
+    if pull.shares_configuration:
+        config, archive = f".paceline/{config}", f"{pull.site}{run.url}configuration.tar"
+        lines.append(f"mkdir -p .paceline && curl -fsS {archive} | tar -xC .paceline")
+        yield "To reproduce it in a clone:"
+    else:
+        yield "To reproduce it in a clone, with the project's file from its maintainers:"
+    compare = ["paceline", "compare", "--config", config, "--pool", run.pool]
     compare += ["--base", run.base[:12], "--head", run.head[:12]]
     if outcome.verdict not in (Verdict.UNCHANGED, Verdict.SKIPPED):
         compare += ["--case", outcome.case.id]
-    yield "To reproduce it in a clone, with the project's configuration:"
-    yield fenced(f"{shlex.join(['git', 'fetch', 'origin', pull.ref])}\n{shlex.join(compare)}")
+    yield fenced("\n".join([*lines, shlex.join(compare)]))

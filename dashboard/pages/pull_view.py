@@ -12,6 +12,7 @@ from dashboard.automerge.gate import Gate, Result
 from dashboard.automerge.gating import HOLD_WORDS, gate_of
 from dashboard.automerge.models import Standing
 from dashboard.automerge.state import Phase, Reason
+from dashboard.pages.reproducing import is_shareable
 from dashboard.pages.run_view import RunView, view_run
 from dashboard.previews.links import DocsView, view_docs
 from dashboard.projects.models import PullRequest
@@ -32,6 +33,7 @@ class PullView:
     outlooks: dict[str, Outlook] = field(default_factory=dict)  # by pool, while unfinished
     hold: str = ""
     needs_approval: bool = False
+    shares_configuration: bool = False
     docs: DocsView = field(default_factory=DocsView)
     phase: str = Phase.OFF
     reasons: list[Reason] = field(default_factory=list)
@@ -66,7 +68,10 @@ class PullView:
 def view_pull(pull: PullRequest) -> PullView:
     runs = [] if pull.hold else present_runs(pull, Run.objects.filter(pull_request=pull))
     standing = Standing.objects.filter(pull_request=pull).first() or Standing(state=Phase.OFF)
-    builds_docs = bool(pull.project.config.docs.command) and pull.hold != PullRequest.Hold.DORMANT
+    config = pull.project.config
+    would_merge = config.github and config.github.merge and standing.state != Phase.OFF
+    would_run = config.docs.command or pull.hold == PullRequest.Hold.APPROVAL
+    awake = pull.state == PullRequest.State.OPEN and pull.hold != PullRequest.Hold.DORMANT
     return PullView(
         project=pull.project.name,
         ref=pull.ref,
@@ -77,7 +82,8 @@ def view_pull(pull: PullRequest) -> PullView:
         runs=[view_run(run) for run in runs],
         outlooks={run.pool: outlook(run) for run in runs if run.unfinished},
         hold=HOLD_WORDS[PullRequest.Hold(pull.hold)] if pull.hold else "",
-        needs_approval=not pull.may_run and (pull.hold == PullRequest.Hold.APPROVAL or builds_docs),
+        needs_approval=bool(awake and not pull.may_run and (would_run or would_merge)),
+        shares_configuration=all(map(is_shareable, runs)),
         docs=view_docs(pull),
         phase=standing.state,
         reasons=standing.reasons,

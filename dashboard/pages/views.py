@@ -44,7 +44,7 @@ def project(request: HttpRequest, name: str) -> HttpResponse:
 
 def _project_page(request: HttpRequest, project: Project) -> HttpResponse:
     measured = Q(pk__in=project.runs.values("pull_request"))
-    pulls = project.pull_requests.filter(measured | Q(state=PullRequest.State.OPEN))
+    pulls = project.pull_requests.filter(measured | Q(tracked__isnull=False))
     pulls = pulls.exclude(hold=PullRequest.Hold.DORMANT).select_related("standing", "preview")
     pulls = pulls.order_by("-pushed_at", "-pk").prefetch_related("runs")
     dormant = Q(state=PullRequest.State.DORMANT) | Q(hold=PullRequest.Hold.DORMANT, state="open")

@@ -64,7 +64,7 @@ def _damage_explained() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        said = str(error).partition("\n")[0][:200]
+        said = str(error).partition("\n")[0][:200].removesuffix(":")
         raise BadArchive(f"it is not a whole zip or tar archive ({said})") from None
 
 

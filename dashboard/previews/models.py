@@ -8,6 +8,7 @@ class DocsBuild(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="docs_builds")
     commit = models.CharField(max_length=64)
+    artifact_id = models.BigIntegerField(default=0)  # the one it came from, if any
     stored_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -39,7 +39,7 @@ def stable(request: HttpRequest, owner: str, repo: str, number: str, path: str) 
     if preview and not preview.pull_request.project.is_private:
         if _has_docs_host() and not is_on_docs_host(request):
             return _redirect(settings.PACELINE_DOCS_URL + request.get_full_path())
-        return _serve(request, preview, preview_path(preview.pull_request), path)
+        return _serve(request, preview, quote(f"/docs/{owner}/{repo}/pr/{number}/"), path)
     if is_on_docs_host(request):
         return _redirect(settings.PACELINE_URL + request.get_full_path())
     if preview is None:
@@ -78,7 +78,9 @@ def upload(request: HttpRequest, name: str, commit: str) -> HttpResponse:
     except BadArchive as problem:
         note_refusal(token.project, commit, problem)
         return _error(HTTPStatus.BAD_REQUEST, f"the archive was refused: {problem}")
-    return JsonResponse({"commit": commit, "files": build.files.count()}, status=HTTPStatus.CREATED)
+    pulls = token.project.pull_requests.filter(head=commit).values_list("key", flat=True)
+    answer = {"commit": commit, "files": build.files.count(), "pull_requests": list(pulls)}
+    return JsonResponse(answer, status=HTTPStatus.CREATED)
 
 
 def _redirect(url: str) -> HttpResponse:
@@ -94,10 +96,10 @@ def _has_docs_host() -> bool:
 
 
 def _find(slug: str, number: str) -> Preview | None:
-    projects = Project.objects.select_related("configuration")
-    previews = Preview.objects.exclude(build=None).filter(
-        pull_request__project__in=[p for p in projects if p.docs_slug.lower() == slug.lower()]
-    )
+    everyone, name = Project.objects.select_related("configuration"), slug.lower()
+    projects = [each for each in everyone if each.docs_slug.lower() == name]
+    projects = projects or [each for each in everyone if name in each.known_names]
+    previews = Preview.objects.exclude(build=None).filter(pull_request__project__in=projects)
     if number.startswith("b"):
         return previews.filter(pull_request=int(number[1:])).first()
     return previews.filter(pull_request__key=number).first()

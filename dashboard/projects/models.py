@@ -42,6 +42,7 @@ class Project(models.Model):
     polled_at = models.DateTimeField(null=True, blank=True)
     poll_error = models.TextField(blank=True)
     private_on_forge = models.BooleanField(null=True)  # None until GitHub has said
+    known_names = models.JSONField(default=list)  # every OWNER/REPO it has had, in lower case
 
     class Meta:
         ordering = ["name"]

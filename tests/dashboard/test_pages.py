@@ -1,11 +1,13 @@
 import json
 import re
+import subprocess
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from benchmarks.config.reading import read_project_file
 from benchmarks.evidence import Failure, Side
 from benchmarks.judging.assess import Outcome, Totals
 from dashboard.forges.polling import poll
@@ -193,3 +195,19 @@ def test_a_bad_verdict_stands_while_its_rerun_waits(run, worker, client):
 def test_a_run_that_waits_for_its_build_says_so(run, worker, client):
     worker.report(worker.claim(), "waiting", activity="no wheel yet")
     assert comment(client, run).startswith("### ⏳ Waiting for the build")
+
+
+@pytest.mark.parametrize("subject", ["", "[subject]\nbuild = 'fetch --key secret'"])
+def test_the_reproducing_command_gets_its_files_unless_they_may_hold_a_secret(
+    add_project, repo, worker, client, subject, tmp_path
+):
+    repo.propose("refs/pull/7/head", "Change")
+    add_project(tables=f"{subject}\n[suites.own]\nfile = 'suites/own.py'")
+    address = f"/runs/{worker.finish_run().pk}/configuration.tar"
+    answer = client.get(address)
+    assert (address in client.get(PULL).text, answer.status_code) == (
+        (False, 404) if subject else (True, 200)
+    )
+    if not subject:
+        subprocess.run(["tar", "-xC", tmp_path], input=answer.content, check=True)
+        assert list(read_project_file(tmp_path / "demo.toml").files) == ["suites/own.py"]

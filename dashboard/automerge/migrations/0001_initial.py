@@ -121,6 +121,7 @@ class Migration(migrations.Migration):
                 ("head", models.CharField(max_length=64)),
                 ("labelled_at", models.DateTimeField()),
                 ("jobs", models.JSONField(default=list)),
+                ("announced", models.JSONField(default=list)),
                 ("after_push", models.BooleanField(default=False)),
                 (
                     "pull_request",

@@ -22,6 +22,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("commit", models.CharField(max_length=64)),
+                ("artifact_id", models.BigIntegerField(default=0)),
                 ("stored_at", models.DateTimeField(auto_now=True)),
                 (
                     "project",

@@ -12,6 +12,11 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="project",
+            name="known_names",
+            field=models.JSONField(default=list),
+        ),
+        migrations.AddField(
+            model_name="project",
             name="private_on_forge",
             field=models.BooleanField(null=True),
         ),

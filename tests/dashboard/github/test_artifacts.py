@@ -52,3 +52,16 @@ def test_a_private_repository_makes_its_project_private(bot, world, admin_client
     assert {admin_client.get(page).status_code for page in pages} == {200}
     testbed = bot.project.runs.last().jobs.get().testbed.get_absolute_url()
     assert "demo" not in bot.client.get("/").text + bot.client.get(testbed).text
+
+
+def test_a_preview_follows_a_newer_artifact_and_lasts_through_a_rename(bot, world):
+    bot.configure('[docs]\nartifact = "docs"')
+    pull = world.open(1)
+    for text in ("first", "second"):
+        world.artifact(pull.head, "docs", zipped({"index.html": text}))
+        bot.settle()
+    world.rename("acme/blaze")
+    bot.poll()
+    assert {bot.client.get(f"/docs/acme/{name}/pr/1/").text for name in ("ember", "blaze")} == {
+        "second"
+    }

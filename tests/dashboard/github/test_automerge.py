@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.evidence import Failure, Side
 from tests.support import zipped
 
 MERGING = 'comment = "always"\ncheck = true\nremove_label = true\nmerge = true'
@@ -156,7 +157,7 @@ def test_it_merges_the_judged_commit_when_all_is_green(bot, github, world):
     bot.settle()
     assert (
         bot.state(pull)
-        == "waiting: for a check; none has reported; for the speed verdict; for 1 more approval"
+        == "waiting: for a check besides Paceline's; for the speed verdict; for 1 more approval"
     )
     world.job(pull.head, "build")
     world.review(pull, by="stranger")
@@ -184,7 +185,7 @@ def running_workflow(attempt):
     [
         ("", lambda w, p: w.change(p, "edited", draft=True), "blocked: it is a draft"),
         ("", lambda w, p: w.change(p, "edited", mergeable=False), "blocked: it conflicts"),
-        ("", lambda w, p: w.change(p, "edited", mergeable=None), "waiting: for the forge"),
+        ("", lambda w, p: w.change(p, "edited", mergeable=None), "waiting: for GitHub"),
         (
             "",
             lambda w, p: w.review(p, "CHANGES_REQUESTED", "maintainer"),
@@ -224,7 +225,8 @@ def test_a_strangers_commit_is_not_merged_unapproved(bot, world):
     pull = green(bot, world, author="stranger", fork=True)
     world.label(pull)
     bot.settle()
-    assert "to approve this commit" in bot.state(pull)
+    assert "/paceline approve of this commit" in bot.state(pull)
+    assert f"/paceline approve {pull.head}" in world.summary(pull)
 
 
 @pytest.mark.parametrize("moment", ["/actions/runs", "/merge"])
@@ -260,3 +262,33 @@ def test_branches_are_updated_one_at_a_time(bot, world, repo):
         world.job(pull.head, "build")
         bot.measure()
         assert pull.merged == pull.head
+
+
+@pytest.mark.parametrize(
+    ("result", "state"),
+    [
+        ({"change": 0.3}, "merged"),
+        ({"failures": [Failure(side=Side.HEAD, kind="crash", message="raised")]}, "blocked"),
+    ],
+)
+def test_an_advisory_gate_lets_a_slowdown_merge_but_no_crash(bot, world, result, state):
+    bot.configure('[automerge]\nrequired_checks = ["build"]\napprovals = 0', MERGING)
+    pull = world.open(1)
+    world.job(pull.head, "build")
+    world.job(pull.head, "optional", "failure")
+    world.label(pull)
+    bot.settle()
+    assert bot.state(pull) == "waiting: for the speed verdict"
+    bot.measure(**result)
+    assert bot.state(pull).startswith(state)
+
+
+def test_a_second_removal_names_its_own_job(bot, world):
+    bot.configure()
+    pull = world.open(1)
+    for name in ("cuda_12", "lint"):
+        world.label(pull)
+        world.job(pull.head, name, "failure")
+        bot.settle()
+    assert bot.state(pull) == "label removed: lint failed"
+    assert world.own_comments(pull, "CI failed") == [f"{removed('cuda_12')}\n{removed('lint')}"]

@@ -83,6 +83,7 @@ def test_an_accepted_slowdown_survives_base_updates_up_to_its_size(bot, world, r
     assert "up to +32" in bot.say(pull, f"/paceline accept {pull.head[:7]} safer sums")
     assert world.check(pull) == "success"
     assert "Accepted by maintainer: safer sums" in world.summary(pull)
+    assert world.summary(pull).startswith("### ✔️ Slower in 2 of 2 cases, and accepted")
     conclusions = []
     for number, change in enumerate((0.31, 0.5, 0.3)):
         repo.commit("Other work", {"other.py": str(number)})

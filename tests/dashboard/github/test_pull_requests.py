@@ -293,10 +293,21 @@ def test_the_checks_button_reruns_once(bot, world, sender, queued):
     assert (bot.pending(), world.check(pull)) == ([], "success")
 
 
-def test_a_draft_of_the_same_commit_does_not_lift_a_failed_gate(bot, world):
-    bot.configure(REQUIRED)
+@pytest.mark.parametrize("twin", [{"draft": True}, {}])
+def test_a_second_pull_request_for_a_commit_does_not_lift_its_gate(bot, world, twin):
+    bot.configure('[gate]\nmode = "label"')
     pull = world.open(1)
+    world.label(pull, "need-pass-speed-test")
     bot.measure(change=0.3)
-    world.move_head(world.open(2, draft=True), pull.head, "maintainer")
-    bot.settle()
+    world.move_head(world.open(2, **twin), pull.head, "maintainer")
+    bot.measure(change=0.3)
     assert world.check(pull) == "failure"
+
+
+def test_new_credentials_take_the_summary_over(bot, world):
+    bot.configure()
+    pull = world.open(1)
+    bot.settle()
+    bot.connect(token="robot-token")
+    bot.measure()
+    assert "Unchanged" in world.summary(pull)
