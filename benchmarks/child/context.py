@@ -8,6 +8,7 @@ import sys
 from typing import Any, NoReturn
 
 SEED = 20220501
+_GPU_WORKSPACES = 128 * 2**20  # cuBLAS keeps its own for good
 
 
 class SkippedCase(Exception):
@@ -112,6 +113,9 @@ class Backend:
     def peak_gpu_bytes(self) -> int | None:
         return int(self.core.cuda.max_memory_allocated())
 
+    def gpu_memory_is_given_back(self) -> bool:
+        return bool(self.core.cuda.memory_allocated() < _GPU_WORKSPACES)
+
 
 class OneFlowBackend(Backend):
     def tune_gpu(self) -> dict[str, Any]:
@@ -145,6 +149,10 @@ class OneFlowBackend(Backend):
     def peak_gpu_bytes(self) -> int | None:
         """It keeps no peak counter, so the runner asks the driver."""
         return None
+
+    def gpu_memory_is_given_back(self) -> bool:
+        """There is no telling, and its DistributedDataParallel never frees a model."""
+        return False
 
 
 def backend_for(context: Context) -> Backend:

@@ -7,6 +7,10 @@ import ctypes
 import gc
 from pathlib import Path
 
+# Any first case leaves some behind, such as lazily imported modules, which the next needs too.
+_HARMLESS_BYTES = 32 * 2**20
+_HARMLESS_SHARE = 0.25
+
 
 def reset_peak() -> bool:
     """Return what the last case left to the system. False if the kernel keeps the old peak."""
@@ -21,7 +25,22 @@ def reset_peak() -> bool:
 
 
 def peak_bytes() -> int | None:
+    return _status("VmHWM:")
+
+
+def own_bytes() -> int:
+    """Without the pages of libraries."""
+    return _status("RssAnon:") or 0
+
+
+def is_given_back(before: int, peak: int) -> bool:
+    """Whether a case that started from `before` has left the next one a clean slate."""
+    grown = peak - ((_status("VmRSS:") or 0) - own_bytes()) - before
+    return reset_peak() and own_bytes() - before < max(_HARMLESS_BYTES, _HARMLESS_SHARE * grown)
+
+
+def _status(field: str) -> int | None:
     for line in Path("/proc/self/status").read_text().splitlines():
-        if line.startswith("VmHWM:"):
+        if line.startswith(field):
             return int(line.split()[1]) * 1024
     return None

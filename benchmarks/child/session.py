@@ -34,7 +34,7 @@ class Session:
         self.step: Callable[[], Any] | None = None
         self.losses: list[float] = []
         self.planted = 0.0
-        self.cases_run = 0
+        self.bytes_at_start = 0
 
     def load(self) -> Message:
         spec = self.spec
@@ -64,8 +64,8 @@ class Session:
         }
 
     def prepare(self, params: Message, planted: float) -> Message:
-        self.peak_is_own = memory.reset_peak() or not self.cases_run
-        self.cases_run += 1
+        memory.reset_peak()
+        self.bytes_at_start = self.bytes_at_start or memory.own_bytes()
         if self.backend.on_gpu:
             self.backend.reset_gpu_memory()
         self.backend.seed()
@@ -98,20 +98,19 @@ class Session:
         return {"seconds": end - start}
 
     def finish(self, gpu_memory: bool) -> Message:
-        if gpu_memory:
-            peak = self.backend.peak_gpu_bytes()
-        else:
-            peak = memory.peak_bytes() if self.peak_is_own else None
+        peak = self.backend.peak_gpu_bytes() if gpu_memory else memory.peak_bytes()
         return {"peak_bytes": peak, "losses": self.losses}
 
-    def release(self) -> Message:
+    def release(self, gpu_memory: bool) -> Message:
         """Drop the case, so that it holds no memory or workers while another side sets up."""
         self.step = None
         gc.collect()
         self.backend.synchronize()
         if self.backend.on_gpu:
             self.backend.reset_gpu_memory()
-        return {}
+        if gpu_memory:
+            return {"clean": self.backend.gpu_memory_is_given_back()}
+        return {"clean": memory.is_given_back(self.bytes_at_start, memory.peak_bytes() or 0)}
 
 
 def _as_loss(value: Any) -> float | None:

@@ -59,6 +59,7 @@ class Runner:
         }
         self._taken = dict.fromkeys(self.evidence, 0)
         self._apart: set[str] = set()
+        self._one_by_one = False  # a side keeps memory, so each case gets processes of its own
         self._reference_skips: set[str] = set()
         self._lost_seconds = 0.0
         if plan.device == "cuda" and len(gpus) < plan.world_size:
@@ -81,8 +82,10 @@ class Runner:
 
     def run(self) -> dict[str, Evidence]:
         while cases := self._affordable_cases():
-            if together := [case for case in cases if case.id not in self._apart]:
-                self._launch_together(together)
+            together = [case for case in cases if case.id not in self._apart]
+            for group in [[case] for case in together] if self._one_by_one else [together]:
+                if group and self._sides_for(group[0]):
+                    self._launch_together(group, len(together))
             for case in cases:
                 if case not in together:
                     self._launch_apart(case, len(cases))
@@ -126,7 +129,7 @@ class Runner:
         sides = [spec for spec in self._assignment.sides if spec.side not in resting]
         return sides if any(spec.side is Side.HEAD for spec in sides) else []
 
-    def _launch_together(self, cases: Sequence[CasePlan]) -> None:
+    def _launch_together(self, cases: Sequence[CasePlan], among: int) -> None:
         stopwatch = self._launcher.stopwatch
         specs = {spec.side: spec for case in cases for spec in self._sides_for(case)}
         at_stake, since = list(cases), stopwatch.elapsed
@@ -135,7 +138,10 @@ class Runner:
                 import_share = (stopwatch.elapsed - since) / len(cases)
                 for case in cases:
                     at_stake, since = [case], stopwatch.elapsed
-                    self._measure(case, running, len(cases), import_share)
+                    self._measure(case, running, among, import_share)
+                    if any(process.keeps_memory for process in running.values()):
+                        self._one_by_one = True
+                        break
         except SideFailed as failed:
             self._diagnose(at_stake, failed.failure, since)
 

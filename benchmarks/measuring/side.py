@@ -68,6 +68,7 @@ class RunningSide:
         self._channels: list[socket.socket] = []
         self._scratch = tempfile.TemporaryDirectory(prefix="paceline-", ignore_cleanup_errors=True)
         self._asked_at = self._answered_at = 0.0
+        self.keeps_memory = False  # its last case's would count in the next one's peak
         self.steps_done = 0
         self.busy_seconds = 0.0
         try:
@@ -201,8 +202,8 @@ class RunningSide:
             self._peak_bytes(rank, reply.get("peak_bytes"), on_gpu)
             for rank, reply in enumerate(replies)
         ]
-        self.send("release")
-        self.receive()
+        self.send("release", gpu_memory=on_gpu)
+        self.keeps_memory = not all(reply.get("clean") for reply in self.receive())
         return max(peaks) or None, replies[0].get("losses", [])
 
     def _peak_bytes(self, rank: int, reported: int | None, on_gpu: bool) -> int:

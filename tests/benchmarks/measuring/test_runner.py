@@ -159,3 +159,10 @@ def test_the_child_runs_on_python_3_7(measure):
     measured = measure(python=oldest_python())
     assert measured.runner.imported[Side.HEAD].python.startswith("3.7.")
     assert measured.evidence[0].launches
+
+
+def test_memory_that_a_side_keeps_does_not_count_in_the_next_case(measure):
+    hoarding = stand_in("kept = []\ndef setup(case): kept.append(b'x' * 100 * 2**20)")
+    measured = measure(hoarding, suite="cases = [{n = 1}, {n = 2}, {n = 3}]")
+    peaks = [each.launches[0].sides[Side.HEAD].peak_bytes for each in measured.evidence]
+    assert 100 * 2**20 < min(peaks) <= max(peaks) < 150 * 2**20
