@@ -25,4 +25,7 @@ def loss_departure(base: Sequence[Sequence[float]], head: Sequence[Sequence[floa
                 f"with the same seed, head's loss at step {step + 1} is {found[0]:.6g} "
                 f"and base's is {expected[0]:.6g}"
             )
+        # Training is chaotic: one step can turn another rounding into a difference of percents.
+        if all(not low <= loss <= high for loss in found):
+            break
     return ""

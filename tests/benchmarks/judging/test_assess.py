@@ -114,3 +114,8 @@ def test_muting_hides_a_slowdown_but_not_a_crash():
     same = outcome(synthetic_evidence())
     assert run_verdict([same, outcome(synthetic_evidence(change=0.5), muted=True)]) == "unchanged"
     assert run_verdict([same, outcome(broken(Side.HEAD), muted=True)]) == "broken"
+
+
+@pytest.mark.parametrize(("second", "departs"), [(6.5, True), (6.500005, False)])
+def test_what_grows_out_of_another_rounding_is_no_departure(second, departs):
+    assert bool(loss_departure([[7.0, 6.5, 6.0]] * 3, [[7.0, second, 6.2]] * 3)) is departs
