@@ -56,6 +56,6 @@ def test_a_slow_pull_request_reaches_the_page_and_the_chart(paceline, repo, page
     page.get_by_label("Password").fill(paceline.password)
     page.get_by_role("button", name="Log in").click()
     page.get_by_role("button", name="Rerun").click()
-    page.get_by_text("is queued").wait_for()
+    page.get_by_role("status").filter(has_text="is queued").wait_for()
     assert problems == []
     assert hosts == {paceline.url.removeprefix("http://")}
