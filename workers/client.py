@@ -5,6 +5,7 @@ from typing import IO, Any
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from benchmarks.addresses import is_loopback
 from benchmarks.evidence import Testbed
 from benchmarks.messages import (
     LEASE_HEADER,
@@ -20,7 +21,6 @@ from benchmarks.messages import (
 
 _ORDERS: TypeAdapter[Order | DocsOrder] = TypeAdapter(Order | DocsOrder)
 _UPLOAD_SECONDS = 600
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Unreachable(Exception):
@@ -37,7 +37,7 @@ class Server:
             base_url=url.rstrip("/") + "/worker/v1/",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=30,
-            trust_env=httpx.URL(url).host not in _LOOPBACK,
+            trust_env=not is_loopback(url),
         )
 
     def hello(self, testbed: Testbed) -> Welcome:

@@ -21,6 +21,10 @@ def counts(outcome: Outcome) -> bool:
     return not outcome.case.muted or outcome.verdict is Verdict.BROKEN
 
 
+def blames_head(outcome: Outcome) -> bool:
+    return counts(outcome) and (outcome.verdict is Verdict.SLOWER or outcome.at_fault is Side.HEAD)
+
+
 def severity(outcome: Outcome) -> tuple[bool, float, float]:
     """Sorts the worst first. A slowdown of head's outranks a failure that is not its fault."""
     rank: float = _WORST_FIRST.index(outcome.verdict)

@@ -23,14 +23,6 @@ from dashboard.runs.pulls import is_outdated, present_runs
 _OUTAGE_AFTER = timedelta(minutes=15)
 Hold = PullRequest.Hold
 _SKIPPING_HOLDS = (Hold.DRAFT, Hold.TARGET, Hold.PATHS)  # the others do not pass a required gate
-HOLD_WORDS = {
-    Hold.APPROVAL: "it comes from a fork, and nobody with write access has approved this commit",
-    Hold.DORMANT: "it was idle when Paceline was set up; any push or comment starts it",
-    Hold.DRAFT: "it is a draft",
-    Hold.TARGET: "pull requests into its target branch are not measured",
-    Hold.PATHS: "it changes no file that is measured",
-    Hold.UNRELATED: "it shares no history with its target branch",
-}
 
 
 def verdict_matters(pull: PullRequest) -> bool:
@@ -42,9 +34,8 @@ def verdict_matters(pull: PullRequest) -> bool:
 def gate_of(pull: PullRequest) -> Gate:
     config = pull.project.config
     if pull.hold in _SKIPPING_HOLDS:
-        why = HOLD_WORDS[Hold(pull.hold)]
-        return Gate(Result.SKIPPED, is_required(config.gate, pull.labels), why)
-    runs = {run.pool: run for run in present_runs(pull, Run.objects.filter(pull_request=pull))}
+        return Gate(Result.SKIPPED, is_required(config.gate, pull.labels), pull.hold_reason)
+    runs = {run.pool: run for run in present_runs(pull)}
     measurements = [_measurement(pull, pool, runs.get(pool)) for pool in config.pools]
     waivers = [
         Waiver(each.ceilings, each.actor, each.reason)
@@ -56,7 +47,7 @@ def gate_of(pull: PullRequest) -> Gate:
 
 def _measurement(pull: PullRequest, pool: str, run: Run | None) -> Measurement:
     if pull.hold:
-        return Measurement(pool, missing=HOLD_WORDS[Hold(pull.hold)])
+        return Measurement(pool, missing=pull.hold_reason)
     if run is None:
         return Measurement(pool, missing=f"pool {pool} has no run of this commit")
     if run.state == State.CANCELLED:

@@ -15,7 +15,7 @@ def note(pull: PullRequest, title: str, details: Sequence[Reason] = (), actor: s
 
 
 @transaction.atomic
-def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ()) -> Standing:
+def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ()) -> None:
     standing, is_new = Standing.objects.get_or_create(pull_request=pull)
     reasons, flaky = list(state.reasons), [reason(job.name, job.url) for job in retried]
     if fresh := [job for job in flaky if job not in standing.retried_jobs]:
@@ -26,10 +26,9 @@ def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ())
         standing.state == state.phase == Phase.WAITING and last and last.head == pull.head
     )
     if standing.state == state.phase == Phase.MERGED:
-        return standing
+        return
     changed = (standing.state, standing.reasons) != (state.phase, reasons)
     if changed and not still_waiting and not (is_new and state.phase is Phase.OFF):
         note(pull, f"Automerge: {state.phase}", reasons)
     standing.state, standing.reasons, standing.retried_jobs = state.phase, reasons, flaky
     standing.save(update_fields=["state", "reasons", "retried_jobs"])
-    return standing

@@ -7,6 +7,7 @@ import httpx
 from django.conf import settings
 from django.utils import timezone
 
+from benchmarks.addresses import is_loopback
 from benchmarks.git import without_credentials
 from dashboard.broker import app
 from dashboard.doctor.finding import Finding
@@ -73,9 +74,8 @@ def check_project(project: Project) -> Iterator[Finding]:
 
 
 def _get(url: str) -> str | None:
-    local = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
     try:
-        answer = httpx.get(url, timeout=10, trust_env=not local)
+        answer = httpx.get(url, timeout=10, trust_env=not is_loopback(url))
     except httpx.HTTPError:
         return None
     return answer.text if answer.is_success else None

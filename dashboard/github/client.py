@@ -11,13 +11,13 @@ import httpx
 import jwt
 from django.utils import timezone
 
+from benchmarks.addresses import is_loopback
 from dashboard.github.models import Connection
 
 API_VERSION = "2022-11-28"
 TIMEOUT_SECONDS: float = 20
 _TOKEN_SECONDS = 50 * 60  # they last an hour
 _DEFAULT_PAUSE = timedelta(seconds=60)
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _tokens: dict[tuple[str, int | None, int], tuple[str, float]] = {}
 
 
@@ -47,8 +47,9 @@ class Refused(GitHubError):
 class Client:
     """An App acts as its installation once `installation_id` is set."""
 
-    def __init__(self, connection: Connection, installation_id: int | None = None) -> None:
-        self.connection, self.installation_id = connection, installation_id
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.installation_id: int | None = None
         self._http = httpx.Client(
             base_url=connection.api_url,
             headers={
@@ -58,7 +59,7 @@ class Client:
             },
             timeout=TIMEOUT_SECONDS,
             follow_redirects=True,  # httpx drops the token when one leaves the host
-            trust_env=httpx.URL(connection.api_url).host not in _LOOPBACK,
+            trust_env=not is_loopback(connection.api_url),
         )
 
     def __enter__(self) -> Self:

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from benchmarks.reports import figures
 from dashboard.automerge.gate import Result
-from dashboard.automerge.gating import HOLD_WORDS, gate_of
+from dashboard.automerge.gating import gate_of
 from dashboard.automerge.state import reason
 from dashboard.automerge.timeline import note
 from dashboard.forges.mirror import digest_change
@@ -102,7 +102,7 @@ def _rerun(pull: PullRequest, author: str, rest: str) -> str:
         raise _Declined(f"There is no suite {suite[:60]!r}; choose from {', '.join(suites)}.")
     docs = "" if suite else _retry_docs(pull)
     if pull.hold:
-        return f"It is not measured: {HOLD_WORDS[PullRequest.Hold(pull.hold)]}.{docs}"
+        return f"It is not measured: {pull.hold_reason}.{docs}"
     runs = present_runs(pull)
     if all(run.unfinished for run in runs):
         return f"{pull.head[:10]} is already being measured.{docs}"

@@ -16,7 +16,7 @@ from dashboard.projects.models import Project, PullRequest, Refresh
 
 log = logging.getLogger(__name__)
 _KEPT = timedelta(days=7)  # GitHub redelivers for three
-_POLL_AFTER = {"push", "merge_group", "repository", "installation", "installation_repositories"}
+_POLL_AFTER = {"push", "merge_group", "repository"}
 RERUN_BUTTON = "rerun"
 
 

@@ -143,4 +143,3 @@ class Artifact(Identified):
 class Installation(Identified):
     permissions: dict[str, str] = {}
     events: list[str] = []
-    suspended_at: datetime | None = None

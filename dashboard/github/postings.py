@@ -33,8 +33,8 @@ class Thread:
     def has(self, key: str) -> bool:
         return self._pull.postings.filter(key=key).exists()
 
-    def put(self, key: str, text: str, *, marked: bool = True, repost: bool = False) -> bool:
-        """True if it made a new comment. One that a person deleted stays so, unless `repost`."""
+    def put(self, key: str, text: str, *, marked: bool = True, repost: bool = False) -> None:
+        """A comment that a person deleted stays so, unless `repost`."""
         mark = f"{_MARK} {self._pull.project.name} {key} -->" if marked else ""
         body = f"{text.strip()}\n\n{mark}".strip()
         posting, _ = self._pull.postings.get_or_create(key=key)
@@ -45,11 +45,8 @@ class Thread:
                     self._repo.write("DELETE", f"/issues/comments/{extra.id}")
             if (found[0].body or "").strip() != body:
                 self._repo.write("PATCH", f"/issues/comments/{found[0].id}", {"body": body})
-            return False
-        if posting.comment_id is not None and not (repost and self._is_lost(posting.comment_id)):
-            return False
-        self._create(posting, body)
-        return True
+        elif posting.comment_id is None or (repost and self._is_lost(posting.comment_id)):
+            self._create(posting, body)
 
     def _find(self, posting: Posting, mark: str) -> list[payloads.Comment]:
         if mark:

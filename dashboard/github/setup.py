@@ -13,13 +13,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
+from benchmarks.addresses import is_loopback
 from benchmarks.config.bot import PUBLIC_API
 from dashboard.github.client import Client, GitHubError
 from dashboard.github.connecting import EVENTS, MERGING_PERMISSIONS, PERMISSIONS, store_connection
 from dashboard.github.models import Connection
 
 _superusers_only = user_passes_test(lambda user: bool(getattr(user, "is_superuser", False)))
-_UNREACHABLE = ("localhost", "127.0.0.1", "::1")
 
 
 class SetupForm(forms.Form):
@@ -95,7 +95,7 @@ def _manifest(*, may_merge: bool) -> dict[str, Any]:
         "default_permissions": PERMISSIONS | (MERGING_PERMISSIONS if may_merge else {}),
     }
     # GitHub refuses a hook that it could never reach. Polling then does its work.
-    if urlsplit(site).hostname not in _UNREACHABLE:
+    if not is_loopback(site):
         hook = {"url": site + reverse("github_webhook"), "active": True}
         manifest |= {"hook_attributes": hook, "default_events": EVENTS}
     return manifest

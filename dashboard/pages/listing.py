@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import severity
-from dashboard.automerge.gating import HOLD_WORDS
 from dashboard.previews.links import external_url, preview_url
 from dashboard.projects.models import PullRequest
 from dashboard.results.models import Result
@@ -26,10 +25,6 @@ class PullLine:
     pull: PullRequest
     line: RunLine | None
     docs_url: str
-
-    @property
-    def hold(self) -> str:
-        return HOLD_WORDS[PullRequest.Hold(self.pull.hold)] if self.pull.hold else ""
 
 
 def describe_runs(runs: list[Run]) -> list[RunLine]:

@@ -4,19 +4,16 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.summary import counts, severity
-from benchmarks.judging.verdict import Verdict
+from benchmarks.judging.summary import blames_head, counts, severity
 from dashboard.automerge.gate import Gate, Result
-from dashboard.automerge.gating import HOLD_WORDS, gate_of
+from dashboard.automerge.gating import gate_of
 from dashboard.automerge.models import Standing
 from dashboard.automerge.state import Phase, Reason
 from dashboard.pages.reproducing import is_shareable
 from dashboard.pages.run_view import RunView, view_run
 from dashboard.previews.links import DocsView, view_docs
 from dashboard.projects.models import PullRequest
-from dashboard.runs.models import Run
 from dashboard.runs.outlook import Outlook, outlook
 from dashboard.runs.pulls import present_runs
 
@@ -50,12 +47,7 @@ class PullView:
         if self.gate.result is Result.PASSED:
             return False
         return any(
-            counts(row.outcome)
-            and (
-                row.outcome.verdict is Verdict.SLOWER
-                or row.outcome.at_fault is Side.HEAD
-                or bool(row.outcome.different_work)
-            )
+            blames_head(row.outcome) or (counts(row.outcome) and row.outcome.different_work)
             for run in self.runs
             for row in run.rows
         )
@@ -66,7 +58,7 @@ class PullView:
 
 
 def view_pull(pull: PullRequest) -> PullView:
-    runs = [] if pull.hold else present_runs(pull, Run.objects.filter(pull_request=pull))
+    runs = [] if pull.hold else present_runs(pull)
     standing = Standing.objects.filter(pull_request=pull).first() or Standing(state=Phase.OFF)
     config = pull.project.config
     would_merge = config.github and config.github.merge and standing.state != Phase.OFF
@@ -81,7 +73,7 @@ def view_pull(pull: PullRequest) -> PullView:
         gate=gate_of(pull),
         runs=[view_run(run) for run in runs],
         outlooks={run.pool: outlook(run) for run in runs if run.unfinished},
-        hold=HOLD_WORDS[PullRequest.Hold(pull.hold)] if pull.hold else "",
+        hold=pull.hold_reason,
         needs_approval=bool(awake and not pull.may_run and (would_run or would_merge)),
         shares_configuration=all(map(is_shareable, runs)),
         docs=view_docs(pull),

@@ -157,6 +157,10 @@ class PullRequest(models.Model):
         self.save()
 
     @property
+    def hold_reason(self) -> str:
+        return _HOLD_WORDS[self.Hold(self.hold)] if self.hold else ""
+
+    @property
     def is_fresh(self) -> bool:
         """Its CI may well be running."""
         return timezone.now() - self.pushed_at < timedelta(days=1)
@@ -165,6 +169,18 @@ class PullRequest(models.Model):
     def number(self) -> str:
         """For addresses, in which a branch's slashes would be ambiguous."""
         return self.key if self.ref.startswith("refs/pull/") else f"b{self.pk}"
+
+
+_HOLD_WORDS = {
+    PullRequest.Hold.APPROVAL: (
+        "it comes from a fork, and nobody with write access has approved this commit"
+    ),
+    PullRequest.Hold.DORMANT: "it was idle when Paceline was set up; any push or comment starts it",
+    PullRequest.Hold.DRAFT: "it is a draft",
+    PullRequest.Hold.TARGET: "pull requests into its target branch are not measured",
+    PullRequest.Hold.PATHS: "it changes no file that is measured",
+    PullRequest.Hold.UNRELATED: "it shares no history with its target branch",
+}
 
 
 class Refresh(models.Model):

@@ -4,10 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from benchmarks.evidence import Side
-from benchmarks.judging.assess import Outcome
-from benchmarks.judging.summary import counts, run_verdict
-from benchmarks.judging.verdict import Verdict
+from benchmarks.judging.summary import blames_head, run_verdict
 from dashboard.broker import wake
 from dashboard.projects.models import Refresh
 from dashboard.results.calibration import record_calibration
@@ -63,7 +60,7 @@ def _judge(run: Run, jobs: list[Job]) -> None:
     outcomes = run_outcomes(run)
     verdict = run_verdict(outcomes)
     # Planted slowdowns are no news.
-    at_fault = run.kind != Run.Kind.CALIBRATION and any(map(_blames_head, outcomes))
+    at_fault = run.kind != Run.Kind.CALIBRATION and any(map(blames_head, outcomes))
     if any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs):
         run.verdict = verdict if at_fault else ""
     else:
@@ -72,10 +69,6 @@ def _judge(run: Run, jobs: list[Job]) -> None:
         run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
         if run.kind == Run.Kind.CALIBRATION and not incomplete:
             run.verdict = "" if record_calibration(run) else NOT_MEASURED
-
-
-def _blames_head(outcome: Outcome) -> bool:
-    return counts(outcome) and (outcome.verdict is Verdict.SLOWER or outcome.at_fault is Side.HEAD)
 
 
 def _extend_undecided(run: Run, jobs: list[Job]) -> bool:

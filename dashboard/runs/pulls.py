@@ -58,7 +58,7 @@ def align_runs(pull: PullRequest, *, strict: bool = False) -> None:
         scheduling.queue_run(
             project, pool, kind=Run.Kind.DOCS, priority=Run.Priority.DOCS, **target
         )
-    present = {run.pool: run for run in present_runs(pull, Run.objects.filter(pull_request=pull))}
+    present = {run.pool: run for run in present_runs(pull)}
     for pool in [] if pull.hold else pools:
         run = present.get(pool)
         if _lacks(run) or (strict and run and not run.unfinished and is_outdated(run, project)):
