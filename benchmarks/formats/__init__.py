@@ -1,0 +1,1 @@
+"""Reads and writes result files. docs/formats.md describes them."""

@@ -1,0 +1,59 @@
+"""Names a series by a result's name and parameters, as the built-in suites name their cases."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from benchmarks.digest import digest
+
+_LONGEST = 300
+_WORD = re.compile(r"(?!(?:True|False|None|inf|nan)\Z)[A-Za-z_][\w.-]*", re.ASCII)
+
+
+def case_id(name: str, params: Mapping[str, Any]) -> str:
+    text, exact = name, True
+    if params and (built_in := _built_in(name, params)):
+        text = built_in
+    elif params:
+        text += "/" + ",".join(f"{key}={_spell(params[key])}" for key in sorted(params))
+        exact = all(_WORD.fullmatch(key) and _is_plain(value) for key, value in params.items())
+    if exact and 0 < len(text) <= _LONGEST and text.isprintable():
+        return text
+    # The spelling loses something, so a digest keeps such cases apart.
+    mark = f"#{digest(name, dict(params))[:12]}"
+    shown = text[: _LONGEST - len(mark)]
+    return "".join(each if each.isprintable() else " " for each in shown) + mark
+
+
+def _built_in(name: str, params: Mapping[str, Any]) -> str | None:
+    if name == "swin dataloader" and params.keys() == {"num_workers"}:
+        workers = params["num_workers"]
+        return f"dataloader/swin-workers{workers}" if type(workers) is int else None
+    if not _is_shape(params.get("input_shape")) or not _WORD.fullmatch(name):
+        return None
+    shape, ranks = _spell(params["input_shape"]), params.get("world_size")
+    if len(params) == 1 and name != "ddp":
+        return f"{name}/{shape}"
+    if len(params) == 3 and params.get("ddp") is True and type(ranks) is int:
+        model = "" if name == "resnet50" else f"{name}-"
+        return f"ddp/{model}{shape}" + ("" if ranks == 2 else f"-ranks{ranks}")
+    return None
+
+
+def _spell(value: object) -> str:
+    return "x".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _is_plain(value: object) -> bool:
+    """Whether no other plain value is spelled the same."""
+    if isinstance(value, str):
+        return bool(_WORD.fullmatch(value))
+    return value is None or isinstance(value, int | float) or _is_shape(value)
+
+
+def _is_shape(value: object) -> bool:
+    return (
+        isinstance(value, list)
+        and len(value) > 1
+        and all(type(size) is int and size >= 0 for size in value)
+    )

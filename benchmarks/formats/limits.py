@@ -1,0 +1,12 @@
+"""Past these a file is refused, before it costs much time or memory."""
+
+LARGEST_BYTES = 30_000_000
+MOST_LINES = 2_000_000
+MOST_RESULTS = 200_000
+MOST_SAMPLES = 3_000_000
+MOST_CONTAINERS = 2_000_000  # JSON objects and lists
+MOST_COLUMNS = 1000
+DEEPEST_NESTING = 32
+
+TOO_MANY_RESULTS = f"more than {MOST_RESULTS:,} results; split the file"
+TOO_DEEP = f"nested more than {DEEPEST_NESTING} levels deep"

@@ -1,0 +1,58 @@
+"""pytest-benchmark's JSON: a test's `stats.mean`, which is always in seconds."""
+
+import re
+
+from benchmarks.formats.collector import Collector
+from benchmarks.formats.dates import date_or_note
+from benchmarks.formats.documents import Documents, Row, list_at, name_at, object_at, text_at
+from benchmarks.formats.numbers import read_number
+
+
+def read(document: Row, documents: Documents, found: Collector) -> None:
+    date = date_or_note(document.get("datetime"), found)
+    commit = _commit(object_at(document, "commit_info"), found)
+    device = _processor(object_at(document, "machine_info"))
+    for row in documents.each(document["benchmarks"], '"benchmarks"'):
+        stats = object_at(row, "stats")
+        found.add(
+            text_at(row, "fullname") or name_at(row, "name"),
+            params=_params(row, found),
+            unit="s",
+            value=read_number(stats.get("mean")),
+            samples=_samples(stats, found),
+            device=device,
+            commit=commit,
+            date=date,
+        )
+
+
+def _commit(info: Row, found: Collector) -> str | None:
+    commit = text_at(info, "id") or ""
+    # Outside a repository it is "unversioned" or "unknown".
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", commit):
+        return None
+    if info.get("dirty"):
+        found.note(f"measured with uncommitted changes on top of {commit[:12]}")
+    return commit
+
+
+def _processor(machine: Row) -> str | None:
+    cpu = machine.get("cpu")
+    return text_at(cpu, "brand_raw") or text_at(cpu, "brand") if isinstance(cpu, dict) else None
+
+
+def _params(row: Row, found: Collector) -> Row:
+    params = object_at(row, "params")
+    # Such a value holds a memory address, and would start a new series with every run.
+    stable = {key: value for key, value in params.items() if "UNSERIALIZABLE[" not in str(value)}
+    if len(stable) < len(params):
+        found.note("a parameter that pytest-benchmark could not serialise is left out")
+    return stable
+
+
+def _samples(stats: Row, found: Collector) -> list[float | None]:
+    data = list_at(stats, "data")
+    if all(type(each) in (int, float) for each in data):
+        return [read_number(each) for each in data]
+    found.note("stats.data holds more than numbers, so only the mean is read")
+    return []

@@ -1,0 +1,104 @@
+"""Normalises units, and tells a metric's name and its better direction from them."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+
+from benchmarks.formats.readings import Better
+
+_SECONDS = {
+    spelling: Decimal(factor)
+    for factor, spellings in {
+        "1e-12": "ps picosecond",
+        "1e-9": "ns nsec nanosecond",
+        "1e-6": "us μs usec μsec microsecond",
+        "1e-3": "ms msec millisecond milli",
+        "1": "s sec second",
+        "60": "min minute",
+        "3600": "h hr hour",
+    }.items()
+    for spelling in spellings.split()
+}
+_BYTES = {"b": Decimal(1), "byte": Decimal(1)} | {
+    spelling: Decimal(base**power)
+    for power, prefix in enumerate(["kilo", "mega", "giga", "tera"], start=1)
+    for spelling, base in [
+        (f"{prefix[0]}b", 1000),
+        (f"{prefix}byte", 1000),
+        (f"{prefix[0]}ib", 1024),
+    ]
+}
+_MULTIPLES = {"k": Decimal(10**3), "M": Decimal(10**6), "G": Decimal(10**9), "T": Decimal(10**12)}
+_REPETITIONS = {"", "1", "op", "operation", "it", "iter", "iteration", "step", "item", "call"}
+_PER_SECOND = {"hz": "1/s", "ops": "1/s", "fps": "frames/s", "qps": "queries/s", "flops": "flop/s"}
+_BITS = re.compile(r"[KMGT]i?b\b")
+_PER = re.compile(r"/|[ _]per[ _]", re.IGNORECASE)
+_LOWER = re.compile(r"time|latency|loss|error|count|mem|size|instruction|cycle|alloc|perplexity")
+_HIGHER = re.compile(
+    r"throughput|bandwidth|speed_?up|accuracy|score|flops|utili[sz]ation|compression_ratio"
+    r"|per_sec|(?<![a-z])(?:acc|fps|qps|tps|ops|mfu|f1|precision|recall)(?![a-z])"
+)
+
+
+@dataclass(frozen=True)
+class Unit:
+    symbol: str
+    metric: str  # for a result that names none
+    factor: Decimal = Decimal(1)
+    better: Better | None = None
+    known: bool = True
+
+    def convert(self, number: float) -> float:
+        # In decimal, so that 43.8 ms and 0.0438 s are the same float.
+        return number if self.factor == 1 else float(Decimal(repr(number)) * self.factor)
+
+
+@lru_cache(maxsize=256)
+def find_unit(spelling: str) -> Unit:
+    spelling = spelling.strip()
+    amount, *per = (part.strip() for part in _PER.split(spelling, maxsplit=1))
+    if not per and (rate := _PER_SECOND.get(amount.lower())):
+        return find_unit(rate)
+    seconds = _look_up(_SECONDS, amount)
+    size = None if _BITS.match(amount) else _look_up(_BYTES, amount)
+    if per and (period := _look_up(_SECONDS, per[0])) and not seconds:
+        if size:
+            return Unit("B/s", "bandwidth", size / period, "higher")
+        return _rate(amount, period)
+    if not per or _is_repetition(per[0]):
+        if seconds:
+            return Unit("s", "time", seconds, "lower")
+        if size:
+            return Unit("B", "memory", size, "lower")
+    if spelling.lower() in ("", "count"):
+        return Unit("", "count")
+    if spelling.lower() in ("%", "percent"):
+        return Unit("%", "percent")
+    return Unit(spelling, spelling, better="lower" if seconds or size else None, known=False)
+
+
+def better_by_name(metric: str) -> Better | None:
+    name = metric.lower().replace(" ", "_")
+    if _HIGHER.search(name):
+        return "higher"
+    return "lower" if _LOWER.search(name) else None
+
+
+def _rate(things: str, period: Decimal) -> Unit:
+    multiple, rest = _MULTIPLES.get(things[:1], Decimal(1)), things[1:].strip()
+    if multiple > 1 and (_is_repetition(rest) or rest.lower() in ("flop", "flops")):
+        things = rest
+    else:
+        multiple = Decimal(1)
+    metric = "throughput" if _is_repetition(things) else f"{things.lower()}_per_second"
+    return Unit("1/s", metric, multiple / period, "higher")
+
+
+def _is_repetition(word: str) -> bool:
+    return word.lower().removesuffix("s") in _REPETITIONS
+
+
+def _look_up(factors: dict[str, Decimal], word: str) -> Decimal | None:
+    word = word.casefold()  # which also makes the micro sign a mu
+    return factors.get(word) or (factors.get(word.removesuffix("s")) if len(word) > 3 else None)
