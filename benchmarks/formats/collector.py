@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -60,10 +61,8 @@ class Collector:
     ) -> None:
         """Without a value, the samples' mean is taken, and one bad sample breaks the result."""
         self._samples += len(samples)
-        if len(self._readings) >= limits.MOST_RESULTS:
-            raise ValueError(limits.TOO_MANY_RESULTS)
-        if self._samples > limits.MOST_SAMPLES:
-            raise ValueError(f"more than {limits.MOST_SAMPLES:,} samples; split the file")
+        self._check_limits(name, params)
+        name = self._name(name)
         scale = find_unit(self._fit(unit, "unit", 50))
         if not scale.known:
             self.note(f"the unit {shown(scale.symbol)} is not known, and stays as it is")
@@ -90,7 +89,7 @@ class Collector:
 
         self._readings.append(
             Reading(
-                name=self._storable(name),
+                name=name,
                 params=self._plain(params) if params else {},
                 framework=self._fit(framework, "framework", 50) or None,
                 metric=self._fit(metric, "metric", 50),
@@ -111,12 +110,28 @@ class Collector:
 
     def finish(self, format_name: str) -> Parsed:
         self._note_repeated_results()
+        self._note_similar_frameworks()
         notes = [self._spell(text, line) for text, line in self._first_lines.items()]
         if self._more_notes:
             notes.append(f"and {self._more_notes:,} more notes")
         if not self._readings:
             raise UnreadableResults("; ".join(["the file holds no results", *notes[:5]]))
         return Parsed(format_name, self._readings, notes)
+
+    def _check_limits(self, name: str, params: dict[str, Any] | None) -> None:
+        if len(self._readings) >= limits.MOST_RESULTS:
+            raise ValueError(limits.TOO_MANY_RESULTS)
+        if self._samples > limits.MOST_SAMPLES:
+            raise ValueError(f"more than {limits.MOST_SAMPLES:,} samples; split the file")
+        if len(name) + len(str(params or "")) > limits.LONGEST_NAME:
+            raise ValueError(f"name and parameters exceed {limits.LONGEST_NAME:,} characters")
+
+    def _name(self, name: str) -> str:
+        if not name:
+            self.note('a result with an empty name is called "unnamed"')
+        elif not (name.isprintable() and unicodedata.is_normalized("NFC", name[:300])):
+            self.note(f"the name {name[:60]!a} has hidden characters; it is kept")
+        return self._storable(name or "unnamed")
 
     def _note_repeated_results(self) -> None:
         seen = set()
@@ -127,6 +142,14 @@ class Collector:
                 self.line = each.line
                 self.note("this result repeats an earlier one's case; both are kept")
             seen.add(key)
+
+    def _note_similar_frameworks(self) -> None:
+        spellings: dict[str, str] = {}
+        lines = {each.framework or "": each.line for each in self._readings}
+        for name, self.line in lines.items():
+            plain = unicodedata.normalize("NFKC", name).casefold().strip(" .")
+            if (other := spellings.setdefault(plain, name)) != name:
+                self.note(f"{shown(name)} and {shown(other)} count as two frameworks")
 
     def _spell(self, note: str, line: int | None) -> str:
         if line is None:

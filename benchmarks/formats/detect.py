@@ -47,15 +47,16 @@ def read_results(content: bytes) -> Parsed:
 
 
 def _read(text: str, found: Collector) -> str:
-    # In an export, what looks like a colour code is part of a name.
-    if not text.startswith(",".join(FIELDS)):
+    # In an export, a colour code or a no-break space is part of a name.
+    is_export = text.startswith(",".join(FIELDS))
+    if not is_export:
         text = without_log_marks(text)
     if not text or text.isspace():
         raise UnreadableResults("the file is empty")
     opens_as_json = _JSON_START.match(text.lstrip())
     header = None if opens_as_json else paceline_csv.find_header(text)
     if header and (header.line == 1 or not speed_stats.has_speed_stats(text)):
-        paceline_csv.read(text, header, found)
+        paceline_csv.read(text if is_export else text.replace("\u00a0", " "), header, found)
         return "paceline-csv"
     text = with_plain_newlines(text)
     is_json = opens_as_json and text.rstrip().endswith(("}", "]"))

@@ -98,9 +98,9 @@ class Documents:
         return self._line
 
 
-def check_nesting(value: object, line: int | None, deepest: int = limits.DEEPEST_NESTING) -> None:
+def check_nesting(value: object, line: int | None) -> None:
     level: list[Any] = [[value]]
-    for _ in range(deepest + 1):
+    for _ in range(limits.DEEPEST_NESTING + 1):
         level = [
             child
             for each in level

@@ -7,6 +7,7 @@ MOST_SAMPLES = 3_000_000
 MOST_CONTAINERS = 2_000_000  # JSON objects and lists
 MOST_COLUMNS = 1000
 DEEPEST_NESTING = 32
+LONGEST_NAME = 20_000  # with its parameters
 
 TOO_MANY_RESULTS = f"more than {MOST_RESULTS:,} results; split the file"
 TOO_DEEP = f"nested more than {DEEPEST_NESTING} levels deep"

@@ -22,6 +22,8 @@ _LONGEST_PARAMETER = 100
 def read(record: Row, _: Documents, found: Collector) -> None:
     benchmark, model, metric = (object_at(record, key) for key in ("benchmark", "model", "metric"))
     params = _params(benchmark, model, metric, found)
+    if inputs := object_at(record, "inputs"):
+        params["inputs"] = inputs
     metric_name, unit = _split_unit(name_at(metric, "name"))
     unit = str(params.pop("unit", unit))
     # Beside a runner's name, "cpu" or "cuda" still tells two results apart.
@@ -51,7 +53,11 @@ def _params(benchmark: Row, model: Row, metric: Row, found: Collector) -> Row:
                 found.note(f"{shown(key)} of extra_info is left out")
             else:
                 params[key] = value
-    return {key: value for key, value in params.items() if value not in (None, "")}
+    return {
+        key: value.strip() if isinstance(value, str) else value
+        for key, value in params.items()
+        if value not in (None, "")
+    }
 
 
 def _split_unit(name: str) -> tuple[str, str]:
@@ -75,6 +81,5 @@ def _runner(record: Row) -> str | None:
     if not runners or not isinstance(runners[0], dict):
         return None
     # In CI the name is that of a machine which lives for one job, so the hardware comes first.
-    return text_at(runners[0], "gpu_info") or (
-        text_at(runners[0], "type") if runners[0].get("cpu_info") else text_at(runners[0], "name")
-    )
+    keys = ["gpu_info", "type"] if runners[0].get("cpu_info") else ["gpu_info", "name", "type"]
+    return next(filter(None, (text_at(runners[0], key) for key in keys)), None)

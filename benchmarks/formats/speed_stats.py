@@ -20,6 +20,7 @@ _FIGURES = re.compile(
     r"(?: ?,(?P<details>.*))? ?\)[^()]*+",
     re.IGNORECASE,
 )
+_RESULT_START = re.compile(r" time: \S{1,40}+ \(=")
 _CLUE = re.compile(r"time:|gpu\sname:|speed\sstats", re.IGNORECASE)
 _GPU = re.compile(r"GPU Name:(.*)", re.IGNORECASE)
 _HEADING = re.compile(r"Speed stats(?::|<|$)", re.IGNORECASE)
@@ -60,6 +61,8 @@ def label_removals(text: str) -> list[str]:
 
 
 def read(text: str, found: Collector) -> None:
+    if len(_RESULT_START.findall(text)) > limits.MOST_RESULTS:
+        raise ValueError(limits.TOO_MANY_RESULTS)
     device = None
     frameworks: set[str] = set()
     empty_block = None  # the line of a heading that no result has followed yet
@@ -89,9 +92,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that may matter, with their numbers, and with single spaces."""
     text = with_plain_newlines(text)
     number, end = 1, 0
-    for _ in range(limits.MOST_LINES):
-        if not (clue := _CLUE.search(text, end)):
-            return
+    while clue := _CLUE.search(text, end):
         start = text.rfind("\n", 0, clue.start()) + 1
         number += text.count("\n", end, start)
         end = text.find("\n", clue.start())

@@ -31,7 +31,9 @@ _BYTES = {"b": Decimal(1), "byte": Decimal(1)} | {
 }
 _MULTIPLES = {"k": Decimal(10**3), "M": Decimal(10**6), "G": Decimal(10**9), "T": Decimal(10**12)}
 _REPETITIONS = {"", "1", "op", "operation", "it", "iter", "iteration", "step", "item", "call"}
-_PER_SECOND = {"hz": "1/s", "ops": "1/s", "fps": "frames/s", "qps": "queries/s", "flops": "flop/s"}
+_PER_SECOND = {"hz": "1/s", "ops": "1/s", "fps": "frames/s", "qps": "queries/s"} | {
+    f"{multiple.lower()}flops": f"{multiple}flop/s" for multiple in ["", *_MULTIPLES]
+}
 _BITS = re.compile(r"[KMGT]i?b\b")
 _PER = re.compile(r"/|[ _]per[ _]", re.IGNORECASE)
 _LOWER = re.compile(r"time|latency|loss|error|count|mem|size|instruction|cycle|alloc|perplexity")
@@ -66,16 +68,16 @@ def find_unit(spelling: str) -> Unit:
         if size:
             return Unit("B/s", "bandwidth", size / period, "higher")
         return _rate(amount, period)
-    if not per or _is_repetition(per[0]):
-        if seconds:
-            return Unit("s", "time", seconds, "lower")
-        if size:
-            return Unit("B", "memory", size, "lower")
+    of_what = "" if not per or _is_repetition(per[0]) else f"_per_{per[0].lower()}"
+    if seconds:
+        return Unit("s", f"time{of_what}", seconds, "lower")
+    if size:
+        return Unit("B", f"memory{of_what}", size, "lower")
     if spelling.lower() in ("", "count"):
         return Unit("", "count")
     if spelling.lower() in ("%", "percent"):
         return Unit("%", "percent")
-    return Unit(spelling, spelling, better="lower" if seconds or size else None, known=False)
+    return Unit(spelling, spelling, known=False)
 
 
 def better_by_name(metric: str) -> Better | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.errors import UsageError
+from benchmarks.formats.text import decode, with_plain_newlines
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class RecordedRun:
 
 def read_runs(content: bytes) -> Iterator[RecordedRun]:
     # Not splitlines(): it also breaks at characters that a JSON string may hold.
-    lines = _decode(content).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = with_plain_newlines(decode(content)).split("\n")
     if not any(line.strip() for line in lines):
         raise UsageError("the input is empty; expected one JSON object a line")
     for number, line in enumerate(lines, start=1):
@@ -43,15 +44,6 @@ def read_runs(content: bytes) -> Iterator[RecordedRun]:
             ) from error
         except (ValueError, RecursionError) as error:
             raise UsageError(f"line {number}: {error}") from error
-
-
-def _decode(content: bytes) -> str:
-    encoding = json.detect_encoding(content)
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content[: error.start].decode(encoding, errors="replace").count("\n") + 1
-        raise UsageError(f"line {line}: not valid {encoding}; save the file as UTF-8") from error
 
 
 def _run(row: object) -> RecordedRun:
