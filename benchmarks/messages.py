@@ -1,6 +1,8 @@
 """What server and worker say to each other. Both sides import these, and never each other."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework, Subject
@@ -10,7 +12,7 @@ from benchmarks.measuring.budget import Budget
 
 PROTOCOL = 1
 WAKE_TASK = "paceline.wake"
-LEASE_SECONDS = 60
+LEASE_SECONDS = 60  # unless the server says otherwise
 HEARTBEAT_SECONDS = 5
 ANY_POOL = "*"
 LEASE_HEADER = "Paceline-Lease"
@@ -48,11 +50,15 @@ class Hello(Message):
     """Sent at start, and with every claim."""
 
     testbed: Testbed
+    sandbox: Annotated[str, Field(max_length=100)] = ""  # its kind; empty for none
+    takes_forks: bool = True
+    held_by: Annotated[str, Field(max_length=300)] = ""  # what keeps it from claiming
 
 
 class Welcome(Message):
     worker: str
     pool: str
+    lease_seconds: float = LEASE_SECONDS
 
 
 class Errand(Message):
@@ -60,6 +66,7 @@ class Errand(Message):
 
     job: int
     lease: str
+    lease_seconds: float = LEASE_SECONDS
     project: str
     repository: str
     refs: list[str]  # where to look for the commits
@@ -68,6 +75,9 @@ class Errand(Message):
     base: str | None
     head_scope: str | None  # who may reuse head's build; None means everyone
     subject: Subject
+    trusted: bool = True  # false for a stranger's commit
+    environment: dict[str, str] = {}  # the pool's
+    mounts: list[str] = []  # the pool's
 
 
 class DocsOrder(Errand):

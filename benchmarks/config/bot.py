@@ -1,11 +1,11 @@
-"""The tables that steer the bot. docs/github.md and docs/previews.md explain them."""
+"""The tables that steer the bot. docs/github.md, alerts.md and previews.md explain them."""
 
 import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from benchmarks.config.fields import Line, Section, Shell, Slug, matching
+from benchmarks.config.fields import Line, Percent, Section, Shell, Slug, matching
 
 PUBLIC_API = "https://api.github.com"
 _URL_FIELDS = {"owner", "repo", "number", "sha"}
@@ -55,6 +55,12 @@ class Automerge(Section):
     method: Literal["merge", "squash", "rebase"] = "squash"
     restore_label: bool = False
     merge_bots: list[Line] = ["mergify[bot]"]
+
+
+class Alerts(Section):
+    drift_percent: Percent = 3
+    bisect: bool = True
+    stale_days: Annotated[float, Field(gt=0, le=3650)] = 3
 
 
 class Docs(Section):

@@ -17,18 +17,27 @@ _LOADER_BATCH = {"full": 32, "quick": 8}
 _LOADER_WORKERS = [1, 4, 8]
 _MEMORY_THRESHOLD = 0.05
 _LONGEST_ID = 200
+_NO_RULES = CaseRules()
 
 
-class CasePlan(Record):
+class SettledRules(Record):
+    threshold: float = Limits.threshold
+    margin: float = Limits.margin
+    memory_threshold: float = _MEMORY_THRESHOLD
+    muted: bool = False
+
+    def limits(self, metric: str = "time") -> Limits:
+        if metric == "memory":
+            return Limits(self.memory_threshold, 1.5 * self.memory_threshold)
+        return Limits(self.threshold, self.margin)
+
+
+class CasePlan(SettledRules):
     id: str
     suite: str
     kind: SuiteKind
     params: dict[str, Any]
     world_size: int = 1
-    threshold: float = Limits.threshold
-    margin: float = Limits.margin
-    memory_threshold: float = _MEMORY_THRESHOLD
-    muted: bool = False
     floor: float | None = None
     planted: float = 0.0  # a slowdown added to head on purpose, to calibrate
 
@@ -72,7 +81,7 @@ def plan_suite(
             params=params,
             world_size=world_size,
             floor=pool.floors.get(case_id),
-            **_inherited_rules(config, suite, config.cases.get(case_id, CaseRules())),
+            **dict(rules_for(config, case_id)),
         )
         for case_id, params in list_cases(name, suite, profile)
     ]
@@ -138,11 +147,14 @@ def _spell(params: Mapping[str, Any]) -> str:
     return text
 
 
-def _inherited_rules(project: Rules, suite: CaseRules, case: CaseRules) -> dict[str, Any]:
+def rules_for(config: Config, case_id: str) -> SettledRules:
+    """An uploaded case may belong to no suite, and then has the project's."""
+    suite = config.suites.get(case_id.partition("/")[0]) or _NO_RULES
+    case = config.cases.get(case_id, _NO_RULES)
     rules: dict[str, Any] = {}
-    for level in (project, suite, case):
+    for level in (config, suite, case):
         for key in Rules.model_fields:
             if (percent := getattr(level, key)) is not None:
                 rules[key.removesuffix("_percent")] = percent / 100
     rules["muted"] = bool(suite.muted if case.muted is None else case.muted)
-    return rules
+    return SettledRules(**rules)

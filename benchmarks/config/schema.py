@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from benchmarks.config.bot import Automerge, Docs, Gate, GitHub, Measure
+from benchmarks.config.bot import Alerts, Automerge, Docs, Gate, GitHub, Measure
 from benchmarks.config.fields import (
     Argument,
     Branch,
@@ -19,11 +19,13 @@ from benchmarks.config.fields import (
     Slug,
     distinct,
     inside_the_tree,
+    matching,
 )
 from benchmarks.digest import digest
 
 Profile = Literal["full", "quick"]
 SuiteKind = Literal["training", "loading", "file"]
+VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,99}", "a name such as NCCL_DEBUG")]
 BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
 
 
@@ -97,6 +99,10 @@ class Pool(Section):
     profile: Profile | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     floors: dict[str, Annotated[float, Field(gt=0)]] = {}
+    environment: dict[
+        VariableName, Annotated[str, matching(r"[^\x00]{0,4000}", "up to 4000 characters")]
+    ] = {}
+    mounts: list[Annotated[str, matching(r"/[^\x00-\x1f]{1,500}", "an absolute path")]] = []
 
 
 class Config(Rules):
@@ -106,6 +112,7 @@ class Config(Rules):
     pull_requests: Literal["auto", "refs", "branches"] = "auto"
     trust_all_pull_requests: bool = False
     private: bool = False
+    uploads_only: bool = False
     recent_days: Annotated[float, Field(ge=0, le=36500)] = 14
     poll_seconds: Annotated[float, Field(ge=1, le=86400)] = 60
     budget_minutes: Minutes = 20
@@ -121,10 +128,15 @@ class Config(Rules):
     gate: Gate = Gate()
     automerge: Automerge = Automerge()
     docs: Docs = Docs()
+    alerts: Alerts = Alerts()
 
     @property
     def check_name(self) -> str:
         return f"paceline/{self.name}"
+
+    @property
+    def measuring_pools(self) -> list[str]:
+        return [] if self.uploads_only else list(self.pools)
 
     @property
     def measuring_digest(self) -> str:
@@ -154,6 +166,8 @@ class Config(Rules):
             raise ValueError("measure: it needs GitHub; add a [github] table, or remove it")
         if not self.github and self.docs.artifact:
             raise ValueError("docs.artifact: it needs GitHub; add a [github] table")
+        if self.uploads_only and self.gate.mode != "advisory":
+            raise ValueError("gate.mode: uploads never gate a merge; remove it, or uploads_only")
         if self.docs.pool and self.docs.pool not in self.pools:
             raise ValueError(f"docs.pool: no such pool; use one of {', '.join(self.pools)}")
         return self

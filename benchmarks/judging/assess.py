@@ -8,7 +8,7 @@ from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Evidence, Launch, Record, Samples, Side
 from benchmarks.judging.floors import crossed_floor
 from benchmarks.judging.paired import MIN_LAUNCHES, judge_memory, judge_times
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.judging.verdict import Judgement, Verdict
 from benchmarks.judging.work import loss_departure
 
 # A case that stays within reach of an answer about memory or a floor gets this many launches.
@@ -42,6 +42,10 @@ class Outcome(Record):
     spoiled_launches: int = 0
     spoiled_left_out: bool = False
     spoiled_by: list[str] = []
+
+    @property
+    def lacks_evidence(self) -> bool:
+        return self.verdict is Verdict.INCONCLUSIVE and not self.totals
 
     @property
     def relative_speed(self) -> float | None:
@@ -118,7 +122,7 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
     case = outcome.case
     base = [launch.sides[Side.BASE] for launch in launches]
     head = [launch.sides[Side.HEAD] for launch in launches]
-    limits = Limits(case.threshold, case.margin)
+    limits = case.limits()
     time = judge_times([s.seconds for s in base], [s.seconds for s in head], limits, family)
     outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
     outcome.memory = _judge_peaks(base, head, case, family)
@@ -152,7 +156,7 @@ def _judge_peaks(
     ]
     if not peaks:
         return None
-    limits = Limits(threshold=case.memory_threshold, margin=1.5 * case.memory_threshold)
+    limits = case.limits("memory")
     return judge_memory([pair[0] for pair in peaks], [pair[1] for pair in peaks], limits, family)
 
 

@@ -6,7 +6,7 @@ from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.verdict import Verdict
 
-_WORST_FIRST = [
+WORST_FIRST = [
     Verdict.BROKEN,
     Verdict.SLOWER,
     Verdict.INCONCLUSIVE,
@@ -27,9 +27,9 @@ def blames_head(outcome: Outcome) -> bool:
 
 def severity(outcome: Outcome) -> tuple[bool, float, float]:
     """Sorts the worst first. A slowdown of head's outranks a failure that is not its fault."""
-    rank: float = _WORST_FIRST.index(outcome.verdict)
+    rank: float = WORST_FIRST.index(outcome.verdict)
     if outcome.at_fault is Side.BASE:
-        rank = _WORST_FIRST.index(Verdict.SLOWER) + 0.5
+        rank = WORST_FIRST.index(Verdict.SLOWER) + 0.5
     elif outcome.verdict is Verdict.INCONCLUSIVE and outcome.different_work:
         rank -= 0.25
     changed = outcome.verdict in (Verdict.SLOWER, Verdict.FASTER)
