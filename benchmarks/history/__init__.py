@@ -1,0 +1,1 @@
+"""From a series of values to its steps and drift: pure functions of plain data."""

@@ -1,0 +1,48 @@
+"""A series as the detectors see it: the logarithms of its values, without the gaps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
+Values = Sequence[float | None] | NDArray[np.number]
+
+
+def without_gaps(values: Values) -> tuple[Floats, Integers]:
+    """The finite values above zero, and their indices."""
+    numbers = np.asarray(values, dtype=np.float64)
+    indices = np.flatnonzero(np.isfinite(numbers) & (numbers > 0))
+    return numbers[indices], indices
+
+
+def level(values: Floats) -> float:
+    """The mean of the middle half. Unlike a median, it does not jump between two modes."""
+    cut = (len(values) + 1) // 4
+    middle = np.sort(values)[cut : len(values) - cut]
+    return float(middle[0] + ((middle - middle[0]) / len(middle)).sum())
+
+
+def scatter(logs: Floats, lag: int = 1) -> float:
+    """A robust standard deviation from the distances between points, of which a step spoils few."""
+    # The divisor is the mean of the middle half of those distances in standard Gaussian noise.
+    return level(np.abs(logs[lag:] - logs[:-lag])) / 0.983
+
+
+def despiked(logs: Floats, limit: float) -> Floats:
+    """Each point, pulled to within `limit` of the median of the seven around it."""
+    padded = np.concatenate([logs[3:0:-1], logs, logs[-2:-5:-1]])
+    medians = np.sort(padded[np.arange(len(logs))[:, None] + np.arange(7)])[:, 3]
+    return np.minimum(np.maximum(logs, medians - limit), medians + limit)
+
+
+def inflation(residuals: Floats) -> float:
+    """How many of these points are worth one independent point."""
+    centred = residuals - residuals.mean()
+    power = float(centred @ centred)
+    if power == 0:
+        return 1.0
+    first, *later = (float(centred[lag:] @ centred[:-lag]) / power for lag in range(1, 5))
+    first = min(first, 0.9)
+    return max(1.0, (1 + first) / (1 - first), 1 + 1.6 * first + sum(later))

@@ -1,0 +1,198 @@
+"""Finds the points at which a series moved to a new level. docs/steps.md describes the method."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from benchmarks.history.candidates import SHORTEST_LEVEL, propose_cuts
+from benchmarks.history.noise_model import TICKS, NoiseModel
+from benchmarks.history.series import (
+    Floats,
+    Integers,
+    Values,
+    despiked,
+    level,
+    scatter,
+    without_gaps,
+)
+
+_FEWEST_POINTS = 10
+# No more points than this on either side of a step have a say in it.
+_CONTEXT = 150
+# Log likelihood ratios: to stay a boundary between levels, and to be reported.
+_KEEP = 6.0
+_REPORT = 10.0
+# A step must lie within `_NEAR` points of its index with this probability, or it is drift.
+_NEAR = 3
+_PINNED = 0.7
+_RAMP_MARGIN = 1.0
+_RAMP_WIDTHS = np.repeat([12, 24, 48, 96], 3)[:, None]
+_RAMP_CENTRES = np.tile([-0.2, 0, 0.2], 4)[:, None]
+_LEVEL_TRIALS = np.array([-12, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 12])
+_STRAY = 0.75
+_OUTLAST = 2
+
+
+@dataclass(frozen=True)
+class Step:
+    """`index` is the new level's first point; `earliest` to `latest` is its 95% range."""
+
+    index: int
+    earliest: int
+    latest: int
+    before: float
+    after: float
+
+    @property
+    def change(self) -> float:
+        return self.after / self.before - 1
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The best way to divide the points from `start` to `stop` into two levels."""
+
+    start: int
+    index: int
+    stop: int
+    before: int
+    after: int
+    evidence: float
+    # For each index from `start + SHORTEST_LEVEL` on, that it is the new level's first.
+    chances: Floats
+
+
+def find_steps(values: Values, smallest: float = 0.02) -> list[Step]:
+    """The steps of at least `smallest`, in order. What is not a number above zero is a gap."""
+    numbers, indices = without_gaps(values)
+    if len(numbers) < _FEWEST_POINTS:
+        return []
+    logs = np.log(numbers)
+    unit = max(scatter(logs), smallest / 20, 1e-6)
+    scores = (logs - logs[0]) / unit
+    calm = despiked(scores, 2.5)
+    cuts = propose_cuts(calm / max(scatter(calm, lag=3), 1.0))
+    if not cuts:
+        return []
+    ticks = np.rint(scores * TICKS).astype(np.intp)
+    splits, residuals, model = _settle(ticks, cuts)
+    steps = []
+    for split in splits:
+        before = level(numbers[split.start : split.index])
+        after = level(numbers[split.index : split.stop])
+        if (
+            abs(after / before - 1) >= smallest - 1e-12
+            and split.evidence >= _REPORT
+            and _is_pinned(split)
+            and _outlasts_the_noise(split, residuals)
+            and not _is_ramp(split, ticks, model)
+        ):
+            index, earliest, latest = indices[[split.index, *_plausible_range(split)]].tolist()
+            steps.append(Step(index, earliest, latest, before, after))
+    return steps
+
+
+def noise(values: Values) -> float:
+    """The relative standard deviation around the level, whatever the steps and outliers."""
+    logs = np.log(without_gaps(values)[0])
+    return scatter(logs) if len(logs) > 3 else 0.0
+
+
+def _settle(ticks: Integers, cuts: list[int]) -> tuple[list[_Split], Integers, NoiseModel]:
+    """Learns the noise around the levels, then moves or drops each cut, until none is dropped."""
+    for _ in range(4):
+        edges = [0, *cuts, len(ticks)]
+        levels = [round(level(ticks[a:b].astype(np.float64))) for a, b in pairwise(edges)]
+        residuals = ticks - np.repeat(levels, np.diff(edges))
+        model = NoiseModel(residuals)
+        splits = _prune(ticks, edges, model)
+        proposed, cuts = cuts, [split.index for split in splits]
+        if not cuts or len(cuts) == len(proposed):
+            break
+    return splits, residuals, model
+
+
+def _prune(ticks: Integers, edges: list[int], model: NoiseModel) -> list[_Split]:
+    def refit(number: int) -> _Split:
+        split = _split(ticks, *edges[number : number + 3], model)
+        if split.evidence >= _KEEP:
+            edges[number + 1] = split.index
+        return split
+
+    splits = [refit(number) for number in range(len(edges) - 2)]
+    while splits:
+        weakest = min(range(len(splits)), key=lambda number: splits[number].evidence)
+        if splits[weakest].evidence >= _KEEP:
+            break
+        del splits[weakest], edges[weakest + 1]
+        for number in range(max(weakest - 1, 0), min(weakest + 1, len(splits))):
+            splits[number] = refit(number)
+    return splits
+
+
+def _split(ticks: Integers, start: int, cut: int, stop: int, model: NoiseModel) -> _Split:
+    start, stop = max(start, cut - _CONTEXT), min(stop, cut + _CONTEXT)
+    old, new, both = (
+        round(level(ticks[a:b].astype(np.float64)))
+        for a, b in ((start, cut), (cut, stop), (start, stop))
+    )
+    trials = np.concatenate([old + _LEVEL_TRIALS, new + _LEVEL_TRIALS, both + _LEVEL_TRIALS[::2]])
+    sums = model.log_likelihood(ticks[start:stop] - trials[:, None]).cumsum(axis=1)
+    heads = sums[:, SHORTEST_LEVEL - 1 : -SHORTEST_LEVEL]
+    tails = sums[:, -1:] - heads
+    fits = heads.max(axis=0) + tails.max(axis=0)
+    chances = np.exp(fits - fits.max())
+    chances /= chances.sum()
+    best = _centre(chances)
+    return _Split(
+        start=start,
+        index=start + SHORTEST_LEVEL + best,
+        stop=stop,
+        before=int(trials[heads[:, best].argmax()]),
+        after=int(trials[tails[:, best].argmax()]),
+        evidence=float(fits.max() - sums[:, -1].max()),
+        chances=chances,
+    )
+
+
+def _centre(chances: Floats) -> int:
+    """The index that is likeliest to be near the step and, of those alike, to be the step."""
+    nearby = np.convolve(chances, np.ones(2 * _NEAR + 1))[_NEAR:-_NEAR]
+    return int((nearby + 0.1 * chances).argmax())
+
+
+def _is_pinned(split: _Split) -> bool:
+    at = split.index - split.start - SHORTEST_LEVEL
+    return bool(split.chances[max(at - _NEAR, 0) : at + _NEAR + 1].sum() >= _PINNED)
+
+
+def _plausible_range(split: _Split) -> tuple[int, int]:
+    first = split.start + SHORTEST_LEVEL
+    earliest, latest = (first + np.searchsorted(split.chances.cumsum(), [0.02, 0.98])).tolist()
+    return min(earliest, split.index), max(latest, split.index)
+
+
+def _outlasts_the_noise(split: _Split, residuals: Integers) -> bool:
+    """Whether the shorter level lasts well beyond any run of noise that strayed as far."""
+    old, new = split.index - split.start, split.stop - split.index
+    jump = split.after - split.before if new <= old else split.before - split.after
+    around = residuals[max(split.index - 2 * _CONTEXT, 0) : split.index + 2 * _CONTEXT]
+    strayed = around * np.sign(jump) >= _STRAY * abs(jump)
+    calm = np.flatnonzero(~np.concatenate([[False], strayed, [False]]))
+    longest = int((calm[1:] - calm[:-1]).max()) - 1
+    return min(old, new) >= SHORTEST_LEVEL + _OUTLAST * longest
+
+
+def _is_ramp(split: _Split, ticks: Integers, model: NoiseModel) -> bool:
+    """Whether a gradual move explains the points better than the step does."""
+    points = ticks[split.start : split.stop]
+    distance = np.arange(split.start, split.stop) - split.index + 0.5
+    step = np.where(distance > 0, split.after, split.before)
+    calm = step + np.clip(points - step, -3 * TICKS, 3 * TICKS)
+    shapes = np.clip(distance / _RAMP_WIDTHS - _RAMP_CENTRES, -0.5, 0.5)
+    shapes = np.vstack([np.sign(distance), shapes])
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    fitted = calm.mean() + shapes * (shapes @ calm / (shapes**2).sum(axis=1))[:, None]
+    fits = model.log_likelihood(points - np.rint(fitted).astype(np.intp)).sum(axis=1)
+    return bool(fits[1:].max() > fits[0] + _RAMP_MARGIN)
