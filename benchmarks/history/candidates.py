@@ -7,7 +7,7 @@ from benchmarks.history.series import Floats
 SHORTEST_LEVEL = 4
 _WINDOWS = np.array([4, 8, 16, 32, 64, 128])[:, None]
 _PEAK = 2.5
-_PENALTY = 10.0
+_PENALTY = 12.0
 
 
 def propose_cuts(scores: Floats) -> list[int]:

@@ -23,7 +23,7 @@ _BANDWIDTH = 0.55
 class NoiseModel:
     """A kernel density of residuals, which are given in ticks."""
 
-    def __init__(self, residuals: Integers) -> None:
+    def __init__(self, residuals: Integers, levels: int) -> None:
         count = len(residuals)
         width = _BANDWIDTH * count**-0.2 / _BIN
         kernel = np.exp(-0.5 * (np.arange(-60, 61) / width) ** 2)
@@ -31,7 +31,7 @@ class NoiseModel:
         smooth = np.convolve(counts, kernel / (kernel.sum() * _BIN), mode="same")
         density = np.interp(_WARPED, _CENTRES, smooth) * _SLOPE + _PRIOR_POINTS * _CAUCHY
         ranks = np.searchsorted(np.sort(residuals), residuals)
-        self._table: Floats = np.log(density) / inflation(ranks.astype(np.float64))
+        self._table: Floats = np.log(density) / inflation(ranks.astype(np.float64), levels)
 
     def log_likelihood(self, residuals: Integers) -> Floats:
         """Of each residual, up to a constant, and discounted for autocorrelation."""

@@ -37,12 +37,16 @@ def despiked(logs: Floats, limit: float) -> Floats:
     return np.minimum(np.maximum(logs, medians - limit), medians + limit)
 
 
-def inflation(residuals: Floats) -> float:
-    """How many of these points are worth one independent point."""
+def inflation(residuals: Floats, levels: int = 0) -> float:
+    """How many of these points are worth one independent point, after fitting so many levels."""
     centred = residuals - residuals.mean()
     power = float(centred @ centred)
     if power == 0:
         return 1.0
-    first, *later = (float(centred[lag:] @ centred[:-lag]) / power for lag in range(1, 5))
-    first = min(first, 0.9)
-    return max(1.0, (1 + first) / (1 - first), 1 + 1.6 * first + sum(later))
+    # A few points show correlation by chance, so theirs is shrunk.
+    scale = len(residuals) / (len(residuals) + 20) / power
+    first, *later = (scale * float(centred[lag:] @ centred[:-lag]) for lag in range(1, 5))
+    # Each fitted level absorbs some of the correlation, and more of a strong one.
+    absorbed = 15 * max(first, 0) * levels / max(len(residuals), 100)
+    corrected = min(first + absorbed, 0.9)
+    return max(1.0, (1 + corrected) / (1 - corrected), 1 + 1.6 * first + sum(later))

@@ -1,5 +1,6 @@
 """Finds the points at which a series moved to a new level. docs/steps.md describes the method."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from benchmarks.history.candidates import SHORTEST_LEVEL, propose_cuts
 from benchmarks.history.noise_model import TICKS, NoiseModel
+from benchmarks.history.ramps import is_ramp
 from benchmarks.history.series import (
     Floats,
     Integers,
@@ -22,16 +24,15 @@ _FEWEST_POINTS = 10
 _CONTEXT = 150
 # Log likelihood ratios: to stay a boundary between levels, and to be reported.
 _KEEP = 6.0
-_REPORT = 10.0
+_REPORT = 8.0
 # A step must lie within `_NEAR` points of its index with this probability, or it is drift.
 _NEAR = 3
 _PINNED = 0.7
-_RAMP_MARGIN = 1.0
-_RAMP_WIDTHS = np.repeat([12, 24, 48, 96], 3)[:, None]
-_RAMP_CENTRES = np.tile([-0.2, 0, 0.2], 4)[:, None]
 _LEVEL_TRIALS = np.array([-12, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 12])
 _STRAY = 0.75
 _OUTLAST = 2
+_BRIEF = 12
+_CLIP = 2.5
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ def find_steps(values: Values, smallest: float = 0.02) -> list[Step]:
     if not cuts:
         return []
     ticks = np.rint(scores * TICKS).astype(np.intp)
-    splits, residuals, model = _settle(ticks, cuts)
+    splits = _settle(ticks, cuts)
+    if not splits:
+        return []
+    strays = _strays(ticks, splits)
     steps = []
     for split in splits:
         before = level(numbers[split.start : split.index])
@@ -85,8 +89,8 @@ def find_steps(values: Values, smallest: float = 0.02) -> list[Step]:
             abs(after / before - 1) >= smallest - 1e-12
             and split.evidence >= _REPORT
             and _is_pinned(split)
-            and _outlasts_the_noise(split, residuals)
-            and not _is_ramp(split, ticks, model)
+            and _outlasts_the_noise(split, strays)
+            and not _is_gradual(split, scores)
         ):
             index, earliest, latest = indices[[split.index, *_plausible_range(split)]].tolist()
             steps.append(Step(index, earliest, latest, before, after))
@@ -99,18 +103,18 @@ def noise(values: Values) -> float:
     return scatter(logs) if len(logs) > 3 else 0.0
 
 
-def _settle(ticks: Integers, cuts: list[int]) -> tuple[list[_Split], Integers, NoiseModel]:
+def _settle(ticks: Integers, cuts: list[int]) -> list[_Split]:
     """Learns the noise around the levels, then moves or drops each cut, until none is dropped."""
     for _ in range(4):
         edges = [0, *cuts, len(ticks)]
         levels = [round(level(ticks[a:b].astype(np.float64))) for a, b in pairwise(edges)]
         residuals = ticks - np.repeat(levels, np.diff(edges))
-        model = NoiseModel(residuals)
+        model = NoiseModel(residuals, len(levels))
         splits = _prune(ticks, edges, model)
         proposed, cuts = cuts, [split.index for split in splits]
         if not cuts or len(cuts) == len(proposed):
             break
-    return splits, residuals, model
+    return splits
 
 
 def _prune(ticks: Integers, edges: list[int], model: NoiseModel) -> list[_Split]:
@@ -145,13 +149,15 @@ def _split(ticks: Integers, start: int, cut: int, stop: int, model: NoiseModel) 
     chances = np.exp(fits - fits.max())
     chances /= chances.sum()
     best = _centre(chances)
+    # The briefer a level, the more places there are for noise to fake it.
+    places = len(ticks[:300]) / (SHORTEST_LEVEL + min(best, len(chances) - 1 - best))
     return _Split(
         start=start,
         index=start + SHORTEST_LEVEL + best,
         stop=stop,
         before=int(trials[heads[:, best].argmax()]),
         after=int(trials[tails[:, best].argmax()]),
-        evidence=float(fits.max() - sums[:, -1].max()),
+        evidence=float(fits.max() - sums[:, -1].max()) - math.log(places),
         chances=chances,
     )
 
@@ -173,26 +179,28 @@ def _plausible_range(split: _Split) -> tuple[int, int]:
     return min(earliest, split.index), max(latest, split.index)
 
 
-def _outlasts_the_noise(split: _Split, residuals: Integers) -> bool:
-    """Whether the shorter level lasts well beyond any run of noise that strayed as far."""
-    old, new = split.index - split.start, split.stop - split.index
-    jump = split.after - split.before if new <= old else split.before - split.after
-    around = residuals[max(split.index - 2 * _CONTEXT, 0) : split.index + 2 * _CONTEXT]
-    strayed = around * np.sign(jump) >= _STRAY * abs(jump)
-    calm = np.flatnonzero(~np.concatenate([[False], strayed, [False]]))
-    longest = int((calm[1:] - calm[:-1]).max()) - 1
-    return min(old, new) >= SHORTEST_LEVEL + _OUTLAST * longest
+def _strays(ticks: Integers, splits: list[_Split]) -> Integers:
+    """The residuals, with each brief level that is left again counted as noise."""
+    lengths = np.diff([0, *(split.index for split in splits), len(ticks)])
+    levels = np.array([splits[0].before, *(split.after for split in splits)])
+    lasting = levels.copy()
+    lasting[1:-1] = np.sort([levels[:-2], levels[1:-1], levels[2:]], axis=0)[1]
+    return ticks - np.repeat(np.where(lengths <= _BRIEF, lasting, levels), lengths)
 
 
-def _is_ramp(split: _Split, ticks: Integers, model: NoiseModel) -> bool:
-    """Whether a gradual move explains the points better than the step does."""
-    points = ticks[split.start : split.stop]
-    distance = np.arange(split.start, split.stop) - split.index + 0.5
-    step = np.where(distance > 0, split.after, split.before)
-    calm = step + np.clip(points - step, -3 * TICKS, 3 * TICKS)
-    shapes = np.clip(distance / _RAMP_WIDTHS - _RAMP_CENTRES, -0.5, 0.5)
-    shapes = np.vstack([np.sign(distance), shapes])
-    shapes -= shapes.mean(axis=1, keepdims=True)
-    fitted = calm.mean() + shapes * (shapes @ calm / (shapes**2).sum(axis=1))[:, None]
-    fits = model.log_likelihood(points - np.rint(fitted).astype(np.intp)).sum(axis=1)
-    return bool(fits[1:].max() > fits[0] + _RAMP_MARGIN)
+def _outlasts_the_noise(split: _Split, strays: Integers) -> bool:
+    """Whether the shorter level lasts well beyond any other run that strayed as far."""
+    start, stop, jump = split.index, split.stop, split.after - split.before
+    if split.index - split.start < stop - start:
+        start, stop, jump = split.start, split.index, -jump
+    others = [strays[max(start - 2 * _CONTEXT, 0) : start], strays[stop : stop + 2 * _CONTEXT]]
+    strayed = np.concatenate([[0], others[0], [0], others[1], [0]]) * np.sign(jump)
+    home = np.flatnonzero(strayed <= _STRAY * abs(jump))
+    longest = int((home[1:] - home[:-1]).max()) - 1
+    return stop - start >= SHORTEST_LEVEL + _OUTLAST * longest
+
+
+def _is_gradual(split: _Split, scores: Floats) -> bool:
+    old = split.index - split.start
+    levels = np.repeat([split.before, split.after], [old, split.stop - split.index]) / TICKS
+    return is_ramp(np.clip(scores[split.start : split.stop], levels - _CLIP, levels + _CLIP), old)
