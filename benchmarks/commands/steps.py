@@ -25,6 +25,10 @@ def run(args: argparse.Namespace) -> int:
     except OSError as error:
         raise UsageError(f"cannot read {args.file}: {error.strerror}") from error
     for series in read_series(content):
-        points = [{**vars(step), "change": step.change} for step in find_steps(series.values)]
+        # JSON has no infinity, which the ratio of two extreme levels can reach.
+        points = [
+            {**vars(step), "change": min(step.change, sys.float_info.max)}
+            for step in find_steps(series.values)
+        ]
         print(json.dumps({"id": series.id, "change_points": points}))
     return 0

@@ -6,6 +6,7 @@ from benchmarks.history.series import Floats
 
 SHORTEST_LEVEL = 4
 _WINDOWS = np.array([4, 8, 16, 32, 64, 128])[:, None]
+# In standard errors, and in variances that a cut must explain.
 _PEAK = 2.5
 _PENALTY = 12.0
 

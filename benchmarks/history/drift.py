@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.history.series import Floats, Values, inflation, level, scatter, without_gaps
+from benchmarks.history.series import Floats, Values, inflation, level, without_gaps
 from benchmarks.history.steps import Step, find_steps
 
 # How many points back the present is compared with, and how many points make each level.
 _HORIZONS = ((60, 12), (60, 30), (240, 40))
 _STANDARD_ERRORS = 5.0
+_NEWEST = 12
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,28 @@ def find_drift(
     logs = np.log(numbers)
     for step in find_steps(values) if steps is None else steps:
         logs[indices < step.index] += math.log(step.after) - math.log(step.before)
-    for horizon, window in _HORIZONS:
-        if len(logs) < horizon + window:
-            break
-        then, now = level(logs[-horizon - window : -horizon]), level(logs[-window:])
-        if abs(math.expm1(now - then)) < smallest:
+    for wanted, window in _HORIZONS:
+        horizon = min(wanted, len(logs) - window)
+        if horizon < 0.8 * wanted:
             continue
-        if abs(now - then) > _STANDARD_ERRORS * _standard_error(logs[-300:], window):
-            return Drift(int(indices[-horizon - 1]), math.exp(then), math.exp(now))
+        then = level(logs[-horizon - window : -horizon])
+        shift = level(logs[-window:]) - then
+        with np.errstate(over="ignore"):
+            before, after, ratio = np.exp([then, then + shift, shift]).tolist()
+        if (
+            abs(ratio - 1) >= smallest
+            and abs(shift) > _STANDARD_ERRORS * _standard_error(logs[-300:], window)
+            # A move that lies all in the newest points may yet be called a step.
+            and (level(logs[-2 * _NEWEST : -_NEWEST]) - then) / shift >= 0.5
+        ):
+            return Drift(int(indices[-horizon - 1]), before, after)
     return None
 
 
 def _standard_error(logs: Floats, window: int) -> float:
+    """Of the difference between two levels, from the noise around a rolling median."""
     trend = np.median(np.lib.stride_tricks.sliding_window_view(logs, 31), axis=1)
-    limit = 3 * scatter(logs)
-    residuals = np.clip(logs[15:-15] - trend, -limit, limit)
-    return float(residuals.std()) * math.sqrt(2 * inflation(residuals) / window)
+    residuals = logs[15:-15] - trend
+    limit = 3 * np.quantile(np.abs(residuals), 0.8)
+    residuals = np.clip(residuals, -limit, limit)
+    return float(residuals.std()) * math.sqrt(2 * inflation(residuals, len(trend) // 31) / window)

@@ -18,6 +18,7 @@ _CAUCHY = 1 / (np.pi * (1 + _OFFSETS**2))
 # The weight, in points, of the belief that any outlier can happen.
 _PRIOR_POINTS = 6
 _BANDWIDTH = 0.55
+_LEAP = 4.0
 
 
 class NoiseModel:
@@ -31,7 +32,11 @@ class NoiseModel:
         smooth = np.convolve(counts, kernel / (kernel.sum() * _BIN), mode="same")
         density = np.interp(_WARPED, _CENTRES, smooth) * _SLOPE + _PRIOR_POINTS * _CAUCHY
         ranks = np.searchsorted(np.sort(residuals), residuals)
-        self._table: Floats = np.log(density) / inflation(ranks.astype(np.float64), levels)
+        discount = 1 / inflation(ranks.astype(np.float64), levels)
+        # Correlation explains wandering, but not a leap far outside the noise's range.
+        extent = max(np.sort(np.abs(residuals))[count * 19 // 20] / TICKS, 2)
+        leap = np.clip(np.abs(_OFFSETS) / extent - 2, 0, _LEAP)
+        self._table: Floats = discount * np.log(density) - (1 - discount) * leap
 
     def log_likelihood(self, residuals: Integers) -> Floats:
         """Of each residual, up to a constant, and discounted for autocorrelation."""

@@ -33,8 +33,8 @@ def scatter(logs: Floats, lag: int = 1) -> float:
 def despiked(logs: Floats, limit: float) -> Floats:
     """Each point, pulled to within `limit` of the median of the seven around it."""
     padded = np.concatenate([logs[3:0:-1], logs, logs[-2:-5:-1]])
-    medians = np.sort(padded[np.arange(len(logs))[:, None] + np.arange(7)])[:, 3]
-    return np.minimum(np.maximum(logs, medians - limit), medians + limit)
+    medians: Floats = np.sort(padded[np.arange(len(logs))[:, None] + np.arange(7)])[:, 3]
+    return np.clip(logs, medians - limit, medians + limit)
 
 
 def inflation(residuals: Floats, levels: int = 0) -> float:

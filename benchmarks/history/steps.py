@@ -27,12 +27,11 @@ _KEEP = 6.0
 _REPORT = 8.0
 # A step must lie within `_NEAR` points of its index with this probability, or it is drift.
 _NEAR = 3
-_PINNED = 0.7
+_PINNED = 0.8
+# In ticks around a level's first estimate.
 _LEVEL_TRIALS = np.array([-12, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 12])
-_STRAY = 0.75
-_OUTLAST = 2
+# A level this short may be a burst of noise.
 _BRIEF = 12
-_CLIP = 2.5
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,10 @@ def find_steps(values: Values, smallest: float = 0.02) -> list[Step]:
     if len(numbers) < _FEWEST_POINTS:
         return []
     logs = np.log(numbers)
+    # Without a floor, a constant or quantised series would have no scale.
     unit = max(scatter(logs), smallest / 20, 1e-6)
     scores = (logs - logs[0]) / unit
-    calm = despiked(scores, 2.5)
+    calm = despiked(scores, limit=2.5)
     cuts = propose_cuts(calm / max(scatter(calm, lag=3), 1.0))
     if not cuts:
         return []
@@ -83,9 +83,10 @@ def find_steps(values: Values, smallest: float = 0.02) -> list[Step]:
     strays = _strays(ticks, splits)
     steps = []
     for split in splits:
-        before = level(numbers[split.start : split.index])
-        after = level(numbers[split.index : split.stop])
+        before = _nearest_level(numbers[split.start : split.index][::-1], unit)
+        after = _nearest_level(numbers[split.index : split.stop], unit)
         if (
+            # The allowance keeps a step of exactly `smallest`, whatever the rounding.
             abs(after / before - 1) >= smallest - 1e-12
             and split.evidence >= _REPORT
             and _is_pinned(split)
@@ -118,20 +119,25 @@ def _settle(ticks: Integers, cuts: list[int]) -> list[_Split]:
 
 
 def _prune(ticks: Integers, edges: list[int], model: NoiseModel) -> list[_Split]:
+    """Drops the weakest cut and refits its neighbours, until all are strong enough."""
+
     def refit(number: int) -> _Split:
-        split = _split(ticks, *edges[number : number + 3], model)
+        split = _split(ticks, edges[number], edges[number + 1], edges[number + 2], model)
         if split.evidence >= _KEEP:
             edges[number + 1] = split.index
         return split
 
     splits = [refit(number) for number in range(len(edges) - 2)]
+    evidence = np.array([split.evidence for split in splits])
     while splits:
-        weakest = min(range(len(splits)), key=lambda number: splits[number].evidence)
+        weakest = int(evidence.argmin())
         if splits[weakest].evidence >= _KEEP:
             break
         del splits[weakest], edges[weakest + 1]
+        evidence = np.delete(evidence, weakest)
         for number in range(max(weakest - 1, 0), min(weakest + 1, len(splits))):
             splits[number] = refit(number)
+            evidence[number] = splits[number].evidence
     return splits
 
 
@@ -149,23 +155,31 @@ def _split(ticks: Integers, start: int, cut: int, stop: int, model: NoiseModel) 
     chances = np.exp(fits - fits.max())
     chances /= chances.sum()
     best = _centre(chances)
-    # The briefer a level, the more places there are for noise to fake it.
-    places = len(ticks[:300]) / (SHORTEST_LEVEL + min(best, len(chances) - 1 - best))
-    return _Split(
-        start=start,
-        index=start + SHORTEST_LEVEL + best,
-        stop=stop,
-        before=int(trials[heads[:, best].argmax()]),
-        after=int(trials[tails[:, best].argmax()]),
-        evidence=float(fits.max() - sums[:, -1].max()) - math.log(places),
-        chances=chances,
+    index = start + SHORTEST_LEVEL + best
+    before, after = int(trials[heads[:, best].argmax()]), int(trials[tails[:, best].argmax()])
+    # Counted, because a level could otherwise pad a few outliers with ordinary points.
+    beyond = (2 * ticks[start:stop] - before - after) * (1 if after > before else -1) > 0
+    held = min(
+        np.count_nonzero(~beyond[: index - start]), np.count_nonzero(beyond[index - start :])
     )
+    evidence = -math.inf
+    if held >= SHORTEST_LEVEL:
+        # The briefer a level, the more places there are for noise to fake it.
+        places = min(len(ticks), 2 * _CONTEXT) / min(index - start, stop - index)
+        evidence = float(fits.max() - sums[:, -1].max()) - math.log(places)
+    return _Split(start, index, stop, before, after, evidence, chances)
 
 
 def _centre(chances: Floats) -> int:
     """The index that is likeliest to be near the step and, of those alike, to be the step."""
     nearby = np.convolve(chances, np.ones(2 * _NEAR + 1))[_NEAR:-_NEAR]
     return int((nearby + 0.1 * chances).argmax())
+
+
+def _nearest_level(numbers: Floats, unit: float) -> float:
+    """The level of all the points or, where they creep away, of the first few."""
+    whole, nearest = level(numbers), level(numbers[:_BRIEF])
+    return nearest if abs(math.log(nearest) - math.log(whole)) > 1.5 * unit else whole
 
 
 def _is_pinned(split: _Split) -> bool:
@@ -185,22 +199,23 @@ def _strays(ticks: Integers, splits: list[_Split]) -> Integers:
     levels = np.array([splits[0].before, *(split.after for split in splits)])
     lasting = levels.copy()
     lasting[1:-1] = np.sort([levels[:-2], levels[1:-1], levels[2:]], axis=0)[1]
-    return ticks - np.repeat(np.where(lengths <= _BRIEF, lasting, levels), lengths)
+    baseline: Integers = np.repeat(np.where(lengths <= _BRIEF, lasting, levels), lengths)
+    return ticks - baseline
 
 
 def _outlasts_the_noise(split: _Split, strays: Integers) -> bool:
-    """Whether the shorter level lasts well beyond any other run that strayed as far."""
+    """Whether the shorter level lasts well beyond any other run that strayed about as far."""
     start, stop, jump = split.index, split.stop, split.after - split.before
     if split.index - split.start < stop - start:
         start, stop, jump = split.start, split.index, -jump
     others = [strays[max(start - 2 * _CONTEXT, 0) : start], strays[stop : stop + 2 * _CONTEXT]]
     strayed = np.concatenate([[0], others[0], [0], others[1], [0]]) * np.sign(jump)
-    home = np.flatnonzero(strayed <= _STRAY * abs(jump))
+    home = np.flatnonzero(strayed <= 0.75 * abs(jump))
     longest = int((home[1:] - home[:-1]).max()) - 1
-    return stop - start >= SHORTEST_LEVEL + _OUTLAST * longest
+    return stop - start >= SHORTEST_LEVEL + 2 * longest
 
 
 def _is_gradual(split: _Split, scores: Floats) -> bool:
     old = split.index - split.start
     levels = np.repeat([split.before, split.after], [old, split.stop - split.index]) / TICKS
-    return is_ramp(np.clip(scores[split.start : split.stop], levels - _CLIP, levels + _CLIP), old)
+    return is_ramp(np.clip(scores[split.start : split.stop], levels - 3, levels + 3), old)
