@@ -25,6 +25,8 @@ _CONTEXT = 150
 # Log likelihood ratios: to stay a boundary between levels, and to be reported.
 _KEEP = 6.0
 _REPORT = 8.0
+# A young series has not yet shown what its noise can do, so its steps need more.
+_YOUTH = 100.0
 # A step must lie within `_NEAR` points of its index with this probability, or it is drift.
 _NEAR = 3
 _PINNED = 0.8
@@ -88,7 +90,7 @@ def find_steps(values: Values, smallest: float = 0.02) -> list[Step]:
         if (
             # The allowance keeps a step of exactly `smallest`, whatever the rounding.
             abs(after / before - 1) >= smallest - 1e-12
-            and split.evidence >= _REPORT
+            and split.evidence >= _REPORT + _YOUTH / len(numbers)
             and _is_pinned(split)
             and _outlasts_the_noise(split, strays)
             and not _is_gradual(split, scores)
