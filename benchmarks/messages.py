@@ -5,6 +5,7 @@ from typing import Literal
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework, Subject
 from benchmarks.evidence import Evidence, Failure, Imported, Record, Side, Testbed
+from benchmarks.explaining.records import Explanation
 from benchmarks.home import broker_url
 from benchmarks.measuring.budget import Budget
 
@@ -14,6 +15,8 @@ LEASE_SECONDS = 60
 HEARTBEAT_SECONDS = 5
 ANY_POOL = "*"
 LEASE_HEADER = "Paceline-Lease"
+LARGEST_TRACE_BYTES = 20 * 1024 * 1024  # gzipped
+JOURNAL_BYTES = 32 * 1024
 
 
 def queue_name(pool: str) -> str:
@@ -90,12 +93,14 @@ class Order(Errand):
     known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
     failed_builds: list[Failure] = []  # as the run's other jobs found
     rerun: bool = False
+    explained: list[str] = []  # cases that need no profile, as the server has one
 
 
 class Report(Message):
     """Also the heartbeat. It holds the launches not yet acknowledged, and all else in full.
 
     `waiting` asks to be retried when CI's build is ready. `released` hands the job back.
+    `journal` and `explanations` may be left empty while they have not changed.
     """
 
     lease: str
@@ -107,6 +112,8 @@ class Report(Message):
     imported: dict[Side, Imported] = {}
     phases: dict[str, float] = {}
     spent_seconds: float = 0.0
+    explanations: dict[str, Explanation] = {}  # by case
+    journal: str = ""  # the end of the job's log
 
 
 class Receipt(Message):

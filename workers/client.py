@@ -6,7 +6,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from benchmarks.addresses import is_loopback
-from benchmarks.evidence import Testbed
+from benchmarks.evidence import Side, Testbed
 from benchmarks.messages import (
     LEASE_HEADER,
     DocsOrder,
@@ -55,9 +55,16 @@ class Server:
         return Receipt.model_validate_json(self._post(f"jobs/{job}/report", report).content)
 
     def upload_docs(self, order: Errand, commit: str, archive: IO[bytes]) -> None:
+        self._upload(order, f"docs/{commit}", archive)
+
+    def upload_trace(self, order: Errand, place: int, side: Side, trace: bytes) -> None:
+        self._upload(order, f"traces/{place}/{side}", trace)
+
+    def _upload(self, order: Errand, path: str, content: IO[bytes] | bytes) -> None:
         headers = {LEASE_HEADER: order.lease, "Content-Type": "application/gzip"}
-        path = f"jobs/{order.job}/docs/{commit}"
-        self._send(path, content=archive, headers=headers, timeout=_UPLOAD_SECONDS)
+        self._send(
+            f"jobs/{order.job}/{path}", content=content, headers=headers, timeout=_UPLOAD_SECONDS
+        )
 
     def _post(self, path: str, message: Message) -> httpx.Response:
         return self._send(path, content=message.model_dump_json())

@@ -14,7 +14,7 @@ from workers.sources import open_builder
 
 def build_docs(order: DocsOrder, server: Server, reporter: Reporter) -> None:
     """Raises BuildFailed for head. Base's docs only serve to list the pages that differ."""
-    builder = open_builder(order, reporter.stop)
+    builder = open_builder(order, reporter)
     if order.base:
         reporter.announce("building base's docs")
         with contextlib.suppress(BuildFailed, BuildNotReady):

@@ -7,15 +7,18 @@ from pathlib import Path
 
 from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
 from benchmarks.building.interpreter import InterpreterError, inspect_interpreter
+from benchmarks.config.plans import CasePlan
 from benchmarks.digest import digest
 from benchmarks.evidence import Evidence, Failure, Side, Testbed
+from benchmarks.explaining.profiling import Profile, cases_to_profile, profile_case
 from benchmarks.git import GitError
 from benchmarks.home import home
+from benchmarks.measuring.progress import Progress
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.side import SideSpec
 from benchmarks.messages import DocsOrder, Order
 from benchmarks.processes.launcher import Interrupted
-from workers.client import Server, Unreachable
+from workers.client import Refused, Server, Unreachable
 from workers.docs import build_docs
 from workers.reporter import Reporter
 from workers.sources import open_builder
@@ -34,7 +37,7 @@ def carry_out(
                 build_docs(order, server, reporter)
             else:
                 with contextlib.ExitStack() as builds:
-                    _Job(order, reporter, builds).measure(testbed)
+                    _Job(order, server, reporter, builds).measure(testbed)
         except BuildFailed as failed:
             reporter.finish("done", str(failed), failed.log)
         except Interrupted:
@@ -52,14 +55,17 @@ def carry_out(
 
 
 class _Job:
-    def __init__(self, order: Order, reporter: Reporter, builds: contextlib.ExitStack) -> None:
+    def __init__(
+        self, order: Order, server: Server, reporter: Reporter, builds: contextlib.ExitStack
+    ) -> None:
         self._order, self._reporter, self._builds = order, reporter, builds
+        self._server = server
         self._sides: list[SideSpec] = []
         self._failures: list[Failure] = []
 
     def measure(self, testbed: Testbed) -> None:
         order, reporter = self._order, self._reporter
-        builder = open_builder(order, reporter.stop)
+        builder = open_builder(order, reporter)
         driver = testbed.driver if order.plan.device == "cuda" else ""
         segment = digest(builder.recipe, order.plan.version, driver, self._add_reference())
         # Head first: its build command then cannot alter a base that is already checked.
@@ -80,11 +86,34 @@ class _Job:
             known={case.id: self._known(case.id, segment) for case in order.plan.cases},
             rerun=order.rerun,
         )
-        runner = Runner(assignment, reporter.stop, reporter.record)
+        progress = Progress(order.plan.cases, order.family, has_base=bool(order.base))
+
+        def record(runner: Runner) -> None:
+            for line in progress.news(runner.evidence):
+                reporter.journal.note(line)
+            reporter.record(runner)
+
+        runner = Runner(assignment, reporter.stop, record)
         try:
             runner.run()
         finally:
-            reporter.record(runner)
+            record(runner)
+        for case in cases_to_profile(assignment, runner.evidence):
+            if case.id not in order.explained:
+                reporter.announce(f"profiling {case.id}", segment)
+                evidence = runner.evidence[case.id]
+                self._deliver(case, profile_case(assignment, case, evidence, reporter.stop))
+
+    def _deliver(self, case: CasePlan, profile: Profile) -> None:
+        order, journal = self._order, self._reporter.journal
+        journal.note(f"{case.id}: {profile.explanation.problem or 'profiled'}")
+        self._reporter.explain(case.id, profile.explanation)
+        for side, trace in profile.traces.items():
+            try:
+                self._server.upload_trace(order, order.plan.cases.index(case), side, trace)
+            except (Refused, Unreachable) as error:
+                log.warning("job %s: %s's trace was not delivered: %s", order.job, side, error)
+                journal.note(f"{case.id}: {side}'s trace was not delivered")
 
     def _add_reference(self) -> str:
         """Returns its fingerprint. A reference that is missing stops nothing else."""
@@ -116,7 +145,8 @@ class _Job:
         try:
             try:
                 folder = build()
-            except BuildFailed:
+            except BuildFailed as failed:
+                self._reporter.journal.note(f"{side} {failed}; trying once more")
                 folder = build()
         except BuildFailed as failed:
             self._failures.append(failed.blaming(side))

@@ -6,9 +6,11 @@ import time
 from typing import Literal, Self
 
 from benchmarks.evidence import Evidence
+from benchmarks.explaining.records import Explanation
 from benchmarks.measuring.runner import Runner
 from benchmarks.messages import HEARTBEAT_SECONDS, Errand, Order, Report
 from workers.client import Refused, Server, Unreachable
+from workers.journal import Journal
 
 log = logging.getLogger(__name__)
 _DELIVERY_SECONDS = 15 * 60
@@ -28,6 +30,8 @@ class Reporter:
         self._heart = threading.Thread(target=self._beat, daemon=True)
         self.stop = threading.Event()
         self._lease_lost = False
+        self.journal = Journal()
+        self._delivered_journal = ""
 
     def __enter__(self) -> Self:
         self._heart.start()
@@ -38,6 +42,7 @@ class Reporter:
         self._heart.join()
 
     def announce(self, activity: str, segment: str = "") -> None:
+        self.journal.note(activity)
         with self._lock:
             self._latest.activity, self._latest.segment = activity, segment
         self._send()
@@ -54,9 +59,16 @@ class Reporter:
             self._unsent = True
         self._send()
 
+    def explain(self, case: str, explanation: Explanation) -> None:
+        with self._lock:
+            self._latest.explanations[case] = explanation
+            self._unsent = True
+        self._send()
+
     def finish(
         self, state: Literal["done", "waiting", "released", "failed"], why: str = "", log: str = ""
     ) -> None:
+        self.journal.note(f"{state}: {why}" if why else state)
         with self._lock:
             self._latest.state, self._latest.activity, self._latest.log = state, why, log
             self._unsent = True
@@ -80,8 +92,16 @@ class Reporter:
             if self._lease_lost or (self._latest.state != "running" and not self._unsent):
                 return True
             evidence = self._undelivered() if self._unsent else {}
+            journal = self.journal.text
+            is_news = journal != self._delivered_journal or self._latest.state != "running"
+            report = self._latest.model_copy(
+                update={
+                    "evidence": evidence,
+                    "explanations": self._latest.explanations if self._unsent else {},
+                    "journal": journal if is_news else "",
+                }
+            )
             try:
-                report = self._latest.model_copy(update={"evidence": evidence})
                 receipt = self._server.report(self._order.job, report)
             except Unreachable as error:
                 log.warning("job %s: %s", self._order.job, error)
@@ -92,7 +112,7 @@ class Reporter:
                 self.stop.set()
                 return True
             self._delivered |= {launch.id for each in evidence.values() for launch in each.launches}
-            self._unsent = False
+            self._unsent, self._delivered_journal = False, journal
             if receipt.give_way:
                 self.stop.set()
             return True

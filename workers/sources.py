@@ -1,7 +1,6 @@
 """The worker's own copy of a project's repository, and its builds."""
 
 import contextlib
-import threading
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,6 +12,7 @@ from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository
 from benchmarks.home import build_cache_bytes, home
 from benchmarks.messages import Errand
+from workers.reporter import Reporter
 
 
 def _fetch_commits(order: Errand, folder: Path) -> Repository:
@@ -34,13 +34,15 @@ def _fetch_commits(order: Errand, folder: Path) -> Repository:
         return mirror
 
 
-def open_builder(order: Errand, stop: threading.Event) -> Builder:
+def open_builder(order: Errand, reporter: Reporter) -> Builder:
+    reporter.journal.note(f"fetching {order.project} at {order.head[:10]}")
     return Builder(
         repository=_fetch_commits(order, home() / "sources"),
         subject=order.subject,
         interpreter=inspect_interpreter(order.subject.python),
         cache=BuildCache(home() / "builds", build_cache_bytes()),
-        stop=stop,
+        stop=reporter.stop,
+        on_output=reporter.journal.copy_output,
     )
 
 

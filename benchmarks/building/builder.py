@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,7 @@ class Builder:
     interpreter: Interpreter
     cache: BuildCache
     stop: threading.Event
+    on_output: Callable[[bytes], None] | None = None  # of the project's commands
 
     @property
     def recipe(self) -> str:
@@ -93,7 +94,12 @@ class Builder:
             env |= {"PYTHONPATH": str(importable), "PYTHONDONTWRITEBYTECODE": "1"}
         minutes = self.subject.build_timeout_minutes
         status, log = run_to_end(
-            ["/bin/sh", "-ec", command], env=env, cwd=source, seconds=minutes * 60, stop=self.stop
+            ["/bin/sh", "-ec", command],
+            env=env,
+            cwd=source,
+            seconds=minutes * 60,
+            stop=self.stop,
+            on_output=self.on_output,
         )
         if status == NOT_READY_STATUS:
             raise BuildNotReady(log.strip().rpartition("\n")[2][:300])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import random
 import sys
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 SEED = 20220501
 _GPU_WORKSPACES = 128 * 2**20  # cuBLAS keeps its own for good
@@ -28,6 +28,7 @@ class Context:
         self.device = device
         self.rank = rank
         self.world_size = world_size
+        self._on_phase: Callable[[str], None] | None = None
 
     @property
     def vision(self) -> Any:
@@ -42,6 +43,11 @@ class Context:
         if self.api == "torch" and self.device != "cpu":
             return wrap(model, device_ids=[self.rank])
         return wrap(model)
+
+    def phase(self, name: str) -> None:
+        """Within a step: what follows belongs to this phase. It does nothing in timed steps."""
+        if self._on_phase:
+            self._on_phase(name)
 
     def skip(self, reason: str) -> NoReturn:
         """Mark this case `skipped`."""

@@ -17,8 +17,9 @@ import time
 import traceback
 from typing import Any, Callable
 
-from . import memory
+from . import memory, phases
 from .context import Context, SkippedCase, backend_for
+from .operators import NoProfiler, profiler_for
 
 Message = Any
 CHECKED_STEPS = 3  # the third loss depends on backward, the update and its momentum
@@ -44,6 +45,7 @@ class Session:
         device = "cpu" if spec["device"] == "cpu" else f"cuda:{spec['rank']}"
         self.context = Context(framework, spec["api"], device, spec["rank"], spec["world_size"])
         self.backend = backend_for(self.context)
+        self.profiler = profiler_for(self.backend)
         settings = self.backend.start(spec["threads"], spec["rendezvous"])
         self.suite = _import_file(spec["suite_file"])
         if hasattr(self.suite, "_preload"):
@@ -96,6 +98,31 @@ class Session:
         self.losses += [loss for loss in map(_as_loss, early) if loss is not None]
         _as_loss(last)
         return {"seconds": end - start}
+
+    def time_phases(self, steps: int) -> Message:
+        assert self.step is not None
+        return {"phases": phases.time_phases(self.step, steps, self.backend)}
+
+    def time_operators(self, steps: int) -> Message:
+        """Rank 0 is profiled, and the others only keep it company."""
+
+        def run() -> None:
+            assert self.step is not None
+            for _ in range(steps):
+                self.step()
+            self.backend.synchronize()
+
+        if self.context.rank:
+            run()
+            return {}
+        try:
+            return {"operators": self.profiler.time(run, steps)}
+        except NoProfiler as missing:
+            run()
+            return {"problem": str(missing)}
+
+    def write_trace(self, path: str) -> Message:
+        return {"written": self.profiler.write_trace(path)}
 
     def finish(self, gpu_memory: bool) -> Message:
         peak = self.backend.peak_gpu_bytes() if gpu_memory else memory.peak_bytes()

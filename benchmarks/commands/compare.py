@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import json
 import math
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -20,14 +21,17 @@ from benchmarks.config.reading import ProjectFile, parse_project, read_project_f
 from benchmarks.config.schema import Config
 from benchmarks.errors import UsageError
 from benchmarks.evidence import Evidence, Side, Testbed
+from benchmarks.explaining.profiling import cases_to_profile, profile_case
+from benchmarks.explaining.records import Explanation
 from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess, needs_launch
 from benchmarks.judging.summary import run_verdict
 from benchmarks.judging.verdict import Verdict
 from benchmarks.measuring.budget import Budget, share_of
+from benchmarks.measuring.progress import Progress
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.testbed import detect_testbed
-from benchmarks.reports import figures, terminal
+from benchmarks.reports import terminal
 
 _LOG_LINES = 20
 
@@ -64,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
         progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
         comparison = _Comparison(project.config, plans, sides, progress)
         comparison.measure(minutes * 60)
+        comparison.profile()
     outcomes = comparison.outcomes()
     verdict = run_verdict(outcomes)
     comparison.print_logs()
@@ -75,6 +80,7 @@ def run(args: argparse.Namespace) -> int:
             "profile": plans[0].profile,
             "cases": [terminal.as_json(outcome) for outcome in outcomes],
             "phases": comparison.phases,
+            "explanations": terminal.explanations_as_json(outcomes, comparison.explanations),
         }
         print(json.dumps(result))
     else:
@@ -82,6 +88,7 @@ def run(args: argparse.Namespace) -> int:
         console = console if console.is_terminal else Console(width=200)
         labels = {spec.side: spec.framework.label for spec in sides.specs}
         terminal.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
+        terminal.print_causes(console, outcomes, comparison.explanations)
         console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
         console.print(f"Verdict: {verdict}")
     return int(verdict in (Verdict.SLOWER, Verdict.BROKEN))
@@ -121,7 +128,8 @@ class _Comparison:
         self._config, self._plans, self._sides, self._progress = config, plans, sides, progress
         self._cases = [case for plan in plans for case in plan.cases]
         self._evidence = {case.id: Evidence(failures=sides.failed_builds) for case in self._cases}
-        self._shown: dict[str, str] = {}
+        self._launches = Progress(self._cases, len(self._cases))
+        self.explanations: dict[str, Explanation] = {}
         self.phases: dict[str, float] = {}
 
     def measure(self, seconds: float) -> None:
@@ -131,6 +139,14 @@ class _Comparison:
             for index, plan in enumerate(waiting):
                 open_cases = [self._open_cases(each) for each in waiting[index:]]
                 seconds -= self._run(plan, share_of(seconds, open_cases[0], sum(open_cases)))
+
+    def profile(self) -> None:
+        for plan in self._plans:
+            assignment = self._assignment(plan, Budget(seconds=0))
+            for case in cases_to_profile(assignment, self._evidence):
+                self._progress.print(Text(f"{case.id}: profiling"))
+                profile = profile_case(assignment, case, self._evidence[case.id], threading.Event())
+                self.explanations[case.id] = profile.explanation
 
     def outcomes(self) -> list[Outcome]:
         return [assess(case, self._evidence[case.id], len(self._cases)) for case in self._cases]
@@ -147,8 +163,8 @@ class _Comparison:
             for case in plan.cases
         )
 
-    def _run(self, plan: SuitePlan, budget: Budget) -> float:
-        assignment = Assignment(
+    def _assignment(self, plan: SuitePlan, budget: Budget) -> Assignment:
+        return Assignment(
             plan=plan,
             sides=self._sides.specs,
             family=len(self._cases),
@@ -157,21 +173,13 @@ class _Comparison:
             cache=home(),
             known={case.id: self._evidence[case.id] for case in plan.cases},
         )
-        runner = Runner(assignment, on_progress=self._show)
+
+    def _run(self, plan: SuitePlan, budget: Budget) -> float:
+        runner = Runner(self._assignment(plan, budget), on_progress=self._show)
         self._evidence |= runner.run()
         self.phases = dict(Counter(self.phases) + Counter(runner.phases))
         return runner.spent_seconds
 
     def _show(self, runner: Runner) -> None:
-        for case in self._cases:
-            evidence = runner.evidence.get(case.id)
-            if evidence and (evidence.launches or evidence.failures):
-                outcome = assess(case, evidence, len(self._cases))
-                state = figures.verdict(outcome)
-                if outcome.time:
-                    launch = f"launch {len(evidence.launches)}"
-                    state = f"{launch}, {figures.change(outcome.time)} {state}"
-                line = f"{case.id}: {state}"
-                if self._shown.get(case.id) != line:
-                    self._shown[case.id] = line
-                    self._progress.print(Text(line))
+        for line in self._launches.news(runner.evidence):
+            self._progress.print(Text(line))

@@ -35,6 +35,14 @@ class Assignment:
     known: Mapping[str, Evidence] = field(default_factory=dict)  # to go on from, by case
     rerun: bool = False  # add launches even to the cases that are decided
 
+    def bench(self, stop: threading.Event) -> Bench:
+        plan = self.plan
+        gpus = visible_gpus()[: plan.world_size] if plan.device == "cuda" else ()
+        images = ""
+        if plan.kind == "loading":
+            images = str(Path(plan.images or synthetic_images(self.cache)).expanduser())
+        return Bench(plan, gpus, self.timeout_seconds, stop, images)
+
 
 class Runner:
     """`evidence` grows while `run` works, and `on_progress` is called after each addition."""
@@ -47,11 +55,8 @@ class Runner:
     ) -> None:
         self._assignment, self._on_progress = assignment, on_progress
         plan = assignment.plan
-        gpus = visible_gpus()[: plan.world_size] if plan.device == "cuda" else ()
-        images = ""
-        if plan.kind == "loading":
-            images = str(Path(plan.images or synthetic_images(assignment.cache)).expanduser())
-        bench = Bench(plan, gpus, assignment.timeout_seconds, stop or threading.Event(), images)
+        bench = assignment.bench(stop or threading.Event())
+        gpus = bench.gpus
         self._launcher = Launcher(bench)
         self.evidence = {
             case.id: assignment.known.get(case.id, Evidence()).model_copy(deep=True)

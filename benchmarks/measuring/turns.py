@@ -130,6 +130,16 @@ def take_turns(
     return samples, conditions
 
 
+def warm_up(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> int:
+    """Bring the sides to where timed turns would begin. Returns the steps in a turn."""
+    _prepare(sides, case)
+    _take_cold_steps(sides, bench)
+    _pin(sides, case, bench)
+    group = _Group(sides, itertools.count(), case.step_multiple)
+    group.warm_up()
+    return group.steps
+
+
 def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
     """Nothing is timed here, so the sides work at once, on every core."""
     for side in sides:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -24,7 +24,10 @@ class Interrupted(Exception):
 
 
 class ProcessTree:
-    """Output goes to `output` if given; otherwise its last `LOG_BYTES` are kept as `log`."""
+    """Output goes to `output` if given; otherwise its last `LOG_BYTES` are kept as `log`.
+
+    `on_output` then gets each piece of it as it comes, from another thread.
+    """
 
     def __init__(
         self,
@@ -34,7 +37,9 @@ class ProcessTree:
         cwd: Path | None = None,
         pass_fds: Sequence[int] = (),
         output: IO[bytes] | None = None,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> None:
+        self._on_output = on_output
         self._lifeline, keepers_end = socket.socketpair()
         with keepers_end:
             arguments = [str(keepers_end.fileno()), ",".join(map(str, pass_fds)), *command]
@@ -64,6 +69,8 @@ class ProcessTree:
             while chunk := os.read(pipe.fileno(), LOG_BYTES):
                 self._tail += chunk
                 del self._tail[:-LOG_BYTES]
+                if self._on_output:
+                    self._on_output(chunk)
 
     @property
     def log(self) -> str:
@@ -157,9 +164,10 @@ def run_to_end(
     cwd: Path | None,
     seconds: float,
     stop: threading.Event,
+    on_output: Callable[[bytes], None] | None = None,
 ) -> tuple[int | None, str]:
     """The command's exit status, or None if it ran out of time, and its log."""
-    tree = ProcessTree(command, env=env, cwd=cwd)
+    tree = ProcessTree(command, env=env, cwd=cwd, on_output=on_output)
     deadline = time.monotonic() + seconds
     try:
         while (status := tree.wait(0.1)) is None and time.monotonic() < deadline:

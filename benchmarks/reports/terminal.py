@@ -10,6 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from benchmarks.evidence import Side
+from benchmarks.explaining.causes import explain
+from benchmarks.explaining.records import Explanation
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.verdict import Judgement, Verdict
 from benchmarks.measuring.stopwatch import PHASES
@@ -38,6 +40,32 @@ def print_table(console: Console, outcomes: Sequence[Outcome], reference: str) -
     for outcome in outcomes:
         for remark in figures.remarks(outcome):
             console.print(Text(f"{outcome.case.id}: {remark}"))
+
+
+def print_causes(
+    console: Console, outcomes: Sequence[Outcome], explanations: Mapping[str, Explanation]
+) -> None:
+    for case, causes in _causes(outcomes, explanations).items():
+        console.print(Text("\n  ".join([f"Why {case} is slower:", *causes])))
+
+
+def explanations_as_json(
+    outcomes: Sequence[Outcome], explanations: Mapping[str, Explanation]
+) -> dict[str, Any]:
+    return {
+        case: {"causes": causes, **explanations.get(case, Explanation()).model_dump()}
+        for case, causes in _causes(outcomes, explanations).items()
+    }
+
+
+def _causes(
+    outcomes: Sequence[Outcome], explanations: Mapping[str, Explanation]
+) -> dict[str, list[str]]:
+    return {
+        outcome.case.id: causes
+        for outcome in outcomes
+        if (causes := explain(outcome, outcomes, explanations.get(outcome.case.id)))
+    }
 
 
 def describe_phases(phases: Mapping[str, float]) -> str:

@@ -31,7 +31,9 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], Any]:
     )
 
     def step() -> Any:
+        context.phase("optimizer")
         optimizer.zero_grad()
+        context.phase("forward")
         output = model(images)
         target = next(labels)
         loss: Any
@@ -39,7 +41,9 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], Any]:
             loss = sum(criterion(logits, target) for logits in output if logits is not None)
         else:
             loss = criterion(output, target)
+        context.phase("backward")
         loss.backward()
+        context.phase("optimizer")
         optimizer.step()
         return loss.detach()
 

@@ -1,0 +1,37 @@
+"""A line for each launch, with the verdict so far."""
+
+from collections.abc import Mapping, Sequence
+
+from benchmarks.config.plans import CasePlan
+from benchmarks.evidence import Evidence
+from benchmarks.judging.assess import assess
+from benchmarks.reports import figures
+
+
+class Progress:
+    def __init__(self, cases: Sequence[CasePlan], family: int, *, has_base: bool = True) -> None:
+        self._cases, self._family, self._has_base = cases, family, has_base
+        self._told = {case.id: (0, 0, "") for case in cases}
+
+    def news(self, evidence: Mapping[str, Evidence]) -> list[str]:
+        """Of the cases whose evidence has grown since the last call."""
+        lines = []
+        for case in self._cases:
+            if (own := evidence.get(case.id)) is None:
+                continue
+            extent = (len(own.launches), len(own.failures), own.skipped)
+            if extent != self._told[case.id]:
+                failures = own.failures[self._told[case.id][1] :]
+                self._told[case.id] = extent
+                lines += [f"{case.id}: {each.side} {each.message}" for each in failures]
+                lines.append(f"{case.id}: {self._state(case, own)}")
+        return lines
+
+    def _state(self, case: CasePlan, evidence: Evidence) -> str:
+        launch = f"launch {len(evidence.launches)}"
+        if evidence.launches and not self._has_base:
+            return launch
+        outcome = assess(case, evidence, self._family)
+        if outcome.time:
+            return f"{launch}, {figures.change(outcome.time)} {figures.verdict(outcome)}"
+        return figures.verdict(outcome)
