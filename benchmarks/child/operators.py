@@ -89,7 +89,7 @@ class Profiler:
 class OneFlowProfiler(Profiler):
     def load(self) -> Any:
         core = self.backend.core
-        if core.sysconfig.with_cuda() and not core.cuda.is_available():
+        if core._oneflow_internal.flags.with_cuda() and not core.cuda.is_available():
             raise NoProfiler("the profiler of OneFlow's CUDA build aborts without a GPU")
         return super().load()
 

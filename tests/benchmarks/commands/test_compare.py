@@ -32,6 +32,8 @@ def test_a_slower_revision_exits_1(compare, repo):
     assert (status, case["name"], case["verdict"]) == (1, "own/default", "slower")
     assert case["low"] <= case["change"] <= case["high"]
     assert "own/default: launch 1" in err
+    (cause,) = json.loads(out)["explanations"]["own/default"]["causes"]
+    assert "this build has no torch.profiler" in cause
 
 
 def test_a_faster_folder_exits_0_with_a_table(compare, tmp_path):
