@@ -12,12 +12,19 @@ COMMANDS: Commands = {
     "serve": ("paceline.serve", "run the web server, the scheduler and a worker"),
     "project": ("dashboard.commands.project", "add, change or show a project"),
     **STANDALONE,
+    "upload": ("benchmarks.commands.upload", "send result files to a server"),
+    "backfill": ("dashboard.commands.backfill", "fill the history from old comments or commits"),
     "calibrate": ("dashboard.commands.calibrate", "count false alarms and catches on a worker"),
-    "token": ("dashboard.commands.token", "create or revoke a token for a worker or for CI"),
+    "token": ("dashboard.commands.token", "create or revoke a token for a worker or the API"),
     "github": ("dashboard.commands.github", "connect to GitHub with an App or a token"),
     "doctor": ("dashboard.commands.doctor", "check the installation, and say how to mend it"),
+    "backup": ("dashboard.commands.backup", "write the database and stored files to one archive"),
+    "restore": ("dashboard.commands.restore", "load a backup into an empty installation"),
     "worker": ("workers.command", "measure jobs for a server"),
-    "scheduler": ("dashboard.commands.scheduler", "poll repositories and sweep the queue"),
+    "scheduler": (
+        "dashboard.commands.scheduler",
+        "poll repositories, sweep the queue, find alerts",
+    ),
 }
 
 

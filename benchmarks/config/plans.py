@@ -1,9 +1,9 @@
 """Turns a configuration into the concrete cases that one pool measures."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from benchmarks.config.schema import CaseRules, Config, Profile, Rules, Suite, SuiteKind
+from benchmarks.config.schema import CaseRules, Config, Pool, Profile, Rules, Suite, SuiteKind
 from benchmarks.digest import digest
 from benchmarks.evidence import Record
 from benchmarks.judging.verdict import Limits
@@ -105,6 +105,22 @@ def count_cases(config: Config, suite: str) -> int:
 
 def count_run_cases(config: Config) -> int:
     return sum(count_cases(config, suite) for suite in config.suites)
+
+
+def known_cases(config: Config, pools: Iterable[Pool] | None = None) -> list[str]:
+    """The ids that these pools may measure; by default, all pools."""
+    profiles = {each for pool in pools or config.pools.values() for each in _profiles(pool)}
+    return [
+        case_id
+        for profile in sorted(profiles)
+        for name, suite in config.suites.items()
+        for case_id, _ in list_cases(name, suite, profile)
+    ]
+
+
+def _profiles(pool: Pool) -> list[Any]:
+    by_device = {"auto": ["full", "quick"], "cuda": ["full"], "cpu": ["quick"]}
+    return [pool.profile] if pool.profile else by_device[pool.device]
 
 
 def list_cases(name: str, suite: Suite, profile: Profile) -> list[tuple[str, dict[str, Any]]]:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from benchmarks.config.bot import Automerge, Docs, Gate, GitHub, Measure
 from benchmarks.config.fields import Section
-from benchmarks.config.plans import list_cases
+from benchmarks.config.plans import known_cases, list_cases
 from benchmarks.config.schema import (
     BUILT_IN_SUITES,
     KEYS_BY_KIND,
@@ -182,28 +182,18 @@ def _suite_problems(config: Config) -> Iterator[str]:
 
 
 def _case_problems(config: Config) -> Iterator[str]:
-    def ids(pools: Iterable[Pool]) -> list[str]:
-        profiles = {each for pool in pools for each in _profiles(pool)}
-        return [
-            case_id
-            for profile in sorted(profiles)
-            for name, suite in config.suites.items()
-            for case_id, _ in list_cases(name, suite, profile)
-        ]
-
-    named = [(["cases", case], ids(config.pools.values())) for case in config.cases]
+    # An upload may bring any case.
+    own = [case for case in config.cases if not config.uploads_only]
+    named = [(["cases", case], known_cases(config)) for case in own]
     for name, pool in config.pools.items():
-        named += [(["pools", name, "floors", case], ids([pool])) for case in pool.floors]
+        named += [
+            (["pools", name, "floors", case], known_cases(config, [pool])) for case in pool.floors
+        ]
         if pool.floors and not config.reference:
             yield f"pools.{name}.floors: a floor needs a reference; add a [reference] table"
     for place, known in named:
         if place[-1] not in known:
             yield f"{_key([*place])}: no such case; {_suggest(place[-1], dict.fromkeys(known))}"
-
-
-def _profiles(pool: Pool) -> list[Any]:
-    by_device = {"auto": ["full", "quick"], "cuda": ["full"], "cpu": ["quick"]}
-    return [pool.profile] if pool.profile else by_device[pool.device]
 
 
 def _check_suite_source(source: str) -> None:

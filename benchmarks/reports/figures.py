@@ -1,10 +1,14 @@
 """How each figure is spelled, everywhere."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.verdict import Judgement, Verdict
 
 NOTHING = "–"
+_OTHER_WORDS = {Verdict.SLOWER: "worse", Verdict.FASTER: "better"}
 _MEMORY_WORDS = {Verdict.SLOWER: "more", Verdict.FASTER: "less"}
 
 
@@ -17,6 +21,25 @@ def duration(seconds: float) -> str:
 
 def size(count: float) -> str:
     return f"{count / 2**30:.2f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
+
+
+def quantity(value: float | None, unit: str) -> str:
+    if value is None:
+        return NOTHING
+    if unit == "s" and 1e-9 <= value < 1e6:
+        return duration(value)
+    if unit == "B" and 10 * 2**20 <= value < 2**50:
+        return size(value)
+    return f"{value:,.0f} {unit}".strip() if 1000 <= value < 1e15 else f"{value:.4g} {unit}".strip()
+
+
+def metric_verdict(verdict: Verdict, unit: str) -> str:
+    """Only times and rates are slower or faster."""
+    return verdict if unit == "s" or unit.endswith("/s") else _OTHER_WORDS.get(verdict, verdict)
+
+
+def tally(verdicts: Iterable[str]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).items())
 
 
 def percent(fraction: float) -> str:

@@ -76,6 +76,14 @@ def has_label(labels: Collection[str], wanted: str) -> bool:
     return wanted.casefold() in {label.casefold() for label in labels}
 
 
+def slowdown_key(case: str, pool: str) -> str:
+    return f"a slowdown of {case} (pool {pool})"
+
+
+def memory_key(case: str, pool: str) -> str:
+    return f"more memory in {case} (pool {pool})"
+
+
 def decide(
     config: bot.Gate,
     labels: Collection[str],
@@ -113,12 +121,11 @@ def _objections(config: bot.Gate, measurement: Measurement) -> Iterator[Objectio
         elif outcome.verdict is Verdict.BROKEN:
             yield Objection(MISSING, f"base is broken in {case.id}", Result.NOT_MEASURED)
         if outcome.time and outcome.verdict is Verdict.SLOWER and outcome.slower_by != "memory":
-            yield _rise(
-                f"a slowdown of {where}", f"{case.id} is slower", outcome.time, case.threshold
-            )
+            key = slowdown_key(case.id, measurement.pool)
+            yield _rise(key, f"{case.id} is slower", outcome.time, case.threshold)
         if outcome.memory and outcome.memory.verdict is Verdict.SLOWER:
-            text = f"{case.id} needs more memory"
-            yield _rise(f"more memory in {where}", text, outcome.memory, case.memory_threshold)
+            key, text = memory_key(case.id, measurement.pool), f"{case.id} needs more memory"
+            yield _rise(key, text, outcome.memory, case.memory_threshold)
         if outcome.different_work:
             yield Objection(f"another result in {where}", f"{case.id} computes another result")
         elif outcome.verdict is Verdict.INCONCLUSIVE and config.inconclusive == "fail":

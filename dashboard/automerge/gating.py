@@ -16,7 +16,7 @@ from dashboard.automerge.gate import (
 )
 from dashboard.projects.models import PullRequest
 from dashboard.results.store import run_outcomes
-from dashboard.runs.models import Run, State
+from dashboard.runs.models import NOT_MEASURED, Run, State
 from dashboard.runs.outlook import able_workers
 from dashboard.runs.pulls import is_outdated, present_runs
 
@@ -35,6 +35,8 @@ def gate_of(pull: PullRequest) -> Gate:
     config = pull.project.config
     if pull.hold in _SKIPPING_HOLDS:
         return Gate(Result.SKIPPED, is_required(config.gate, pull.labels), pull.hold_reason)
+    if config.uploads_only:
+        return Gate(Result.SKIPPED, False, "this project's results are uploaded")
     runs = {run.pool: run for run in present_runs(pull)}
     measurements = [_measurement(pull, pool, runs.get(pool)) for pool in config.pools]
     waivers = [
@@ -62,6 +64,8 @@ def _measurement(pull: PullRequest, pool: str, run: Run | None) -> Measurement:
         missing = f"pool {pool} has no live worker"
     elif failed := run.jobs.filter(state=State.FAILED).first():
         missing = f"suite {failed.suite} was not measured"
+    elif run.verdict == NOT_MEASURED:
+        missing = f"the samples of pool {pool} were voided"
     elif run.verdict == Verdict.SKIPPED:
         missing = f"pool {pool} compared no case"
     return Measurement(pool, run_outcomes(run), missing=missing, finished_at=run.finished_at)

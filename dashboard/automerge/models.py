@@ -11,6 +11,7 @@ class Standing(models.Model):
     state = models.CharField(max_length=20)
     reasons = models.JSONField(default=list)  # [{"text", "url"}]
     retried_jobs = models.JSONField(default=list)  # failed on this head, and passed on a retry
+    ci_jobs = models.JSONField(default=list)  # [{"name", "state", "url"}]
     updating_since = models.DateTimeField(null=True)  # it has the project's one branch update
     updating_head = models.CharField(max_length=64, blank=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from dashboard.automerge.jobs import CiJob
+from dashboard.automerge.jobs import CiJob, JobState, latest_attempts, passed_on_retry
 from dashboard.automerge.models import Standing
 from dashboard.automerge.state import Phase, Reason, State, reason
 from dashboard.projects.models import PullRequest
@@ -15,9 +15,10 @@ def note(pull: PullRequest, title: str, details: Sequence[Reason] = (), actor: s
 
 
 @transaction.atomic
-def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ()) -> None:
+def record_state(pull: PullRequest, state: State, attempts: Sequence[CiJob] = ()) -> None:
     standing, is_new = Standing.objects.get_or_create(pull_request=pull)
-    reasons, flaky = list(state.reasons), [reason(job.name, job.url) for job in retried]
+    reasons = list(state.reasons)
+    flaky = [reason(job.name, job.url) for job in passed_on_retry(attempts)]
     if fresh := [job for job in flaky if job not in standing.retried_jobs]:
         note(pull, "Passed on a retry", fresh)
     # Jobs end one by one, and a line for each would bury the rest.
@@ -31,4 +32,9 @@ def record_state(pull: PullRequest, state: State, retried: Sequence[CiJob] = ())
     if changed and not still_waiting and not (is_new and state.phase is Phase.OFF):
         note(pull, f"Automerge: {state.phase}", reasons)
     standing.state, standing.reasons, standing.retried_jobs = state.phase, reasons, flaky
-    standing.save(update_fields=["state", "reasons", "retried_jobs"])
+    if pull.state == PullRequest.State.OPEN:
+        latest = sorted(
+            latest_attempts(attempts), key=lambda job: (job.state is JobState.PASSED, job.name)
+        )
+        standing.ci_jobs = [{"name": j.name, "state": j.state, "url": j.url} for j in latest]
+    standing.save(update_fields=["state", "reasons", "retried_jobs", "ci_jobs"])

@@ -12,8 +12,7 @@ from django.conf import settings
 from benchmarks.errors import UsageError
 from benchmarks.reports import figures
 from dashboard.commands.database import migrate
-from dashboard.commands.project import find_project
-from dashboard.forges.polling import poll
+from dashboard.commands.project import find_project, require_poll
 from dashboard.results.calibration import describe_calibration
 from dashboard.results.store import run_outcomes
 from dashboard.runs.calibrating import queue_calibration
@@ -33,11 +32,7 @@ def run(args: argparse.Namespace) -> int:
     pools = list(project.config.pools)
     if args.pool and args.pool not in pools:
         raise UsageError(f"--pool: there is no {args.pool!r}; choose from {', '.join(pools)}")
-    if not project.tip:
-        poll(project)
-        project.refresh_from_db()
-    if not project.tip:
-        raise UsageError(f"the repository has not been read yet. {project.poll_error}")
+    require_poll(project)
     runs = [
         queue_calibration(project, pool, Run.Priority.RERUN)
         for pool in ([args.pool] if args.pool else pools)

@@ -7,6 +7,7 @@ from benchmarks.config.plans import count_run_cases
 from benchmarks.config.reading import read_project_file
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
+from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.projects.models import Project
 
@@ -37,6 +38,13 @@ def run(args: argparse.Namespace) -> int:
         f"cases: {count_run_cases(config)}; pools: {', '.join(config.pools)}."
     )
     return 0
+
+
+def require_poll(project: Project) -> None:
+    poll(project, wait=True)
+    project.refresh_from_db()
+    if not project.tip:
+        raise UsageError(f"the repository has not been read yet. {project.poll_error}")
 
 
 def find_project(name: str | None) -> Project:

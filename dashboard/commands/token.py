@@ -1,4 +1,4 @@
-"""Create or revoke a token: a worker's, or with --scope one for a project's CI."""
+"""Create or revoke a token: a worker's, or with --scope one for a project's API."""
 
 import argparse
 import sys
@@ -21,13 +21,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     use.add_argument(
         "--pool", type=_slug, default="default", help="the pool that the worker serves"
     )
-    use.add_argument("--scope", choices=ApiToken.Scope.values, help="what CI may upload")
+    use.add_argument(
+        "--scope", choices=ApiToken.Scope.values, action="append", help="for the API; repeatable"
+    )
     create.add_argument("--project", help="with --scope; needed when there are several")
+    actions.add_parser("list", help="print the names and uses of all tokens")
     actions.add_parser("revoke", help="make a token useless").add_argument("name", type=_slug)
 
 
 def run(args: argparse.Namespace) -> int:
     migrate()
+    if args.action == "list":
+        for worker in Worker.objects.exclude(token_hash="").order_by("name"):
+            print(f"{worker}: worker of pool {worker.pool}")
+        for token in ApiToken.objects.order_by("name"):
+            print(f"{token}: {token.scope} in project {token.project}")
+        return 0
     workers = Worker.objects.filter(name=args.name)
     uploaders = ApiToken.objects.filter(name=args.name)
     if args.action == "revoke":

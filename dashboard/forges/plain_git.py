@@ -12,7 +12,8 @@ from dashboard.automerge.timeline import record_state
 from dashboard.forges.remote import Proposal, Remote
 from dashboard.previews.store import follow_head
 from dashboard.projects.models import Project, PullRequest, Refresh
-from dashboard.runs.pulls import align_runs
+from dashboard.runs.pulls import align_runs, copy_verdict
+from dashboard.uploads.judging import follow_merge_base
 
 _WHILE_PENDING = timedelta(minutes=5)
 
@@ -23,6 +24,8 @@ def refresh(project: Project, key: str) -> timedelta | None:
         return None
     align_runs(pull, strict=verdict_matters(pull))
     follow_head(pull)
+    follow_merge_base(pull)
+    copy_verdict(pull)
     gate, config = gate_of(pull), project.config
     facts = Facts(gate, has_label(pull.labels, config.automerge.label), pull.state)
     record_state(pull, decide_state(config, facts))

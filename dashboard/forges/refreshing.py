@@ -17,10 +17,10 @@ from dashboard.github.connecting import connection_of, link_project
 from dashboard.github.models import Link
 from dashboard.github.refresh import refresh
 from dashboard.github.repository import Repo
-from dashboard.projects.models import Project, Refresh
+from dashboard.projects.models import Project, Refresh, Tally
 
 log = logging.getLogger(__name__)
-_AFTER_A_CRASH = timedelta(minutes=10)
+_AFTER_A_CRASH = timedelta(minutes=2)
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=15), timedelta(minutes=15)
 _MOST_IN_ONE_GO = 50
 
@@ -29,6 +29,8 @@ Refresher = Callable[[str], timedelta | None]
 
 def refresh_due(project: Project) -> None:
     """Does nothing while another is at it. A mark that comes during a refresh is kept."""
+    if project.synthetic:
+        project.refreshes.update(due_at=None)
     lock = FileLock(mirror_path(project).with_suffix(".refresh"), timeout=0)
     with contextlib.suppress(Timeout), lock:
         due = project.refreshes.filter(due_at__lte=timezone.now()).order_by("due_at")
@@ -47,8 +49,10 @@ def _refresh(project: Project, item: Refresh) -> None:
             later, failures = run(item.key), 0
     except RateLimited as limit:
         later, error = max(limit.until - timezone.now(), later or _FIRST_RETRY), str(limit)
+        Tally.add(Tally.Name.FORGE, project.pk, type(limit).__name__)
     except (GitHubError, GitError) as problem:
         error = str(problem)
+        Tally.add(Tally.Name.FORGE, project.pk, type(problem).__name__)
     except Exception as bug:
         log.exception("the refresh of %s of %s failed", item.key, project)
         error = f"Paceline hit {type(bug).__name__}; see the scheduler's log"

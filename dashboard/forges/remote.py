@@ -26,6 +26,7 @@ class Proposal:
 class BranchCommit:
     sha: str
     parent: str
+    merged_head: str
     position: int
     subject: str
     committed_at: datetime
@@ -38,7 +39,7 @@ class Remote:
     def fetch(self) -> str:
         """Returns the default branch's tip."""
         config = self._config
-        refspecs = ["+refs/heads/*:refs/heads/*"]
+        refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
         if config.pull_requests != "branches" and not config.github:
             refspecs.append("+refs/pull/*/head:refs/pull/*/head")
         self._mirror.run(
@@ -54,7 +55,8 @@ class Remote:
 
     def proposals(self, tip: str) -> list[Proposal]:
         fields = "%(refname)%00%(objectname)%00%(committerdate:unix)%00%(authorname)%00%(subject)"
-        rows = [line.split("\0", 4) for line in self._lines("for-each-ref", f"--format={fields}")]
+        listed = self._lines("for-each-ref", f"--format={fields}", "refs/heads", "refs/pull")
+        rows = [line.split("\0", 4) for line in listed]
         merged = set(self._lines("for-each-ref", "--format=%(refname)", f"--merged={tip}"))
         branches = [row for row in rows if row[0].startswith("refs/heads/")]
         pulls = [row for row in rows if row[0].startswith("refs/pull/")]
@@ -97,20 +99,39 @@ class Remote:
         lines = self._lines("for-each-ref", "--format=%(refname) %(objectname)", prefix)
         return {ref: head for ref, _, head in (line.rpartition(" ") for line in lines)}
 
-    def first_parents(self, tip: str, most: int) -> list[BranchCommit]:
+    def tags(self) -> dict[str, tuple[str, datetime]]:
+        """Those of commits, with their dates."""
+        fields = ["refname:lstrip=2", "creatordate:unix", "objecttype", "objectname"]
+        layout = " ".join(f"%({field})" for field in [*fields, "*objecttype", "*objectname"])
+        rows = (
+            line.rstrip().split(" ")
+            for line in self._lines("for-each-ref", f"--format={layout}", "refs/tags")
+        )
+        return {
+            name: (sha, _time(when))
+            for name, when, *_, kind, sha in rows
+            if kind == "commit" and len(name) <= _LONGEST_KEY
+        }
+
+    def first_parents(self, tip: str, most: int | None = None) -> list[BranchCommit]:
         """Newest first."""
         count = int(self._mirror.run("rev-list", "--count", "--first-parent", tip))
         lines = self._lines(
-            "log", "--first-parent", f"-{most}", "--format=%H%x00%P%x00%ct%x00%s", tip
+            "log", "--first-parent", f"-{most or count}", "--format=%H%x00%P%x00%ct%x00%s", tip
         )
         return [
-            BranchCommit(sha, parents.partition(" ")[0], count - index, subject, _time(when))
+            BranchCommit(sha, *_two(parents), count - index, subject, _time(when))
             for index, (sha, parents, when, subject) in enumerate(s.split("\0", 3) for s in lines)
         ]
 
     def _lines(self, *arguments: str) -> list[str]:
         # Not splitlines: a subject may hold a form feed or U+2028.
         return [line for line in self._mirror.run(*arguments).split("\n") if line]
+
+
+def _two(parents: str) -> tuple[str, str]:
+    first, second, *_ = [*parents.split(), "", ""]
+    return first, second
 
 
 def _key(ref: str) -> str:

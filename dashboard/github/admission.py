@@ -36,17 +36,18 @@ def store_open(
         pull.hold = Hold.APPROVAL
     pull.ref, pull.head, pull.base = f"refs/pull/{key}/head", remote.head.sha, base
     pull.state, pull.closed_at = PullRequest.State.OPEN, None
-    _describe(pull, remote)
+    describe(pull, remote)
     pull.save()
     return pull
 
 
 def store_closed(pull: PullRequest, remote: payloads.Pull) -> None:
-    _describe(pull, remote)
+    describe(pull, remote)
+    pull.merge_commit = (remote.merge_commit_sha or "") if remote.merged else ""
     pull.close(PullRequest.State.MERGED if remote.merged else PullRequest.State.CLOSED)
 
 
-def _describe(pull: PullRequest, remote: payloads.Pull) -> None:
+def describe(pull: PullRequest, remote: payloads.Pull) -> None:
     pull.title, pull.target, pull.forge_url = remote.title, remote.base.ref, remote.html_url
     pull.labels = [label.name for label in remote.labels]
 

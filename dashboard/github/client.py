@@ -50,6 +50,7 @@ class Client:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.installation_id: int | None = None
+        self._headers = httpx.Headers()  # of the last answer
         self._http = httpx.Client(
             base_url=connection.api_url,
             headers={
@@ -119,8 +120,18 @@ class Client:
         except httpx.HTTPError as error:
             raise Unavailable(f"no answer to {method} {request.url.path}: {error!r}") from None
         if answer.is_success:
+            self._headers = answer.headers
             return answer
         raise self._failure(answer)
+
+    def keep_reserve(self, share: float) -> None:
+        """For bulk work: raises once less than that share of the hourly limit is left."""
+        names = ("remaining", "limit", "reset")
+        told = [self._headers.get(f"x-ratelimit-{name}", "") for name in names]
+        if all(map(str.isdecimal, told)):
+            remaining, limit, reset = map(int, told)
+            if remaining < share * limit and reset > time.time():
+                raise RateLimited(datetime.fromtimestamp(reset, UTC))
 
     def _failure(self, answer: httpx.Response) -> GitHubError:
         if answer.is_server_error:

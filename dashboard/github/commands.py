@@ -19,8 +19,9 @@ from dashboard.github.repository import Repo
 from dashboard.pages.markdown_text import plain
 from dashboard.projects.models import PullRequest
 from dashboard.runs import scheduling
+from dashboard.runs.actions import approve_head
 from dashboard.runs.models import UNFINISHED
-from dashboard.runs.pulls import align_runs, docs_run, present_runs
+from dashboard.runs.pulls import docs_run, present_runs
 
 _NO_ACCESS = "Commands need write access to this repository."
 
@@ -134,10 +135,7 @@ def _approve(pull: PullRequest, author: str, rest: str) -> str:
         raise _Declined("Give the full SHA: a short one can be made to match another commit.")
     if pull.may_run:
         return f"{pull.head[:10]} may already run."
-    pull.approvals.create(commit=pull.head, actor=author)
-    pull.may_run, pull.hold = True, "" if pull.hold == PullRequest.Hold.APPROVAL else pull.hold
-    pull.save(update_fields=["may_run", "hold"])
-    align_runs(pull)
+    approve_head(pull, author)
     return f"Approved {pull.head[:10]}. A later push needs a new approval."
 
 

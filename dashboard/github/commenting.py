@@ -3,7 +3,7 @@
 from dashboard.automerge.gate import Result
 from dashboard.github.models import Tracked
 from dashboard.github.postings import Thread
-from dashboard.pages.pull_comment import write_alarm, write_pull_comment
+from dashboard.pages.pull_comment import write_alarm, write_blame, write_pull_comment
 from dashboard.pages.pull_view import PullView
 from dashboard.projects.models import PullRequest
 
@@ -24,6 +24,10 @@ def publish_comments(thread: Thread, pull: PullRequest, tracked: Tracked, view: 
         tracked.save(update_fields=["alarmed", "alarms"])
     if mode != "off" and (wanted or not first):
         thread.put(_SUMMARY, write_pull_comment(view).markdown, repost=is_open)
+    for found in pull.bisections.all() if mode != "off" else []:
+        thread.put(
+            f"bisection {found.pk}", write_blame(found.said, view.site + found.get_absolute_url())
+        )
     for command in (
         pull.project.commands.filter(number=int(pull.key)).exclude(reply="").order_by("pk")
     ):
@@ -36,4 +40,5 @@ def publish_comments(thread: Thread, pull: PullRequest, tracked: Tracked, view: 
 def _has_news(view: PullView) -> bool:
     blocks = view.gate.required and view.gate.result in (Result.FAILED, Result.NOT_MEASURED)
     faster = any(run.verdict == "faster" for run in view.runs)
-    return view.is_bad or blocks or faster or view.needs_approval
+    uploaded = bool(view.uploads and view.uploads.verdict in ("slower", "broken", "faster"))
+    return view.is_bad or blocks or faster or uploaded or view.needs_approval

@@ -1,5 +1,6 @@
 """Reads what automerge decides on."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,6 +9,7 @@ from dashboard.automerge.gating import gate_of
 from dashboard.automerge.jobs import CiJob, JobState
 from dashboard.automerge.state import Facts
 from dashboard.github import payloads
+from dashboard.github.client import Refused
 from dashboard.github.pushes import pushed_by_outsider
 from dashboard.github.repository import Repo
 from dashboard.projects.models import PullRequest
@@ -33,12 +35,18 @@ class Reading:
 def read_facts(
     repo: Repo, pull: PullRequest, remote: payloads.Pull, comparison: payloads.Comparison | None
 ) -> Reading:
-    """A pull request with no part in automerge costs no request."""
+    """Of a pull request with no part in automerge only the CI jobs are read, for its page."""
     config = pull.project.config
     labelled = has_label([label.name for label in remote.labels], config.automerge.label)
     facts = Facts(gate_of(pull), labelled, pull.state)
     was_removed = pull.removals.filter(head=pull.head).exists()
-    if pull.state != PullRequest.State.OPEN or not (labelled or was_removed):
+    if pull.state != PullRequest.State.OPEN:
+        return Reading(facts)
+    if not (labelled or was_removed):
+        with contextlib.suppress(Refused):  # nothing else needs the permission
+            facts = replace(
+                facts, attempts=[] if pull.hold == pull.Hold.DORMANT else _attempts(repo, pull)
+            )
         return Reading(facts)
     events = [
         event

@@ -45,6 +45,8 @@ class Pull(BaseModel):
     labels: list[Named] = []
     draft: bool = False
     merged: bool = False
+    merge_commit_sha: Sha | None = None  # of a trial merge, until it is merged
+    closed_at: datetime | None = None
     mergeable: bool | None = None
     changed_files: int = 0
     html_url: str = ""
@@ -69,6 +71,12 @@ class Comment(Identified):
     user: User | None = None
     body: str | None = None
     created_at: datetime
+
+
+class ListedComment(Comment):
+    issue_url: str
+    html_url: str = ""
+    updated_at: datetime
 
 
 class Review(BaseModel):

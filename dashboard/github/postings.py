@@ -14,12 +14,12 @@ from dashboard.projects.models import PullRequest
 
 # A request that got no answer may still be carried out for this long.
 UNANSWERED_WAIT = timedelta(seconds=60)
-_MARK = "<!-- paceline"
+MARK = "<!-- paceline"
 
 
 def is_ours(comment: payloads.Comment, login: str) -> bool:
     """With a token, the login may also be a person's."""
-    return bool(comment.user and comment.user.login == login and _MARK in (comment.body or ""))
+    return bool(comment.user and comment.user.login == login and MARK in (comment.body or ""))
 
 
 class Thread:
@@ -35,7 +35,7 @@ class Thread:
 
     def put(self, key: str, text: str, *, marked: bool = True, repost: bool = False) -> None:
         """A comment that a person deleted stays so, unless `repost`."""
-        mark = f"{_MARK} {self._pull.project.name} {key} -->" if marked else ""
+        mark = f"{MARK} {self._pull.project.name} {key} -->" if marked else ""
         body = f"{text.strip()}\n\n{mark}".strip()
         posting, _ = self._pull.postings.get_or_create(key=key)
         if found := self._find(posting, mark):

@@ -7,7 +7,6 @@ from datetime import timedelta
 from benchmarks.git import GitError
 from dashboard.automerge.gate import Result
 from dashboard.automerge.gating import verdict_matters
-from dashboard.automerge.jobs import passed_on_retry
 from dashboard.automerge.state import Phase, decide_state
 from dashboard.automerge.timeline import record_state
 from dashboard.github import payloads
@@ -26,7 +25,8 @@ from dashboard.github.repository import Repo, missing_is_fine
 from dashboard.pages.pull_view import view_pull
 from dashboard.previews.store import follow_head
 from dashboard.projects.models import PullRequest
-from dashboard.runs.pulls import align_runs
+from dashboard.runs.pulls import align_runs, copy_verdict
+from dashboard.uploads.judging import follow_merge_base
 
 _SOON, _WHEN_STALE, _WHEN_IDLE = timedelta(seconds=15), timedelta(minutes=30), timedelta(hours=6)
 _POLLS_WHEN_ACTIVE = 3
@@ -54,6 +54,8 @@ def refresh(repo: Repo, link: Link, number: int) -> timedelta | None:
         return None
     align_runs(pull, strict=verdict_matters(pull))
     follow_head(pull)
+    follow_merge_base(pull)
+    copy_verdict(pull)
     return _Refresh(repo, link, pull).finish(remote, comparison)
 
 
@@ -102,7 +104,7 @@ class _Refresh:
         # A command that could not be read may be the one that stops this merge.
         if not self._problems:
             state = advance(repo, pull, state)
-        record_state(pull, state, passed_on_retry(facts.attempts))
+        record_state(pull, state, facts.attempts)
         announce_removal(thread, pull, facts)
         if state.unsettled or (facts.labelled and facts.mergeable is None):
             return _SOON

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterator
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -83,6 +84,13 @@ class Repo:
 
     def comments(self, number: int) -> list[payloads.Comment]:
         return self._all(payloads.Comment, f"/issues/{number}/comments")
+
+    def comments_since(self, since: datetime | None) -> Iterator[payloads.ListedComment]:
+        """Of all issues and pull requests, by their last edit."""
+        query = {"since": f"{since:%Y-%m-%dT%H:%M:%SZ}"} if since else {}
+        path = f"{self._root}/issues/comments"
+        for each in self.client.pages(path, sort="updated", direction="asc", **query):
+            yield parse(payloads.ListedComment, each)
 
     def reviews(self, number: int) -> list[payloads.Review]:
         return self._all(payloads.Review, f"/pulls/{number}/reviews")

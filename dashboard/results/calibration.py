@@ -57,9 +57,9 @@ def _smallest_caught(planted: Sequence[Outcome]) -> float | None:
     return min(sizes, default=None)
 
 
-def describe_calibration(testbed: Testbed, project_id: int) -> str:
+def describe_calibration(testbed: Testbed, *projects: int) -> str:
     """False alarms add up over all calibrations; the detectable change is the latest one's."""
-    calibrations = testbed.calibrations.filter(run__project=project_id)
+    calibrations = testbed.calibrations.filter(run__project__in=projects)
     if not (latest := calibrations.order_by("pk").last()):
         return "not calibrated yet"
     sums = calibrations.aggregate(

@@ -1,42 +1,74 @@
 """Turns default-branch results into history."""
 
-from typing import Any
+from collections.abc import Iterator
 
 from benchmarks.evidence import Side
-from benchmarks.judging.assess import Totals
+from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.verdict import Verdict
+from dashboard.results.history import put_points, repack
 from dashboard.results.models import Point, Series
 from dashboard.runs.models import Job, Run
 
+_UNITS = {Series.Metric.TIME: "s", Series.Metric.MEMORY: "B"}
 
-def metric_values(totals: Totals) -> dict[str, float]:
-    values: dict[str, float] = {Series.Metric.TIME: totals.step_seconds}
+
+def metric_values(totals: Totals) -> dict[Series.Metric, float]:
+    values = {Series.Metric.TIME: totals.step_seconds}
     return values | ({Series.Metric.MEMORY: totals.peak_bytes} if totals.peak_bytes else {})
 
 
 def record_points(job: Job) -> None:
+    """Makes the job's points match its results, which may have lost a side or been voided."""
     run = job.run
     if run.kind != Run.Kind.BRANCH or job.testbed_id is None:
         return
-    config = run.config
-    commits = run.project.commits.filter(sha__in=[run.head, run.base]).in_bulk().values()
-    by_sha = {commit.sha: commit for commit in commits}
+    stored = Point.objects.filter(
+        commit__project=run.project_id,
+        commit__sha__in=[run.head, run.base],
+        segment=job.segment,
+        series__testbed=job.testbed_id,
+        series__case__in=[case.id for case in job.plan.cases],
+    )
+    known = {(point.series_id, point.commit_id): point for point in stored}
+    wanted = []
+    for side, point in _points_of(job):
+        earlier = known.pop((point.series_id, point.commit_id), None)
+        # A base only stands in for a commit that has no run of its own.
+        if side is not Side.BASE or earlier is None or earlier.run_id == run.pk:
+            wanted.append(point)
+    put_points(wanted)
+    if lost := [point for point in known.values() if point.run_id == run.pk]:
+        Point.objects.filter(pk__in=[point.pk for point in lost]).delete()
+        repack({each.series_id for each in lost}, min(each.commit.position or 0 for each in lost))
+
+
+def _points_of(job: Job) -> Iterator[tuple[Side, Point]]:
+    assert job.testbed_id
+    run, config = job.run, job.run.config
+    commits = {each.sha: each for each in run.project.commits.filter(sha__in=[run.head, run.base])}
     for result in job.results.all():
-        for side, totals in result.outcome.totals.items():
-            commit = by_sha.get(run.base if side is Side.BASE else run.head)
+        outcome = result.outcome
+        for side, totals in outcome.totals.items():
+            commit = commits.get(run.base if side is Side.BASE else run.head)
             framework = config.reference if side is Side.REFERENCE else config.subject
-            if commit is None or framework is None:
+            if commit is None or framework is None or side in outcome.broken_sides:
                 continue
             for metric, value in metric_values(totals).items():
                 series, _ = Series.objects.get_or_create(
                     project_id=run.project_id,
                     case=result.case,
                     metric=metric,
+                    unit=_UNITS[metric],
                     framework=framework.label,
                     testbed_id=job.testbed_id,
                 )
-                place: dict[str, Any] = {"series": series, "commit": commit, "segment": job.segment}
-                if side in result.outcome.broken_sides:
-                    Point.objects.filter(run=run, **place).delete()
-                # A base only stands in for a commit that has no run of its own.
-                elif side is not Side.BASE or not Point.objects.filter(**place).exclude(run=run):
-                    Point.objects.update_or_create(**place, defaults={"value": value, "run": run})
+                point = Point(series=series, commit=commit, segment=job.segment, run=run)
+                point.value = value
+                point.proven_change = _proven(outcome, metric) if side is Side.HEAD else None
+                yield side, point
+
+
+def _proven(outcome: Outcome, metric: Series.Metric) -> float | None:
+    judgement = outcome.time if metric == Series.Metric.TIME else outcome.memory
+    called = judgement and judgement.verdict in (Verdict.SLOWER, Verdict.FASTER)
+    return judgement.change if judgement and called else None

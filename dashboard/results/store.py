@@ -2,35 +2,39 @@
 
 from collections.abc import Mapping
 
-from benchmarks.config.plans import count_run_cases
+from django.db.models import QuerySet
+
 from benchmarks.evidence import Evidence, Failure, Launch
 from benchmarks.judging.assess import Outcome, assess, needs_launch
 from dashboard.results.models import Result, StoredLaunch
 from dashboard.runs.models import Job, Run
 
 
-def known_evidence(job: Job, segment: str | None = None) -> dict[str, Evidence]:
-    """Launches of every run on this head, base and testbed; failures of this job alone.
+def pooled_launches(job: Job) -> QuerySet[StoredLaunch]:
+    """Those of every run on this head, base and testbed, oldest first.
 
     Pooling is why a rerun cannot wash a slowdown away. Each calibration stands by itself.
     """
     run = job.run
-    known = {case.id: Evidence() for case in job.plan.cases}
-    launches = StoredLaunch.objects.filter(
+    launches = StoredLaunch.objects.order_by("pk").filter(
         job__run__project=run.project_id,
         job__run__kind=run.kind,
         job__run__head=run.head,
         job__run__base=run.base,
         testbed=job.testbed_id,
-        case__in=known,
     )
-    if run.kind == Run.Kind.CALIBRATION:
-        launches = launches.filter(job=job)
+    return launches.filter(job=job) if run.kind == Run.Kind.CALIBRATION else launches
+
+
+def known_evidence(job: Job, segment: str | None = None) -> dict[str, Evidence]:
+    """The pooled launches that count, and the failures of this job alone."""
+    known = {case.id: Evidence() for case in job.plan.cases}
+    launches = pooled_launches(job).filter(case__in=known, void=None)
     if segment is not None:
         launches = launches.filter(segment=segment)
-    for case, samples in launches.order_by("pk").values_list("case", "samples"):
+    for case, samples in launches.values_list("case", "samples"):
         known[case].launches.append(Launch.model_validate(samples))
-    for result in job.results.filter(case__in=known):
+    for result in [] if job.void_id else job.results.filter(case__in=known):
         known[result.case].failures = [Failure.model_validate(each) for each in result.failures]
         known[result.case].skipped = result.skipped
     return known
@@ -53,7 +57,7 @@ def store_evidence(job: Job, reported: Mapping[str, Evidence]) -> None:
         for launch in evidence.launches
     ]
     StoredLaunch.objects.bulk_create(new, ignore_conflicts=True)
-    pooled, family = known_evidence(job, job.segment), count_run_cases(job.run.config)
+    pooled, family = known_evidence(job, job.segment), job.run.family
     for name, evidence in reported.items():
         place, case = cases[name]
         whole = evidence.model_copy(update={"launches": pooled[name].launches})
@@ -67,8 +71,17 @@ def store_evidence(job: Job, reported: Mapping[str, Evidence]) -> None:
         Result.objects.update_or_create(job=job, case=name, defaults=fields)
 
 
+def judge_again(job: Job) -> None:
+    known, cases = known_evidence(job, job.segment), {case.id: case for case in job.plan.cases}
+    for result in job.results.filter(case__in=cases):
+        case = cases[result.case]
+        outcome = assess(case, known[case.id], job.run.family, has_base=bool(job.run.base))
+        result.judged = outcome.model_dump(mode="json")
+        result.save(update_fields=["judged"])
+
+
 def run_outcomes(run: Run) -> list[Outcome]:
-    return [result.outcome for result in Result.objects.filter(job__run=run).defer("failures")]
+    return [result.outcome for result in Result.objects.filter(job__run=run).only("judged")]
 
 
 def failed_builds(run: Run) -> list[Failure]:
@@ -80,7 +93,7 @@ def failed_builds(run: Run) -> list[Failure]:
 
 def cheapest_open_launch(job: Job) -> tuple[int, float]:
     """How many of the job's cases want another launch, and the seconds of the cheapest."""
-    known, family = known_evidence(job, job.segment), count_run_cases(job.run.config)
+    known, family = known_evidence(job, job.segment), job.run.family
     costs = [
         launches[-1].wall_seconds if (launches := known[case.id].launches) else 0.0
         for case in job.plan.cases

@@ -1,0 +1,1 @@
+"""Finds the steps in history, groups them into alerts, bisects those, and tells people."""

@@ -1,0 +1,190 @@
+"""Brings the stored steps in line with the points that have changed."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Q
+from filelock import FileLock, Timeout
+
+from benchmarks.config.plans import rules_for
+from dashboard.alerts.finding import Found, find_changes, find_recovered, has_drifted_back
+from dashboard.alerts.grouping import regroup
+from dashboard.alerts.models import Kind, Step
+from dashboard.forges.mirror import mirror_path
+from dashboard.projects.models import Project
+from dashboard.results.history import NO_POINTS, Points, read_with_lead, segment_number
+from dashboard.results.models import Point, Series
+
+_LEAD = 300  # points before the first changed one that the detector is shown
+_REVISED = 100  # of those, the newest may gain or lose a step; older ones are settled
+_SHIFT = 4  # points by which a step may move, and still be the same one
+_SERIES_AT_ONCE = 200
+
+
+def check_project(project: Project) -> None:
+    """Does nothing while another is at it. Points that arrive meanwhile are checked next time."""
+    with (
+        contextlib.suppress(Timeout),
+        FileLock(mirror_path(project).with_suffix(".alerts"), timeout=0),
+    ):
+        due = project.series.exclude(unchecked_from=None).order_by("case", "pk")
+        waiting = list(due)
+        for start in range(0, len(waiting), _SERIES_AT_ONCE):
+            _check(project, waiting[start : start + _SERIES_AT_ONCE])
+
+
+def _check(project: Project, due: Sequence[Series]) -> None:
+    config = project.config
+    reference = config.reference.label if config.reference else None
+    starts: dict[tuple[str, str, str, int], int] = {}
+    for series in due:
+        start = series.unchecked_from or 0
+        starts[series.subject_matter] = min(start, starts.get(series.subject_matter, start))
+    related = project.series.filter(case__in={series.case for series in due})
+    everyone = [series for series in related if series.subject_matter in starts]
+    points = read_with_lead({each.pk: starts[each.subject_matter] for each in everyone}, _LEAD)
+    controls = {s.subject_matter: points[s.pk] for s in everyone if s.framework == reference}
+    proven = _proven(project, points)
+    stored = defaultdict(list)
+    for step in Step.objects.filter(_within(points)):
+        stored[step.series_id].append(step)
+    changes = []
+    for series in everyone:
+        own, is_reference = points[series.pk], series.framework == reference
+        control = NO_POINTS if is_reference else controls.get(series.subject_matter, NO_POINTS)
+        smallest = rules_for(config, series.case).limits(series.metric).threshold
+        drift = max(smallest, config.alerts.drift_percent / 100)
+        found = find_changes(own, control, proven[series.pk], smallest, drift)
+        if is_reference:
+            found = [replace(each, cause=Step.Cause.MACHINE) for each in found]
+        changes.append((series, found))
+    with transaction.atomic():
+        touched: set[int] = set()
+        changed = [
+            series
+            for series, found in changes
+            if _store(
+                series,
+                points[series.pk],
+                starts[series.subject_matter],
+                found,
+                stored[series.pk],
+                touched,
+            )
+        ]
+        for series in changed:
+            _mark_recovered(series, touched)
+        if changed:
+            regroup(project, changed, touched)
+    _mark_checked(due)
+
+
+def _within(points: Mapping[int, Points]) -> Q:
+    """Steps among these points. With none left, a series' earlier steps are all in question."""
+    first = min(
+        (int(each["position"][0]) if len(each) >= _LEAD else 0 for each in points.values()),
+        default=0,
+    )
+    return Q(series__in=points) & (Q(position__gte=first) | Q(kind=Kind.DRIFT, recovered=False))
+
+
+def _proven(project: Project, points: Mapping[int, Points]) -> defaultdict[int, list[Found]]:
+    first = min((int(each["position"][0]) for each in points.values() if len(each)), default=0)
+    called = Point.objects.filter(
+        series__in=points, proven_change__isnull=False, commit__position__gte=first
+    )
+    columns = ("series", "segment", "commit__position", "value", "proven_change", "run__base")
+    rows = list(called.values_list(*columns))
+    bases = project.commits.filter(sha__in={row[-1] for row in rows}).exclude(position=None)
+    positions = dict(bases.values_list("sha", "position"))
+    proven = defaultdict(list)
+    for series, segment, at, value, change, base in rows:
+        if (since := positions.get(base)) and at and change:
+            levels = value / (1 + change), value
+            found = Found(Kind.STEP, segment_number(segment), since, at, at, *levels, proven=True)
+            proven[series].append(found)
+    return proven
+
+
+def _store(
+    series: Series,
+    points: Points,
+    start: int,
+    found: Sequence[Found],
+    stored: list[Step],
+    touched: set[int],
+) -> bool:
+    """Whether anything changed. The alerts that this concerns are added to `touched`."""
+    positions = points["position"]
+    earlier = int(np.searchsorted(positions, start))
+    settled = int(positions[earlier - _REVISED]) if earlier > _REVISED else 0
+    slack = _SHIFT * math.ceil(np.ptp(positions) / len(positions)) if len(positions) else 0
+    # A drift is a remark on the history as it then stood, so only a change of that revises it.
+    lasting = [step for step in stored if step.kind == Kind.DRIFT and step.position < start]
+    lasting = [step for step in lasting if not any(each.explains(step) for each in found)]
+    unmatched = [step for step in stored if step not in lasting]
+    edited = []
+    for each in sorted(found, key=lambda each: not each.proven):
+        if any(each.meets(step) for step in lasting):
+            continue
+        alike = [step for step in unmatched if each.meets(step, slack)]
+        step = min(alike, key=lambda step: abs(step.position - each.position), default=None)
+        if step:
+            unmatched.remove(step)
+        if each.position >= settled and not (step and _is_current(step, each)):
+            step = step or Step(series=series)
+            vars(step).update(asdict(each))
+            edited.append(step)
+    for step in lasting:
+        if not step.recovered and has_drifted_back(step, points):
+            step.recovered = True
+            edited.append(step)
+    gone = [step for step in unmatched if step.position >= settled]
+    touched.update(step.alert_id for step in [*edited, *gone] if step.alert_id)
+    for step in edited:
+        step.save()
+    for step in gone:
+        step.delete()
+    return bool(edited or gone)
+
+
+def _is_current(step: Step, found: Found) -> bool:
+    """Levels move a little with every point, which is not worth a write."""
+    same = all(
+        getattr(step, name) == getattr(found, name)
+        for name in ("since", "position", "until", "cause", "proven")
+    )
+    return same and abs(math.log(step.after) - math.log(step.before) - found.size) < 0.05 * abs(
+        found.size
+    )
+
+
+def _mark_recovered(series: Series, touched: set[int]) -> None:
+    steps = list(series.steps.filter(kind=Kind.STEP, cause=Step.Cause.CODE).order_by("position"))
+    sign = -1 if series.higher_is_better else 1
+    recovered = find_recovered([sign * (math.log(s.after) - math.log(s.before)) for s in steps])
+    for index, step in enumerate(steps):
+        if step.recovered != (index in recovered):
+            step.recovered = index in recovered
+            step.save(update_fields=["recovered"])
+            touched.update([step.alert_id] if step.alert_id else [])
+
+
+def _mark_checked(due: Iterable[Series]) -> None:
+    by_revision = defaultdict(list)
+    for series in due:
+        by_revision[series.revision].append(series.pk)
+    for revision, numbers in by_revision.items():
+        with transaction.atomic():
+            unchanged = Series.objects.filter(pk__in=numbers, revision=revision)
+            free = list(
+                unchanged.select_for_update(no_key=True, skip_locked=True).values_list(
+                    "pk", flat=True
+                )
+            )
+            Series.objects.filter(pk__in=free).update(unchecked_from=None)

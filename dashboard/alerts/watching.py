@@ -1,0 +1,79 @@
+"""Notices the troubles that no step shows: a broken branch, a dead pool, stale results."""
+
+from datetime import timedelta
+
+from django.db.models import Max
+from django.urls import reverse
+from django.utils import timezone
+
+from benchmarks.evidence import Side
+from benchmarks.judging.verdict import Verdict
+from benchmarks.messages import ANY_POOL
+from dashboard.alerts.notices import announce
+from dashboard.projects.models import Project
+from dashboard.runs.models import Job, Run, State, Testbed, Worker
+from dashboard.runs.outlook import unserved_pools
+
+_DEAD_AFTER = timedelta(minutes=15)
+_RUNS_READ = 50
+
+
+def watch(project: Project) -> None:
+    _watch_branch(project)
+    _watch_pools(project)
+    _watch_freshness(project)
+
+
+def _watch_branch(project: Project) -> None:
+    """A breakage goes by the first of the runs in a row that it broke."""
+    runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
+    recent = list(runs.exclude(verdict="").order_by("-pk")[:_RUNS_READ])
+    for pool in project.config.measuring_pools:
+        first = None
+        for run in (each for each in recent if each.pool == pool and each.worst):
+            if run.verdict != Verdict.BROKEN or not run.worst.get("breaks_head"):
+                break
+            first = run
+            if run.worst["at_fault"] == Side.HEAD:
+                break
+        else:
+            first = first if len(recent) < _RUNS_READ else None  # it was told long ago
+        if first:
+            branch = project.config.default_branch
+            text = f"{branch} is broken at {first.head[:10]}, in {first.worst['case']}."
+            announce(project, f"broken {first.head}", text, first.get_absolute_url())
+
+
+def _watch_pools(project: Project) -> None:
+    long_ago = timezone.now() - _DEAD_AFTER
+    for pool in unserved_pools(project):
+        workers = Worker.objects.filter(pool__in=[pool, ANY_POOL])
+        last = workers.aggregate(seen=Max("seen_at"), busy=Max("busy_at"))
+        waiting = Job.objects.filter(state=State.QUEUED, run__project=project, run__pool=pool)
+        is_new = last["seen"] and long_ago < last["seen"] < timezone.now() - _DEAD_AFTER / 10
+        if waiting.filter(not_before__lt=long_ago).exists() and not is_new:
+            text = f"Pool {pool} has work, and no live worker that can take it."
+            announce(project, f"dead {pool} {last['busy']}", text, reverse("workers"))
+
+
+def _watch_freshness(project: Project) -> None:
+    """Stale means that the branch has moved on without them, not that it is quiet."""
+    days = project.config.alerts.stale_days
+    limit = timezone.now() - timedelta(days=days)
+    charted = project.series.exclude(last_position=None).values("testbed")
+    for newest in charted.annotate(position=Max("last_position"), at=Max("changed_at")):
+        if newest["at"] is None or newest["at"] > limit:
+            continue
+        following = project.commits.filter(position=newest["position"] + 1).first()
+        # What had ended well before it arrived here is an import of retired hardware.
+        if following and newest["at"] - timedelta(days=days) < following.committed_at < limit:
+            testbed = Testbed.objects.get(pk=newest["testbed"])
+            text = (
+                f"{testbed} has had no result for {days:g} days, although there are newer commits."
+            )
+            announce(
+                project,
+                f"stale {testbed.pk} {following.position}",
+                text,
+                project.get_absolute_url(),
+            )

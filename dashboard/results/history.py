@@ -1,0 +1,168 @@
+"""Writes points, and reads the default branch's history back as arrays.
+
+Points are the truth. Blocks hold a packed copy in branch order, so that a chart or an alert check
+reads a few rows in place of thousands. Writers hold the series' row locks.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+from django.db import transaction
+from django.db.models import F, Q, Value
+from django.db.models.functions import Coalesce, Greatest, Least
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from dashboard.results.models import Block, Point, Series
+
+BLOCK_POSITIONS = 256
+# Stored. Changing it needs a migration that packs all blocks again.
+RECORD = np.dtype([("position", "<i4"), ("value", "<f8"), ("segment", "<u4"), ("imported", "?")])
+Points = NDArray[np.void]
+NO_POINTS: Points = np.empty(0, RECORD)
+
+
+def segment_number(segment: str) -> int:
+    return zlib.crc32(segment.encode())
+
+
+@transaction.atomic(savepoint=False)
+def put_points(points: Sequence[Point]) -> None:
+    """Each takes the place of any other of its series, commit and segment."""
+    _lock({point.series_id for point in points})
+    Point.objects.bulk_create(
+        points,
+        batch_size=2000,
+        update_conflicts=True,
+        update_fields=["value", "run", "imported", "proven_change"],
+        unique_fields=["series", "commit", "segment"],
+    )
+    fresh = _by_block(
+        (point.series_id, point.commit.position, point.value, point.segment, point.imported)
+        for point in points
+        if point.commit.position
+    )
+    if not fresh:
+        return
+    stored = Block.objects.filter(
+        series__in={series for series, _ in fresh}, number__in={number for _, number in fresh}
+    )
+    blocks = dict(fresh)
+    for series, number, packed in stored.values_list("series", "number", "packed"):
+        if (new := fresh.get((series, number))) is not None:
+            old = np.frombuffer(packed, RECORD)
+            blocks[series, number] = np.concatenate([old[~np.isin(_keys(old), _keys(new))], new])
+    _save(blocks)
+    spans: dict[int, list[int]] = defaultdict(list)
+    for (series, _), new in fresh.items():
+        spans[series] += [int(new["position"].min()), int(new["position"].max())]
+    alike = defaultdict(list)
+    for series, positions in spans.items():
+        alike[min(positions), max(positions)].append(series)
+    for (first, last), same in alike.items():
+        _mark(same, first, last_position=Greatest(Coalesce("last_position", 0), Value(last)))
+
+
+@transaction.atomic(savepoint=False)
+def repack(series: Collection[int], start: int = 0) -> None:
+    """After points were deleted, or commits from position `start` on have moved."""
+    _lock(series)
+    first_block = start // BLOCK_POSITIONS
+    Block.objects.filter(series__in=series, number__gte=first_block).delete()
+    for one in series:
+        points = Point.objects.filter(
+            series=one, commit__position__gte=first_block * BLOCK_POSITIONS
+        )
+        columns = ("series", "commit__position", "value", "segment", "imported")
+        _save(_by_block(points.order_by("pk").values_list(*columns)))
+        newest = Block.objects.filter(series=one).order_by("-number").first()
+        last = int(np.frombuffer(newest.packed, RECORD)["position"][-1]) if newest else None
+        _mark([one], start, last_position=last)
+
+
+def read_points(
+    series: Collection[int], first: int = 0, last: int | None = None
+) -> dict[int, Points]:
+    """Each series' points from position `first` to `last`, in branch order."""
+    wanted = Q(number__gte=first // BLOCK_POSITIONS)
+    if last is not None:
+        wanted &= Q(number__lte=last // BLOCK_POSITIONS)
+    parts: dict[int, list[bytes | memoryview]] = {one: [] for one in series}
+    blocks = Block.objects.filter(wanted, series__in=series).order_by("series", "number")
+    for one, packed in blocks.values_list("series", "packed"):
+        parts[one].append(packed)
+    found = {}
+    for one, packs in parts.items():
+        points = np.frombuffer(b"".join(packs), RECORD)
+        positions = points["position"]
+        end = len(points) if last is None else np.searchsorted(positions, last, "right")
+        found[one] = points[np.searchsorted(positions, first) : end]
+    return found
+
+
+def read_with_lead(
+    starts: Mapping[int, int], lead: int, last: int | None = None
+) -> dict[int, Points]:
+    """Each series' points from its own start on, and the `lead` points before that."""
+    found: dict[int, Points] = {}
+    lacking, reach = dict(starts), 2 * lead
+    while lacking:
+        # Series that ended long ago are read apart, or they would drag the others' whole past in.
+        newest = max(lacking.values())
+        near = [one for one, start in lacking.items() if start >= newest - reach]
+        first = max(0, newest - 2 * reach)
+        for one, points in read_points(near, first, last).items():
+            earlier = int(np.searchsorted(points["position"], lacking[one]))
+            if earlier >= lead or first == 0:
+                found[one] = points[max(0, earlier - lead) :]
+                del lacking[one]
+        reach *= 8
+    return found
+
+
+def _lock(series: Collection[int]) -> None:
+    rows = Series.objects.filter(pk__in=series).order_by("pk").select_for_update(no_key=True)
+    list(rows.values_list("pk"))
+
+
+def _by_block(
+    rows: Iterable[tuple[int, int | None, float, str, bool]],
+) -> dict[tuple[int, int], Points]:
+    records = defaultdict(list)
+    for series, position, value, segment, imported in rows:
+        assert position is not None
+        record = position, value, segment_number(segment), imported
+        records[series, position // BLOCK_POSITIONS].append(record)
+    return {key: np.array(found, RECORD) for key, found in records.items()}
+
+
+def _keys(points: Points) -> NDArray[np.int64]:
+    return np.asarray(points["position"].astype(np.int64) << 32 | points["segment"])
+
+
+def _save(blocks: Mapping[tuple[int, int], Points]) -> None:
+    Block.objects.bulk_create(
+        [
+            Block(
+                series_id=series,
+                number=number,
+                packed=points[np.argsort(points["position"], kind="stable")].tobytes(),
+            )
+            for (series, number), points in blocks.items()
+        ],
+        batch_size=200,
+        update_conflicts=True,
+        update_fields=["packed"],
+        unique_fields=["series", "number"],
+    )
+
+
+def _mark(series: Collection[int], start: int, **more: object) -> None:
+    Series.objects.filter(pk__in=series).update(
+        unchecked_from=Least(Coalesce("unchecked_from", start), Value(start)),
+        revision=F("revision") + 1,
+        changed_at=timezone.now(),
+        **more,
+    )

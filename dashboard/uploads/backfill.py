@@ -1,0 +1,171 @@
+"""Turns an earlier bot's comments into history. Reading one twice changes nothing."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+
+from benchmarks.errors import UsageError
+from benchmarks.formats.detect import read_results
+from benchmarks.formats.speed_stats import docs_links, has_speed_stats, label_removals
+from dashboard.automerge.state import reason
+from dashboard.github import payloads
+from dashboard.github.admission import describe
+from dashboard.github.postings import MARK
+from dashboard.github.repository import Repo, missing_is_fine
+from dashboard.projects.models import Project, PullRequest
+from dashboard.results.history import put_points
+from dashboard.results.models import Point
+from dashboard.uploads.models import UploadedResult
+from dashboard.uploads.storing import Origin, store_upload
+
+# Under a page, so that each stretch is one request, and an edit meanwhile cannot shift a page.
+_STRETCH = 90
+_RESERVE = 0.2  # of the hourly limit, which the bot needs too
+
+
+class Reader:
+    def __init__(
+        self, project: Project, repo: Repo, authors: Collection[str], *, restart: bool
+    ) -> None:
+        self._project, self._repo = project, repo
+        self._authors = {author.lower() for author in authors}
+        self.cursor, _ = project.backfills.get_or_create(authors=" ".join(sorted(self._authors)))
+        if restart:
+            self.cursor.read_until = None
+        self._seen: set[int] = set()
+        self._pulls: dict[int, PullRequest | None] = {}
+        self.counts: Counter[str] = Counter()
+        self.problems: list[str] = []
+
+    def read_stretch(self) -> bool:
+        """False when there is no comment left. After an error, call it again."""
+        since = self.cursor.read_until and self.cursor.read_until - timedelta(seconds=1)
+        self._repo.client.keep_reserve(_RESERVE)
+        unseen = (each for each in self._repo.comments_since(since) if each.id not in self._seen)
+        stretch = list(itertools.islice(unseen, _STRETCH))
+        for comment in stretch:
+            self._read(comment)
+            self._seen.add(comment.id)
+            self.counts["comments"] += 1
+            self.cursor.read_until = comment.updated_at
+            self.cursor.save()
+        return len(stretch) == _STRETCH
+
+    def _read(self, comment: payloads.ListedComment) -> None:
+        body, author = comment.body or "", comment.user.login if comment.user else ""
+        if author.lower() not in self._authors or MARK in body:
+            return
+        links, jobs, has_stats = docs_links(body), label_removals(body), has_speed_stats(body)
+        number = comment.issue_url.rpartition("/")[2]
+        if not (links or jobs or has_stats) or not (pull := self._pull(int(number))):
+            return
+        with transaction.atomic():
+            if links:
+                PullRequest.objects.filter(pk=pull.pk).update(old_docs_url=links[-1])
+                self._note(pull, comment, "docs links", "Docs preview", links[-1], links[-1])
+            for job in jobs:
+                title = "Automerge: label removed"
+                self._note(
+                    pull, comment, "label removals", title, f"{job} failed", comment.html_url
+                )
+            if has_stats:
+                self._store_stats(pull, comment, author)
+
+    def _note(
+        self,
+        pull: PullRequest,
+        comment: payloads.Comment,
+        kind: str,
+        title: str,
+        text: str,
+        url: str,
+    ) -> None:
+        entry = {"at": comment.created_at, "title": f"Imported. {title}"}
+        if not any(each.details[0]["text"] == text for each in pull.timeline.filter(**entry)):
+            pull.timeline.create(details=[reason(text, url)], **entry)
+            self.counts[kind] += 1
+
+    def _store_stats(self, pull: PullRequest, comment: payloads.Comment, author: str) -> None:
+        name = f"comment {comment.id}"
+        origin = Origin(author, name, pull_key=pull.key, comment=(comment.id, comment.created_at))
+        try:
+            upload, is_new = store_upload(
+                self._project, read_results((comment.body or "").encode()), origin
+            )
+        except UsageError as problem:
+            self.problems.append(f"{name} on {pull}: {problem}")
+            return
+        self.counts["speed stats"] += is_new
+        self.problems += [f"{name} on {pull}: {note}" for note in upload.notes if is_new]
+
+    def _pull(self, number: int) -> PullRequest | None:
+        """None for an issue."""
+        if number not in self._pulls:
+            self._repo.client.keep_reserve(_RESERVE)
+            pull = None
+            with missing_is_fine():
+                pull = self._store_pull(self._repo.pull(number))
+            self._pulls[number] = pull
+        return self._pulls[number]
+
+    def _store_pull(self, remote: payloads.Pull) -> PullRequest:
+        """What a refresh has stored is left alone, and nothing is queued."""
+        key, closed = str(remote.number), PullRequest.State.MERGED if remote.merged else "closed"
+        new = PullRequest(
+            project=self._project,
+            key=key,
+            ref=f"refs/pull/{key}/head",
+            author=remote.user.login if remote.user else "",
+            head=remote.head.sha,
+            state=PullRequest.State.OPEN if remote.state == "open" else closed,
+            pushed_at=remote.closed_at or remote.updated_at,
+            closed_at=remote.closed_at,
+            hold=PullRequest.Hold.DORMANT,
+            may_run=False,
+        )
+        describe(new, remote)
+        PullRequest.objects.bulk_create([new], ignore_conflicts=True)
+        stored = self._project.pull_requests.filter(key=key)
+        if remote.merged:
+            stored.update(merge_commit=remote.merge_commit_sha or "")
+        return stored.get()
+
+
+def chart_merged(project: Project) -> tuple[int, int]:
+    """Puts each merged pull request's last results, for each GPU, at its merge.
+
+    Returns how many stand on the branch, and how many were merged elsewhere.
+    """
+    imported = project.uploads.filter(imported=True)
+    merged = project.pull_requests.filter(key__in=imported.values("pull_key")).exclude(
+        merge_commit=""
+    )
+    charted = elsewhere = 0
+    for key, sha in merged.values_list("key", "merge_commit"):
+        if not (commit := project.commits.filter(sha=sha).exclude(position=None).first()):
+            elsewhere += 1
+            continue
+        results = UploadedResult.objects.filter(upload__in=imported.filter(pull_key=key))
+        rows = list(
+            results.order_by("upload__created_at", "pk").values_list(
+                "series__testbed", "upload", "series", "value"
+            )
+        )
+        last = {testbed: upload for testbed, upload, _, _ in rows}
+        values = {
+            series: value for testbed, upload, series, value in rows if last[testbed] == upload
+        }
+        stored = {point.series_id: point for point in commit.point_set.filter(segment="")}
+        put_points(
+            [
+                Point(series_id=series, commit=commit, value=value, imported=True)
+                for series, value in values.items()
+                if value
+                and (not (old := stored.get(series)) or (old.imported and old.value != value))
+            ]
+        )
+        charted += 1
+    return charted, elsewhere

@@ -1,0 +1,231 @@
+"""Stores what a file holds: all of it or nothing, and nothing twice."""
+
+import hashlib
+import json
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from benchmarks.formats.readings import Parsed, Reading
+from dashboard.projects.models import Commit, Project, Refresh
+from dashboard.results.history import put_points
+from dashboard.results.models import Point
+from dashboard.uploads.judging import judge_uploads, judge_uploads_against
+from dashboard.uploads.matching import BadUpload, Matcher
+from dashboard.uploads.models import Upload, UploadedResult
+
+_COMMITS_AT_ONCE = 400
+_OWN_FORMATS = ("paceline-csv", "paceline-json")
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the uploader says of the file."""
+
+    actor: str
+    name: str = ""
+    commit: str = ""
+    pull_key: str = ""
+    base: str = ""
+    device: str = ""
+    framework: str = ""
+    comment: tuple[int, datetime] | None = None  # an earlier bot's: its id and date
+
+
+def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Upload, bool]:
+    """The upload, and whether it is new."""
+    matcher = Matcher(project, origin.device, origin.framework)
+    pull_key = _pull_key(parsed.readings, origin)
+    shas = _commits(matcher, parsed, origin, pull_key)
+    base = matcher.sha(origin.base) if origin.base else ""
+    if base and not pull_key:
+        raise BadUpload("a base is only for a pull request's results; name the pull request")
+    keys = [matcher.key(reading) for reading in parsed.readings]
+    content = [
+        (sha, key, each.segment, each.better, each.value, each.samples, each.broken)
+        for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
+    ]
+    identity = [pull_key, base, origin.comment and origin.comment[0], sorted(map(repr, content))]
+    upload = Upload(
+        project=project,
+        digest=hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
+        name=origin.name[:200],
+        format=parsed.format[:50],
+        pull_key=pull_key,
+        head=shas[0] if len(set(shas)) == 1 else "",
+        base=base,
+        actor=origin.actor,
+        imported=origin.comment is not None,
+        created_at=origin.comment[1] if origin.comment else timezone.now(),
+        count=len(shas),
+        broken=sum(reading.value is None for reading in parsed.readings),
+        notes=list(parsed.notes),
+    )
+    with transaction.atomic():
+        try:
+            with transaction.atomic():
+                upload.save()
+        except IntegrityError:
+            return project.uploads.get(digest=upload.digest), False
+        commits = {} if pull_key else _lock_commits(project, shas, parsed.readings)
+        series = matcher.series(keys, parsed.readings, may_change=not pull_key)
+        results = [
+            UploadedResult(
+                upload=upload,
+                series_id=series[key],
+                sha=sha,
+                segment=each.segment,
+                value=each.value,
+                samples=each.samples,
+                broken=each.broken,
+            )
+            for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
+        ]
+        if pull_key:
+            _add_to_pull_request(upload, results)
+        else:
+            _add_to_history(upload, results, commits)
+    return upload, True
+
+
+def _pull_key(readings: Sequence[Reading], origin: Origin) -> str:
+    keys = {reading.pull_request or origin.pull_key for reading in readings}
+    if len(keys) > 1:
+        raise BadUpload("pull_request differs between the results; upload a file for each")
+    key = keys.pop().removeprefix("#") if keys else origin.pull_key
+    if not re.fullmatch(r"[^\x00-\x20]{0,255}", key):
+        raise BadUpload(f"{key[:60]!r} is no pull request; give its number, or its branch")
+    return key
+
+
+def _commits(matcher: Matcher, parsed: Parsed, origin: Origin, pull_key: str) -> list[str]:
+    if not parsed.readings:
+        raise BadUpload("the file holds no result" + "".join(f"; {n}" for n in parsed.notes[:3]))
+    if origin.comment:
+        return [""] * len(parsed.readings)
+    given = origin.commit
+    if pull_key and not given:
+        pull = matcher.project.pull_requests.filter(key=pull_key).first()
+        given = pull.head if pull and not any(each.commit for each in parsed.readings) else ""
+    # A tool records what was checked out, which for a pull request is a trial merge.
+    rows_decide = parsed.format in _OWN_FORMATS or not given
+    shas = [
+        matcher.sha((rows_decide and reading.commit) or given, reading.line)
+        for reading in parsed.readings
+    ]
+    if pull_key and len(set(shas)) > 1:
+        raise BadUpload(
+            f"the results are of {len(set(shas))} commits, and a pull request's must be of one; "
+            "upload history without a pull request"
+        )
+    return shas
+
+
+def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    for start in range(0, len(items), _COMMITS_AT_ONCE):
+        yield items[start : start + _COMMITS_AT_ONCE]
+
+
+def _lock_commits(
+    project: Project, shas: Sequence[str], readings: Sequence[Reading]
+) -> dict[str, Commit]:
+    """So that a poll cannot place one unseen. One that is not known yet gets a row to wait in."""
+    dates = {sha: reading.date for sha, reading in zip(shas, readings, strict=True)}
+    commits: dict[str, Commit] = {}
+    for batch in _batches(sorted(dates)):
+        locked = (
+            project.commits.filter(sha__in=batch).order_by("sha").select_for_update(no_key=True)
+        )
+        if len(found := list(locked)) < len(batch):
+            waiting = [
+                Commit(project=project, sha=sha, committed_at=dates[sha] or timezone.now())
+                for sha in batch
+            ]
+            Commit.objects.bulk_create(waiting, ignore_conflicts=True)
+            found = list(locked.all())
+        commits |= {commit.sha: commit for commit in found}
+    return commits
+
+
+def _add_to_pull_request(upload: Upload, results: Sequence[UploadedResult]) -> None:
+    UploadedResult.objects.bulk_create(results, batch_size=2000)
+    if not upload.imported:
+        judge_uploads(upload.project, upload.pull_key, upload.head)
+        transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))
+
+
+def _add_to_history(
+    upload: Upload, results: Sequence[UploadedResult], commits: dict[str, Commit]
+) -> None:
+    by_commit = defaultdict(list)
+    for result in results:
+        by_commit[result.sha].append(result)
+    passed_over = 0
+    for batch in _batches(sorted(commits)):
+        own = [result for sha in batch for result in by_commit[sha]]
+        passed_over += _add_points(upload, own, {sha: commits[sha] for sha in batch})
+        judge_uploads_against(upload.project, batch)
+    notes = []
+    if passed_over:
+        notes.append(f"{passed_over} results were there already, or measured by a worker")
+    if unplaced := [sha for sha, commit in commits.items() if commit.position is None]:
+        notes.append(
+            f"{len(unplaced)} of its commits, such as {unplaced[0][:10]}, had not been seen on "
+            f"{upload.project.config.default_branch}; their results are charted once they are"
+        )
+    if notes:
+        upload.notes += notes
+        upload.save(update_fields=["notes"])
+
+
+def _add_points(
+    upload: Upload, results: Sequence[UploadedResult], commits: dict[str, Commit]
+) -> int:
+    """A point is the median of all that was uploaded for it. Returns how many changed nothing."""
+    stored = Point.objects.filter(commit__in=[commit.pk for commit in commits.values()])
+    shas = {commit.pk: sha for sha, commit in commits.items()}
+    known = {
+        (series, shas[commit], segment): (value, run)
+        for series, commit, segment, value, run in stored.values_list(
+            "series", "commit", "segment", "value", "run"
+        )
+    }
+    values: dict[tuple[int, str, str], list[float]] = defaultdict(list)
+    kept, passed_over = [], 0
+    for result in results:
+        key = result.series_id, result.sha, result.segment
+        value, run = known.get(key, (None, None))
+        is_known = value is not None and value == result.value
+        kept += [] if is_known else [result]
+        passed_over += is_known or run is not None
+        if result.value is not None and not is_known and run is None:
+            values[key].append(result.value)
+    if known:
+        earlier = UploadedResult.objects.filter(
+            sha__in=commits, upload__project=upload.project_id, upload__pull_key=""
+        )
+        for series, sha, segment, value in earlier.values_list("series", "sha", "segment", "value"):
+            if value is not None and (series, sha, segment) in values:
+                values[series, sha, segment].append(value)
+    UploadedResult.objects.bulk_create(kept, batch_size=2000)
+    put_points(
+        [
+            Point(series_id=series, commit=commits[sha], segment=segment, value=_median(found))
+            for (series, sha, segment), found in values.items()
+        ]
+    )
+    return passed_over
+
+
+def _median(values: list[float]) -> float:
+    """Halved first, so that the largest floats do not overflow."""
+    low, high = statistics.median_low(values), statistics.median_high(values)
+    return low + (high - low) / 2
