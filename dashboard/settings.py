@@ -1,6 +1,7 @@
 """Settings come from the environment; docs/operating.md lists them. None is required."""
 
 import os
+import re
 import secrets
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
@@ -11,9 +12,11 @@ from filelock import FileLock
 
 from benchmarks.errors import UsageError
 from benchmarks.home import home, served_url_file
+from benchmarks.messages import LEASE_SECONDS
 
 django_stubs_ext.monkeypatch()  # lets admin classes and forms take type parameters
 
+_GITHUB = "https://github.com"
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package.
 _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").exists() else _PACKAGE.parent
@@ -33,6 +36,33 @@ def _site(name: str, url: str) -> SplitResult:
 
 _address = _site("PACELINE_URL", PACELINE_URL)
 _docs_address = _site("PACELINE_DOCS_URL", PACELINE_DOCS_URL)
+
+
+def _number(name: str, default: float) -> float:
+    text = os.environ.get(name) or str(default)
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
+        raise UsageError(f"{name} must be a number above 0, not {text!r}")
+    return float(text)
+
+
+PACELINE_LEASE_SECONDS = _number("PACELINE_LEASE_SECONDS", LEASE_SECONDS)
+PACELINE_KEEP_LOGS_DAYS = _number("PACELINE_KEEP_LOGS_DAYS", 90)
+PACELINE_UPLOADS_PER_MINUTE = int(_number("PACELINE_UPLOADS_PER_MINUTE", 120))
+PACELINE_METRICS_TOKEN = os.environ.get("PACELINE_METRICS_TOKEN", "")
+PACELINE_GITHUB_URL = (os.environ.get("PACELINE_GITHUB_URL") or _GITHUB).rstrip("/")
+PACELINE_GITHUB_CLIENT_ID = os.environ.get("PACELINE_GITHUB_CLIENT_ID", "")
+PACELINE_NOTIFY = {
+    name.removeprefix("PACELINE_NOTIFY_"): value
+    for name, value in os.environ.items()
+    if name.startswith("PACELINE_NOTIFY_")
+}
+
+
+def _mail() -> dict[str, object]:
+    url = os.environ.get("EMAIL_URL") or "smtp://localhost:25"
+    if not url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+        raise UsageError("EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587")
+    return dict(environ.Env.email_url_config(url))
 
 
 def _stored_secret() -> str:
@@ -60,15 +90,30 @@ def _database() -> dict[str, object]:
             "timeout": 30,
             "init_command": "PRAGMA journal_mode=WAL",
         }
-    return dict(database)
+    return {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **database}
 
 
 SECRET_KEY = os.environ.get("PACELINE_SECRET_KEY") or _stored_secret()
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _address.hostname, _docs_address.hostname]
 CSRF_TRUSTED_ORIGINS = [PACELINE_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _address.scheme == "https"
+if _address.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_REDIRECT_EXEMPT = ["^worker/", "^healthz$", "^metrics$"]  # reached without the proxy too
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 DATABASES = {"default": _database()}
+CACHES = {
+    # Only for rate limits. On disk, so that all web processes share it, with or without Redis.
+    "default": {
+        "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
+        "LOCATION": PACELINE_HOME / "limits",
+        "OPTIONS": {"MAX_ENTRIES": 5000},
+    }
+}
+vars().update(_mail(), EMAIL_TIMEOUT=30)
+DEFAULT_FROM_EMAIL = os.environ.get("PACELINE_EMAIL_FROM") or f"paceline@{_address.hostname}"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024  # a report may hold a log for every case
 
@@ -79,23 +124,34 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "dashboard.accounts.apps.GitHubSignIn",
+    "ninja",  # so that the API's docs need no other host
     "dashboard.projects",
     "dashboard.runs",
     "dashboard.results",
     "dashboard.automerge",
     "dashboard.github",
     "dashboard.previews",
+    "dashboard.uploads",
+    "dashboard.alerts",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "dashboard.pages.middleware.set_content_policy",
+    "dashboard.api.root.shape_errors",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "dashboard.pages.middleware.refuse_nul",
+    "dashboard.accounts.throttling.limit_logins",
     "dashboard.pages.middleware.confine_docs_host",
 ]
 ROOT_URLCONF = "dashboard.urls"
@@ -117,11 +173,28 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True  # so that there is no collectstatic step
-LOGIN_URL = "admin:login"
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SIGNUP_FIELDS = ["username*"]
+SOCIALACCOUNT_PROVIDERS = {
+    "github": {
+        "APP": {
+            "client_id": PACELINE_GITHUB_CLIENT_ID,
+            "secret": os.environ.get("PACELINE_GITHUB_CLIENT_SECRET", ""),
+        },
+        **({} if PACELINE_GITHUB_URL == _GITHUB else {"GITHUB_URL": PACELINE_GITHUB_URL}),
+    }
+}
 TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {"redacting": {"class": "benchmarks.logs.Formatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "redacting"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
 }

@@ -2,14 +2,22 @@
 
 from datetime import timedelta
 
+from django.conf import settings
+from django.core.management import call_command
 from django.utils import timezone
 
+from dashboard.alerts.bisecting import bisect_new_alerts, tend_bisections
+from dashboard.alerts.checking import check_project
+from dashboard.alerts.notices import send_due_notices
+from dashboard.alerts.watching import watch
 from dashboard.broker import HANDLE_EVENTS_TASK, app, tidy_local_broker
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
 from dashboard.github.events import forget_old_events, handle_events
 from dashboard.previews.store import expire
 from dashboard.projects.models import Project, Refresh
+from dashboard.results.models import Series
+from dashboard.runs.retention import forget_old_logs
 from dashboard.runs.sweeper import sweep
 
 
@@ -22,7 +30,7 @@ def sweep_queue() -> None:
 @app.task(name="paceline.poll_due")
 def poll_due() -> None:
     now = timezone.now()
-    for project in Project.objects.filter(next_poll_at__lte=now).select_related("configuration"):
+    for project in Project.objects.filter(next_poll_at__lte=now, synthetic=False):
         later = now + timedelta(seconds=project.config.poll_seconds)
         due = Project.objects.filter(pk=project.pk, next_poll_at=project.next_poll_at)
         if due.update(next_poll_at=later):
@@ -49,18 +57,40 @@ def refresh_project(project_id: int) -> None:
         refresh_due(project)
 
 
+@app.task(name="paceline.check_history")
+def check_history() -> None:
+    unchecked = Series.objects.exclude(unchecked_from=None).values("project")
+    for project in Project.objects.filter(pk__in=unchecked):
+        check_project(project)
+        bisect_new_alerts(project)
+    tend_bisections()
+
+
+@app.task(name="paceline.notify")
+def notify() -> None:
+    for project in Project.objects.filter(synthetic=False):
+        watch(project)
+    send_due_notices()
+
+
 @app.task(name="paceline.expire")
 def expire_old_things() -> None:
     expire()
     forget_old_events()
+    forget_old_logs()
+    call_command("clearsessions")
 
 
 _SECONDS_BETWEEN = {
-    sweep_queue.name: 15,
+    sweep_queue.name: settings.PACELINE_LEASE_SECONDS / 4,
     poll_due.name: 3,
     handle_events_and_marks.name: 3,
+    check_history.name: 2,
+    notify.name: 15,
     expire_old_things.name: 3600,
 }
 app.conf.beat_schedule = {
-    name: {"task": name, "schedule": seconds} for name, seconds in _SECONDS_BETWEEN.items()
+    # They expire, or a scheduler that fell behind would work off hours of them.
+    name: {"task": name, "schedule": seconds, "options": {"expires": max(60, seconds)}}
+    for name, seconds in _SECONDS_BETWEEN.items()
 }

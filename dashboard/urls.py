@@ -1,35 +1,94 @@
 from django.contrib import admin
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
+from dashboard import monitoring
+from dashboard.api.root import api
 from dashboard.github import setup, webhook
-from dashboard.pages import history, reproducing, views
+from dashboard.pages import reproducing
+from dashboard.pages.views import (
+    alerts,
+    compare,
+    history,
+    project_settings,
+    projects,
+    pulls,
+    runs,
+    uploads,
+    workers,
+)
 from dashboard.previews import views as previews
 from dashboard.runs import worker_api
 
 admin.site.site_header = admin.site.site_title = "Paceline admin"
 
+_of_a_project = [
+    path("", projects.overview, name="project"),
+    path("badge.svg", projects.badge, name="badge"),
+    path("pulls/", pulls.everything, name="pull_requests"),
+    path("pulls/<path:key>/", pulls.one, name="pull_request"),
+    path("approve/", pulls.approve, name="approve"),
+    path("history/", history.charts, name="history"),
+    path("history/data.json", history.data, name="chart_data"),
+    path("commits/<str:sha>/", history.commit, name="commit"),
+    path("compare/", compare.page, name="compare"),
+    path("compare.md", compare.markdown, name="compare_markdown"),
+    path("compare/measure/", compare.measure, name="measure"),
+    path("compare/bisect/", compare.bisect, name="bisect"),
+    path("alerts/", alerts.everything, name="alerts"),
+    path("alerts/triage/", alerts.triage_many, name="triage_many"),
+    path("runs/", runs.everything, name="runs"),
+    path("runs/change/", runs.change_many, name="change_runs"),
+    path("uploads/", uploads.everything, name="uploads"),
+    path("uploads/new/", uploads.receive, name="new_upload"),
+    path("settings/", project_settings.page, name="settings"),
+    path("settings/role/", project_settings.set_role, name="set_role"),
+    path("settings/revoke/", project_settings.revoke, name="revoke"),
+]
+_of_a_run = [
+    path("", runs.one, name="run"),
+    path("comment.md", runs.comment_source, name="comment"),
+    path("configuration.tar", reproducing.configuration),
+    path("traces/<int:result>/<str:side>", runs.trace, name="trace"),
+    path("rerun/", runs.rerun, name="rerun"),
+    path("cancel/", runs.cancel, name="cancel"),
+    path("priority/", runs.reprioritise, name="reprioritise"),
+    path("void/", runs.void, name="void_run"),
+]
+_for_workers = [
+    path("hello", worker_api.hello),
+    path("claim", worker_api.claim),
+    path("jobs/<int:number>/report", worker_api.report),
+    path("jobs/<int:number>/docs/<str:commit>", worker_api.docs),
+    path("jobs/<int:number>/traces/<int:place>/<str:side>", worker_api.trace),
+]
+
 urlpatterns = [
-    path("", views.projects, name="projects"),
-    path("projects/<str:name>/", views.project, name="project"),
-    path("projects/<str:name>/pulls/<path:key>/", views.pull_request, name="pull_request"),
-    path("projects/<str:name>/history/", history.page, name="history"),
-    path("runs/<int:number>/", views.run, name="run"),
-    path("runs/<int:number>/comment.md", views.comment_source, name="comment"),
-    path("runs/<int:number>/configuration.tar", reproducing.configuration),
-    path("runs/<int:number>/rerun/", views.rerun, name="rerun"),
-    path("testbeds/<int:number>/", views.testbed, name="testbed"),
+    path("", projects.home, name="home"),
+    path("projects/", projects.everything, name="projects"),
+    path("projects/<str:name>/", include(_of_a_project)),
+    path("runs/<int:number>/", include(_of_a_run)),
+    path("voids/<int:number>/restore/", runs.restore, name="restore"),
+    path("alerts/<int:number>/", alerts.one, name="alert"),
+    path("alerts/<int:number>/triage/", alerts.triage_one, name="triage"),
+    path("bisections/<int:number>/", alerts.bisection, name="bisection"),
+    path("bisections/<int:number>/stop/", alerts.stop, name="stop_bisection"),
+    path("uploads/<int:number>/", uploads.one, name="upload"),
+    path("workers/", workers.everything, name="workers"),
+    path("workers/<int:number>/pause/", workers.pause, name="pause"),
+    path("workers/<int:number>/void/", workers.void, name="void_worker"),
+    path("testbeds/<int:number>/", workers.testbed, name="testbed"),
     re_path(
         r"^docs/(?P<owner>[^/]+)/(?P<repo>[^/]+)/pr/(?P<number>b?[0-9]{1,10})/(?P<path>.*)$",
         previews.stable,
     ),
     re_path(r"^docs-pass/(?P<ticket>[^/]+)/(?P<path>.*)$", previews.with_pass),
-    path("api/v1/projects/<str:name>/docs/<str:commit>", previews.upload),
+    path("api/v1/", api.urls),
     path("github/webhook/", webhook.receive, name="github_webhook"),
     path("github/setup/", setup.start, name="github_setup"),
     path("github/setup/done/", setup.finish, name="github_setup_done"),
-    path("worker/v1/hello", worker_api.hello),
-    path("worker/v1/claim", worker_api.claim),
-    path("worker/v1/jobs/<int:number>/report", worker_api.report),
-    path("worker/v1/jobs/<int:number>/docs/<str:commit>", worker_api.docs),
+    path("worker/v1/", include(_for_workers)),
+    path("healthz", monitoring.health),
+    path("metrics", monitoring.metrics),
+    path("accounts/", include("dashboard.accounts.urls")),
     path("admin/", admin.site.urls),
 ]

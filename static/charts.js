@@ -1,97 +1,116 @@
-// Draws every figure.chart from the JSON inside it.
-(() => {
-  const UNITS = {
-    time: [[1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]],
-    memory: [[2 ** 30, "GiB"], [2 ** 20, "MiB"]],
+// Draws every figure.chart from the JSON at its data-source, and lets people move about in it.
+import { configure } from "./charts/configure.js";
+
+const cache = new Map();
+const asked = () => new URLSearchParams(location.search);
+const isSteered = (figure) => "steered" in figure.parentElement.dataset;
+const figures = () => [...document.querySelectorAll("figure.chart")];
+
+function source(figure) {
+  const url = new URL(figure.dataset.source, location);
+  const wanted = isSteered(figure) ? asked() : new URLSearchParams(figure.dataset.zoom);
+  for (const key of ["from", "to", "y"]) if (wanted.get(key)) url.searchParams.set(key, wanted.get(key));
+  return url.href;
+}
+
+async function draw(figure) {
+  const url = source(figure);
+  const status = figure.querySelector(".status");
+  if (!cache.has(url)) cache.set(url, fetch(url).then((answer) => answer.json()));
+  const data = await cache.get(url).catch(() => void cache.delete(url));
+  if (!figure.isConnected || url !== source(figure)) return;
+  const canvas = figure.querySelector("canvas");
+  Chart.getChart(canvas)?.destroy();
+  status.textContent = describe(data);
+  if (!data) return;
+  const byDate = isSteered(figure) && asked().get("x") === "date";
+  const chart = new Chart(canvas, configure(data, { byDate, proposed: Number(figure.dataset.proposed) }));
+  listen(figure, chart, data);
+  figure.dataset.drawn = "";
+}
+
+function describe(data) {
+  if (!data) return " · could not be loaded";
+  const count = Math.max(0, ...data.lines.map((line) => line.count));
+  if (!data.lines.length) return " · the reference has no such series";
+  if (!count) return " · no point in this range";
+  const thinned = data.lines.some((line) => line.x.length < line.count);
+  return ` · ${count.toLocaleString("en")} point${count > 1 ? "s" : ""}${thinned ? ", thinned with their extremes kept" : ""}`;
+}
+
+function remember(changes) {
+  const query = asked();
+  for (const [key, value] of Object.entries(changes)) value ? query.set(key, value) : query.delete(key);
+  return `${location.pathname}?${query}`;
+}
+
+function zoom(figure, from, to) {
+  if (to - from < 2) return;
+  const range = { from: Math.max(1, Math.round(from)), to: Math.round(to) };
+  if (isSteered(figure)) return location.assign(remember({ ...range, page: null }));
+  figure.dataset.zoom = new URLSearchParams(range);
+  draw(figure);
+}
+
+function pin(figure, sha) {
+  if (isSteered(figure)) history.replaceState(null, "", remember({ at: sha }));
+  const target = figure.querySelector(".point");
+  htmx.ajax("GET", `${figure.parentElement.dataset.commits}${sha}/`, { source: target, target, select: "#commit-links" });
+}
+
+function listen(figure, chart, data) {
+  const { canvas } = chart;
+  const first = chart.data.datasets.findIndex((set) => set.isLine && set.data.length);
+  if (first < 0) return;
+  const points = chart.data.datasets[first].data;
+  const everything = chart.data.datasets.filter((set) => set.isLine).flatMap((set) => set.data);
+  const nearest = (pixel) => {
+    const x = chart.scales.x.getValueForPixel(pixel);
+    return everything.reduce((best, each) => (Math.abs(each.x - x) < Math.abs(best.x - x) ? each : best));
   };
-  const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
-
-  function spell(value, metric) {
-    if (value === 0) return "0";
-    const [scale, unit] = UNITS[metric].find(([size]) => value >= size) ?? UNITS[metric].at(-1);
-    return `${Number((value / scale).toPrecision(4))} ${unit}`;
+  let start = null;
+  canvas.onpointerdown = (event) => (start = event.offsetX);
+  canvas.onpointerleave = canvas.onpointercancel = () => select((start = null));
+  canvas.onpointermove = (event) => start !== null && select([start, event.offsetX]);
+  canvas.onpointerup = (event) => {
+    if (start === null) return;
+    const ends = [start, event.offsetX].map((pixel) => nearest(pixel).position).sort((a, b) => a - b);
+    const dragged = Math.abs(event.offsetX - start) > 8;
+    select((start = null));
+    if (dragged) return zoom(figure, ...ends);
+    if (event.offsetY > chart.chartArea.bottom) return; // the legend
+    const hovered = chart.tooltip.dataPoints?.[0]?.raw;
+    const commit = data.commits[(chart.tooltip.opacity && hovered ? hovered : nearest(event.offsetX)).position];
+    if (commit) pin(figure, commit[0]);
+  };
+  function select(span) {
+    chart.selection = span;
+    chart.draw();
   }
 
-  function datasets({ lines, proposed }) {
-    const sets = Object.entries(lines).map(([label, data], index) => {
-      const tone = colour(index === 0 ? "--accent" : "--reference");
-      const crossesSegments = (part) => data[part.p0DataIndex].segment !== data[part.p1DataIndex].segment;
-      return {
-        label,
-        data,
-        borderColor: tone,
-        backgroundColor: tone,
-        borderWidth: 2,
-        pointStyle: index === 0 ? "circle" : "rect",
-        pointRadius: data.length > 80 ? 1.5 : 3.5,
-        segment: { borderDash: (part) => (crossesSegments(part) ? [4, 4] : undefined) },
-      };
-    });
-    if (proposed) {
-      const last = Math.max(0, ...sets.flatMap((set) => set.data.map((point) => point.x)));
-      sets.push({
-        label: "This pull request",
-        data: [{ ...proposed, x: last + 1 }],
-        borderColor: colour("--proposed"),
-        backgroundColor: colour("--proposed"),
-        pointStyle: "triangle",
-        pointRadius: 7,
-      });
-    }
-    return sets.filter((set) => set.data.length);
-  }
+  let place = points.length - 1;
+  canvas.onkeydown = (event) => {
+    const moves = { ArrowLeft: -1, ArrowRight: 1, PageUp: -20, PageDown: 20, Home: -Infinity, End: Infinity };
+    const width = points.at(-1).position - points[0].position;
+    const reach = { "+": width / 4, "-": width + 2 }[event.key];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Enter") return pin(figure, data.commits[points[place].position][0]);
+    if (reach) return zoom(figure, points[place].position - reach, points[place].position + reach);
+    if (!(event.key in moves)) return;
+    event.preventDefault();
+    place = Math.max(0, Math.min(points.length - 1, place + moves[event.key]));
+    chart.tooltip.setActiveElements([{ datasetIndex: first, index: place }], { x: 0, y: 0 });
+    chart.update();
+  };
+}
 
-  function draw(figure) {
-    const chart = JSON.parse(figure.querySelector("script").textContent);
-    const sets = datasets(chart);
-    const commits = new Map(sets.flatMap((set) => set.data.map((point) => [point.x, point.commit])));
-    const values = sets.flatMap((set) => set.data.map((point) => point.y));
-    const grid = { color: colour("--line") };
-    return new Chart(figure.querySelector("canvas"), {
-      type: "line",
-      data: { datasets: sets },
-      options: {
-        animation: false,
-        maintainAspectRatio: false,
-        interaction: { mode: "nearest", intersect: false },
-        onClick(_event, [hit]) {
-          const url = hit && sets[hit.datasetIndex].data[hit.index].url;
-          if (url) location.assign(url);
-        },
-        scales: {
-          x: {
-            type: "linear",
-            offset: true,
-            grid,
-            ticks: { precision: 0, maxRotation: 0, callback: (place) => commits.get(place) ?? "" },
-          },
-          y: {
-            grace: "15%",
-            grid,
-            min: Math.min(...values) < 0.15 * Math.max(...values) ? 0 : undefined,
-            ticks: { callback: (value) => (value < 0 ? "" : spell(value, chart.metric)) },
-          },
-        },
-        plugins: {
-          legend: { position: "bottom", labels: { usePointStyle: true, boxHeight: 7 } },
-          tooltip: {
-            callbacks: {
-              title: ([item]) => `${item.raw.commit} ${item.raw.subject}`,
-              label: (item) => `${item.dataset.label}: ${spell(item.raw.y, chart.metric)}`,
-            },
-          },
-        },
-      },
-    });
-  }
+function drawAll() {
+  for (const chart of Object.values(Chart.instances)) if (!chart.canvas.isConnected) chart.destroy();
+  figures().forEach(draw);
+}
 
-  let drawn = [];
-  function drawAll() {
-    Chart.defaults.color = colour("--quiet");
-    drawn.forEach((chart) => chart.destroy());
-    drawn = [...document.querySelectorAll("figure.chart")].map(draw);
-  }
-  drawAll();
-  document.addEventListener("paceline:updated", drawAll);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
-})();
+drawAll();
+const [top] = figures();
+if (top && isSteered(top) && /^[0-9a-f]+$/.test(asked().get("at") ?? "")) pin(top, asked().get("at"));
+document.addEventListener("paceline:updated", drawAll);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);

@@ -1,7 +1,8 @@
-"""Poll the repositories and sweep the queue: Celery's beat, and a worker for the server's tasks."""
+"""Poll, sweep the queue, check for alerts: Celery's beat, and a worker for the server's tasks."""
 
 import argparse
 
+from celery import signals
 from django.conf import settings
 
 import dashboard.tasks  # noqa: F401  It registers the tasks and their schedule.
@@ -17,5 +18,6 @@ def run(args: argparse.Namespace) -> int:
     options = ["--pool=threads", "--concurrency=4", f"--queues={SERVER_QUEUE}", "--beat"]
     options += [f"--schedule={settings.PACELINE_HOME / 'beat'}", "--hostname=scheduler@%h"]
     options += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # the settings have done it
     app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
     return 0

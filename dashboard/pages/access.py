@@ -1,20 +1,80 @@
-"""A private project exists only for people who are signed in."""
+"""Finds what a page is about. A private project exists only for its members."""
 
-from django.http import Http404, HttpRequest
-from django.shortcuts import get_object_or_404
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from dashboard.projects.models import Project
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from dashboard.projects.models import Project, Role
+from dashboard.projects.roles import role_of
+from dashboard.runs.actions import Declined
+
+Owned = TypeVar("Owned", bound=Model)
 
 
-def may_see(request: HttpRequest, project: Project) -> bool:
-    return request.user.is_authenticated or not project.is_private
-
-
-def require_sight(request: HttpRequest, project: Project) -> Project:
-    if not may_see(request, project):
+def require(request: HttpRequest, project: Project, least: Role = Role.VIEWER) -> Project:
+    if (role := role_of(request.user, project)) is None:
         raise Http404
+    if role < least:
+        raise PermissionDenied(f"This needs the role {least.label} in {project}.")
     return project
 
 
-def named_project(request: HttpRequest, name: str) -> Project:
-    return require_sight(request, get_object_or_404(Project, name=name))
+def named_project(request: HttpRequest, name: str, least: Role = Role.VIEWER) -> Project:
+    projects = Project.objects.select_related("configuration")
+    return require(request, get_object_or_404(projects, name=name), least)
+
+
+def owned(
+    request: HttpRequest, rows: QuerySet[Owned], number: int, least: Role = Role.VIEWER
+) -> Owned:
+    """A row that belongs to a project."""
+    found: Any = get_object_or_404(rows.select_related("project__configuration"), pk=number)
+    require(request, found.project, least)
+    return found  # type: ignore[no-any-return]
+
+
+def show(request: HttpRequest, template: str, project: Project, **context: Any) -> HttpResponse:
+    role = role_of(request.user, project) or 0
+    rights = {"maintains": role >= Role.MAINTAINER, "administers": role >= Role.ADMIN}
+    return render(request, template, {"project": project, **rights, **context})
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    if not form.is_valid():
+        said = (
+            f"{form[name].label}: {' '.join(map(str, errors))}"
+            for name, errors in form.errors.items()
+        )
+        raise Declined(" ".join(said))
+    return form.cleaned_data
+
+
+def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
+    """The view returns what happened and where to go. A refusal leads back to the form."""
+
+    @require_POST
+    @functools.wraps(view)
+    def respond(request: HttpRequest, **route: Any) -> HttpResponse:
+        back = request.headers.get("Referer", "")
+        back = back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/"
+        if not request.user.is_authenticated:
+            return redirect_to_login(back)
+        try:
+            said, target = view(request, **route)
+        except Declined as refusal:
+            messages.error(request, str(refusal))
+            return redirect(back)
+        messages.success(request, said)
+        return redirect(target or back)
+
+    return respond

@@ -9,13 +9,14 @@ from benchmarks.judging.summary import severity
 from benchmarks.reports import figures
 from benchmarks.reports.speed_stats import speed_stats
 from dashboard.pages.headline import headline
-from dashboard.pages.markdown_text import fenced, plain
+from dashboard.pages.markdown_text import fenced, plain, table
 from dashboard.pages.run_view import Machine, Row, RunView
 
 # GitHub takes 65,536 characters in a comment, and 65,535 bytes in a check's summary.
 LARGEST_BYTES = 65_000
 _MOST_ADVICE = 15
-_SIGNS = {
+_MOST_CAUSES = 3
+SIGNS = {
     "slower": "❌",
     "broken": "❌",
     "faster": "✔️",
@@ -63,7 +64,7 @@ def run_parts(
     top = headline(run)
     against = f" against `{run.base[:10]}`" if run.base else ""
     pool = f" (pool {plain(run.pool)})" if name_pool else ""
-    title = f"{_SIGNS.get(top.status, '⚠️')} {top.title}"
+    title = f"{SIGNS.get(top.status, '⚠️')} {top.title}"
     title = f"✔️ {top.title}, and accepted" if accepted else title
     parts = [
         f"### {title}{pool}",
@@ -75,7 +76,7 @@ def run_parts(
         left_out = len(machine.rows) - len(rows)
         parts += [_table(run, rows)] if rows else []
         parts += [f"{left_out} more cases are on the page."] if left_out else []
-        parts += [*_remarks(rows), _footer(machine)]
+        parts += [*_causes(rows), *_remarks(rows), _footer(machine)]
     if run.pending and run.state != "queued":
         doing = "; ".join(f"{suite} ({activity})" for suite, activity in run.pending.items())
         parts.append(plain(f"Still to come: {doing}."))
@@ -100,9 +101,15 @@ def _worst(machine: Machine, most: int) -> list[Row]:
 def _table(run: RunView, rows: Sequence[Row]) -> str:
     headings = ["Case", "Verdict", "Change", "Head", "Base", "Peak memory"]
     headings += [plain(run.reference), "Relative speed"] if run.reference else []
-    rules = ["---", "---"] + ["---:"] * (len(headings) - 2)
-    lines = [headings, rules, *(_cells(row)[: len(headings)] for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return table(headings, (_cells(row)[: len(headings)] for row in rows), text_columns=2)
+
+
+def _causes(rows: Sequence[Row]) -> list[str]:
+    explained = [row for row in rows if row.explanation and row.why]
+    return [
+        f"**Why {plain(row.outcome.case.id)} is slower:** {' '.join(map(plain, row.why))}"
+        for row in explained[:_MOST_CAUSES]
+    ]
 
 
 def _cells(row: Row) -> list[str]:

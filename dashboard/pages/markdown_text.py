@@ -1,6 +1,7 @@
 """Puts other people's text into Markdown, where it must stay text."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 _INVISIBLE = "\N{ZERO WIDTH SPACE}"
 
@@ -11,6 +12,12 @@ def plain(raw: str, longest: int = 500) -> str:
     line = line if len(line) <= longest else line[: longest - 1] + "…"
     line = re.sub(r"[@#]|:(?=\S)|www(?=\.)|\bGH(?=-)", rf"\g<0>{_INVISIBLE}", line, flags=re.I)
     return re.sub(r"[\\`*\[\]<>|~&!$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", line)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
+    """Of cells that are Markdown already. The columns after the text ones are set to the right."""
+    rules = ["---" if place < text_columns else "---:" for place in range(len(headings))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rules, *rows))
 
 
 def fenced(raw: str) -> str:

@@ -1,29 +1,23 @@
 """The text of a pull request's comment, alarm and check, as pure functions of it."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from benchmarks.judging.verdict import Verdict
 from benchmarks.reports import figures
 from dashboard.automerge.gate import Result
 from dashboard.automerge.state import Phase, Reason
-from dashboard.pages.comment import Comment, classic_block, fit, run_parts
+from dashboard.pages.comment import SIGNS, Comment, classic_block, fit, run_parts
 from dashboard.pages.headline import headline
-from dashboard.pages.markdown_text import fenced, plain
+from dashboard.pages.markdown_text import fenced, plain, table
 from dashboard.pages.pull_view import PullView
+from dashboard.pages.reproducing import reproducing_commands
 from dashboard.pages.run_view import RunView
-from dashboard.runs.outlook import Outlook
+from dashboard.runs.outlook import describe_outlook
+from dashboard.runs.pulls import WORST_FIRST
+from dashboard.uploads.judging import UploadRow
 
 _MOST_REASONS = 8
-_WORST_FIRST = [
-    "broken",
-    "slower",
-    "not measured",
-    "cancelled",
-    "inconclusive",
-    "running",
-    "queued",
-]
+_MOST_UPLOADED = 15
 
 
 def write_pull_comment(
@@ -39,13 +33,14 @@ def write_pull_comment(
                 run, pull.site, most_rows, name_pool=len(runs) > 1, accepted=_is_accepted(pull, run)
             )
             if run.pool in pull.outlooks and not for_check:
-                own.insert(1, _queue(pull.outlooks[run.pool]))
+                own.insert(1, describe_outlook(pull.outlooks[run.pool]))
             parts += own
+        parts += [] if for_check else _uploads(pull, most_rows)
         parts += _gate(pull, commands=commands)
         parts += [] if for_check else [*_docs(pull), *_automerge(pull)]
         return Comment("\n\n".join([*parts, *_reproduce(pull)]), classic_block(runs, most_rows))
 
-    return fit(write, max((len(run.rows) for run in runs), default=0))
+    return fit(write, max([_MOST_UPLOADED, *(len(run.rows) for run in runs)]))
 
 
 def write_alarm(pull: PullView) -> str:
@@ -53,6 +48,10 @@ def write_alarm(pull: PullView) -> str:
     _, outcome = pull.worst
     what = f"{outcome.case.id}: {figures.verdict(outcome)}, {figures.gist(outcome)}"
     return f"❌ `{pull.head[:10]}` needs a look. {plain(what)}. [Details]({pull.url})"
+
+
+def write_blame(said: str, url: str) -> str:
+    return f"❌ A bisection ended at this pull request. {plain(said)} [Details]({url})"
 
 
 def check_title(pull: PullView) -> str:
@@ -69,7 +68,7 @@ def check_title(pull: PullView) -> str:
 def _worst_first(runs: Sequence[RunView]) -> list[RunView]:
     def rank(run: RunView) -> int:
         status = headline(run).status
-        return _WORST_FIRST.index(status) if status in _WORST_FIRST else len(_WORST_FIRST)
+        return WORST_FIRST.index(status) if status in WORST_FIRST else len(WORST_FIRST)
 
     return sorted(runs, key=rank)
 
@@ -86,13 +85,6 @@ def _hold(pull: PullView) -> Iterator[str]:
     if pull.needs_approval:
         yield "To vouch for this commit of a fork, a maintainer reads it and comments:"
         yield fenced(f"/paceline approve {pull.head}")
-
-
-def _queue(outlook: Outlook) -> str:
-    place = f"Position {outlook.position} in the queue" if outlook.position else "Running"
-    if outlook.minutes is None:
-        return f"{place}, but the pool has no live worker."
-    return f"{place}; expected within about {outlook.minutes} minutes."
 
 
 def _gate(pull: PullView, *, commands: bool) -> Iterator[str]:
@@ -138,18 +130,32 @@ def _list(reasons: Sequence[Reason]) -> str:
 
 
 def _reproduce(pull: PullView) -> Iterator[str]:
-    if not pull.worst:
+    if pull.worst:
+        shared = pull.shares_configuration
+        source = "" if shared else ", with the project's file from its maintainers"
+        yield f"To reproduce it in a clone{source}:"
+        yield fenced(reproducing_commands(pull.project, pull.ref, *pull.worst, shared=shared))
+
+
+def _uploads(pull: PullView, most_rows: int) -> Iterator[str]:
+    if not (uploads := pull.uploads):
         return
-    run, outcome = pull.worst
-    lines, config = [shlex.join(["git", "fetch", "origin", pull.ref])], f"{pull.project}.toml"
-    if pull.shares_configuration:
-        config, archive = f".paceline/{config}", f"{pull.site}{run.url}configuration.tar"
-        lines.append(f"mkdir -p .paceline && curl -fsS {archive} | tar -xC .paceline")
-        yield "To reproduce it in a clone:"
-    else:
-        yield "To reproduce it in a clone, with the project's file from its maintainers:"
-    compare = ["paceline", "compare", "--config", config, "--pool", run.pool]
-    compare += ["--base", run.base[:12], "--head", run.head[:12]]
-    if outcome.verdict not in (Verdict.UNCHANGED, Verdict.SKIPPED):
-        compare += ["--case", outcome.case.id]
-    yield fenced("\n".join([*lines, shlex.join(compare)]))
+    yield f"### {SIGNS.get(uploads.verdict, '⚠️')} Uploaded results: {uploads.summary}"
+    against = f" against `{uploads.base[:10]}`" if uploads.base else ""
+    yield f"`{pull.head[:10]}`{against}, not measured in turns · [details]({pull.url}#uploads)"
+    if rows := uploads.rows[: min(most_rows, _MOST_UPLOADED)]:
+        headings = ["Case", "Device", "Verdict", "Remark", "Change", "Head", "Base"]
+        yield table(headings, map(_uploaded_cells, rows), text_columns=4)
+    if uploads.count > len(rows):
+        yield f"{uploads.count - len(rows)} more are on the page."
+
+
+def _uploaded_cells(row: UploadRow) -> list[str]:
+    return [
+        plain(row.case if row.metric == "time" else f"{row.case} ({row.metric})"),
+        plain(row.device),
+        figures.metric_verdict(row.judgement.verdict, row.unit),
+        plain(row.judgement.reason, 150),
+        figures.change(row.judgement),
+        *(plain(figures.quantity(value, row.unit)) for value in (row.head, row.base)),
+    ]

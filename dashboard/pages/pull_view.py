@@ -6,16 +6,34 @@ from django.conf import settings
 
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import blames_head, counts, severity
+from benchmarks.reports import figures
 from dashboard.automerge.gate import Gate, Result
 from dashboard.automerge.gating import gate_of
 from dashboard.automerge.models import Standing
 from dashboard.automerge.state import Phase, Reason
+from dashboard.pages.drawings import scale_for
 from dashboard.pages.reproducing import is_shareable
 from dashboard.pages.run_view import RunView, view_run
 from dashboard.previews.links import DocsView, view_docs
 from dashboard.projects.models import PullRequest
 from dashboard.runs.outlook import Outlook, outlook
 from dashboard.runs.pulls import present_runs
+from dashboard.uploads.judging import UploadRow, present_verdict, rows_of
+
+_UPLOADED_ROWS = 100
+
+
+@dataclass(frozen=True)
+class UploadsView:
+    verdict: str
+    base: str
+    count: int
+    summary: str
+    rows: list[UploadRow]  # the worst
+
+    @property
+    def scale(self) -> float:
+        return scale_for([row.judgement for row in self.rows])
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,8 @@ class PullView:
     phase: str = Phase.OFF
     reasons: list[Reason] = field(default_factory=list)
     retried_jobs: list[Reason] = field(default_factory=list)
+    ci_jobs: list[dict[str, str]] = field(default_factory=list)
+    uploads: UploadsView | None = None
 
     @property
     def worst(self) -> tuple[RunView, Outcome] | None:
@@ -80,4 +100,14 @@ def view_pull(pull: PullRequest) -> PullView:
         phase=standing.state,
         reasons=standing.reasons,
         retried_jobs=standing.retried_jobs,
+        ci_jobs=standing.ci_jobs,
+        uploads=_view_uploads(pull),
     )
+
+
+def _view_uploads(pull: PullRequest) -> UploadsView | None:
+    if not (stored := present_verdict(pull)):
+        return None
+    summary = figures.tally(row["judgement"]["verdict"] for row in stored.rows) or "none to compare"
+    rows = rows_of(stored, _UPLOADED_ROWS)
+    return UploadsView(stored.verdict, stored.base, len(stored.rows), summary, rows)

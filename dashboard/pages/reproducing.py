@@ -1,21 +1,48 @@
 """Hands out what `paceline compare --config` needs to repeat a run."""
 
 import io
+import shlex
 import tarfile
 from pathlib import PurePosixPath
 
+from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from benchmarks.git import without_credentials
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.verdict import Verdict
+from dashboard.pages.run_view import RunView
 from dashboard.runs.models import Run
 
 
 def is_shareable(run: Run) -> bool:
-    """A shell command may hold a secret."""
+    """A shell command or a variable may hold a secret."""
     config, names = run.config, map(PurePosixPath, run.configuration.suite_files)
     contained = not any(name.is_absolute() or ".." in name.parts for name in names)
-    return contained and not (run.project.is_private or config.subject.build or config.docs.command)
+    commands = config.subject.build, config.subject.fetch, config.docs.command
+    environments = (pool.environment for pool in config.pools.values())
+    return contained and not (run.project.is_private or any(commands) or any(environments))
+
+
+def reproducing_commands(
+    project: str, ref: str, run: RunView, worst: Outcome | None, *, shared: bool
+) -> str:
+    """For a shell in a clone. Empty if the run compares nothing."""
+    if not run.base or run.base == run.head:
+        return ""
+    lines, config = [shlex.join(["git", "fetch", "origin", ref or "--tags"])], f"{project}.toml"
+    if shared:
+        config, archive = (
+            f".paceline/{config}",
+            f"{settings.PACELINE_URL}{run.url}configuration.tar",
+        )
+        lines.append(f"mkdir -p .paceline && curl -fsS {archive} | tar -xC .paceline")
+    compare = ["paceline", "compare", "--config", config, "--pool", run.pool]
+    compare += ["--base", run.base[:12], "--head", run.head[:12]]
+    if worst and worst.verdict not in (Verdict.UNCHANGED, Verdict.SKIPPED):
+        compare += ["--case", worst.case.id]
+    return "\n".join([*lines, shlex.join(compare)])
 
 
 def configuration(request: HttpRequest, number: int) -> HttpResponse:

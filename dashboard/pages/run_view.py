@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass, field
 
+from django.urls import reverse
+
 from benchmarks.evidence import Failure, Side, Testbed
+from benchmarks.explaining.causes import explain
+from benchmarks.explaining.records import Explanation
 from benchmarks.judging.assess import Outcome
+from dashboard.pages.drawings import scale_for
 from dashboard.results.calibration import describe_calibration
 from dashboard.results.models import Result
 from dashboard.runs.models import UNFINISHED, Run, State
+
+_VOIDED = "Samples of this run were voided, and do not count."
 
 
 @dataclass(frozen=True)
@@ -14,6 +21,9 @@ class Row:
     outcome: Outcome
     measuring: bool = False
     failures: list[Failure] = field(default_factory=list)
+    why: list[str] = field(default_factory=list)  # where the time went, if it is slower
+    explanation: Explanation | None = None
+    traces: dict[str, str] = field(default_factory=dict)  # side: address
 
     @property
     def undecided(self) -> bool:
@@ -30,6 +40,11 @@ class Machine:
     calibration: str
     url: str
     rows: list[Row] = field(default_factory=list)
+    testbed_id: int = 0
+
+    @property
+    def scale(self) -> float:
+        return scale_for([row.outcome.time for row in self.rows])
 
 
 @dataclass(frozen=True)
@@ -67,8 +82,11 @@ class RunView:
 
 def view_run(run: Run) -> RunView:
     machines: dict[int, Machine] = {}
-    for result in Result.objects.filter(job__run=run).select_related("job__testbed"):
-        job = result.job
+    by_id = run.jobs.select_related("testbed").defer("journal", "log").in_bulk()
+    results = list(Result.objects.filter(job__in=by_id))
+    outcomes = [result.outcome for result in results]
+    for result in results:
+        job = by_id[result.job_id]
         assert job.testbed is not None
         if job.testbed.pk not in machines:
             machines[job.testbed.pk] = Machine(
@@ -76,10 +94,16 @@ def view_run(run: Run) -> RunView:
                 profile=job.plan.profile,
                 calibration=describe_calibration(job.testbed, run.project_id),
                 url=job.testbed.get_absolute_url(),
+                testbed_id=job.testbed.pk,
             )
         failures = [Failure.model_validate(failure) for failure in result.failures]
-        machines[job.testbed.pk].rows.append(Row(result.outcome, job.state in UNFINISHED, failures))
-    jobs, config = list(run.jobs.all()), run.config
+        why = explain(result.outcome, outcomes, result.explanation)
+        traces = {side: reverse("trace", args=[run.pk, result.pk, side]) for side in result.traces}
+        row = Row(
+            result.outcome, job.state in UNFINISHED, failures, why, result.explanation, traces
+        )
+        machines[job.testbed.pk].rows.append(row)
+    jobs, config = list(by_id.values()), run.config
     return RunView(
         head=run.head,
         base=run.base,
@@ -89,7 +113,7 @@ def view_run(run: Run) -> RunView:
         reference=config.reference.label if config.reference else "",
         state=run.state,
         verdict=run.verdict,
-        note=run.note,
+        note=" ".join(filter(None, [run.note, _VOIDED if any(j.void_id for j in jobs) else ""])),
         standing_verdict=run.standing_verdict,
         awaits_build=bool(run.unfinished and run.waiting_since and not machines),
         machines=list(machines.values()),

@@ -40,6 +40,13 @@ def external_url(pull: PullRequest) -> str:
     return url
 
 
+def docs_url(pull: PullRequest) -> str:
+    """Asks the database nothing if the pull request came with its `preview`."""
+    preview = getattr(pull, "preview", None)
+    own = preview_url(pull) if preview and preview.build_id else ""
+    return external_url(pull) or own or pull.old_docs_url
+
+
 def view_docs(pull: PullRequest) -> DocsView:
     if url := external_url(pull):
         return DocsView(url=url)
@@ -48,7 +55,9 @@ def view_docs(pull: PullRequest) -> DocsView:
     is_present = build is not None and build.commit == pull.head
     problem, log = ("", "") if is_present else _problem(pull, preview)
     if build is None:
-        return DocsView(problem=problem, log=log)
+        return DocsView(
+            url="" if problem or pull.runs.exists() else pull.old_docs_url, problem=problem, log=log
+        )
     url, pages = preview_url(pull), _changed_pages(pull, build)
     return DocsView(
         url=url,

@@ -1,66 +1,71 @@
-import tomllib
-from dataclasses import replace
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.helpers import ActionForm
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from benchmarks.config.reading import ConfigError, ProjectFile, parse_project
+from dashboard.pages.access import require
+from dashboard.projects.admin_base import ProjectRowsAdmin, act_on
 from dashboard.projects.applying import apply_project
-from dashboard.projects.models import Project
-
-
-class ProjectForm(forms.ModelForm[Project]):
-    text = forms.CharField(
-        label="Configuration",
-        help_text="TOML. To add or change a suite's file, use <code>paceline project apply</code>.",
-        strip=False,
-        widget=forms.Textarea({"rows": 30, "cols": 100, "style": "font-family: monospace"}),
-    )
-
-    class Meta:
-        model = Project
-        fields: list[str] = []
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._stored = self.instance.configuration if self.instance.pk else None
-        if self._stored:
-            self.initial["text"] = self._stored.text
-
-    def clean_text(self) -> ProjectFile:
-        try:
-            file = parse_project(self.cleaned_data["text"].replace("\r\n", "\n"), self._suite_file)
-        except ConfigError as error:
-            raise forms.ValidationError(error.problems) from None
-        name = file.config.name
-        if self._stored and name != self.instance.name:
-            raise forms.ValidationError(f"name: it cannot change; keep {self.instance.name!r}")
-        if not self._stored and Project.objects.filter(name=name).exists():
-            raise forms.ValidationError(f"name: {name!r} is taken; choose another")
-        return self._with_repository_resolved(file)
-
-    def _suite_file(self, name: str) -> str:
-        if self._stored and name in self._stored.suite_files:
-            return str(self._stored.suite_files[name])
-        raise ConfigError(["is not stored yet; add it with `paceline project apply`"])
-
-    def _with_repository_resolved(self, file: ProjectFile) -> ProjectFile:
-        repository = file.config.repository
-        if ":" in repository or repository.startswith("/"):
-            return file
-        if not self._stored or tomllib.loads(self._stored.text)["repository"] != repository:
-            raise forms.ValidationError("repository: use a URL or an absolute path")
-        resolved = {"repository": self._stored.config.repository}
-        return replace(file, config=file.config.model_copy(update=resolved))
+from dashboard.projects.audit import Actor
+from dashboard.projects.forms import ProjectForm
+from dashboard.projects.models import Action, Project, PullRequest, Role
+from dashboard.projects.roles import projects_of
+from dashboard.runs import actions
 
 
 @admin.register(Project)
 class ProjectAdmin(admin.ModelAdmin[Project]):
+    """A build command is shell on the GPU machines, so no permission but the role admin will do."""
+
     form = ProjectForm
     list_display = ["name", "polled_at", "poll_error"]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Project]:
+        return Project.objects.filter(
+            pk__in=[each.pk for each in projects_of(request.user, Role.ADMIN)]
+        )
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return bool(request.user.is_superuser)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Project | None = None) -> bool:
+        return bool(request.user.is_superuser)
+
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
-        obj.pk = apply_project(form.cleaned_data["text"])[0].pk
+        project, outcome = apply_project(form.cleaned_data["text"])
+        if outcome != "unchanged":
+            Actor.of(request).did(project, "Changed the configuration")
+        obj.pk = project.pk
         obj.refresh_from_db()
+
+
+class _ApprovalForm(ActionForm):
+    commit = forms.CharField(required=False, label="Full SHA that you have read:")
+
+
+@admin.register(PullRequest)
+class PullRequestAdmin(ProjectRowsAdmin):
+    list_display = ["key", "project", "title", "author", "state", "hold", "head"]
+    list_filter = ["state", "hold"]
+    search_fields = ["key", "title"]
+    action_form = _ApprovalForm
+    actions = ["approve"]
+
+    @admin.action(description="Approve a fork's commit", permissions=["change"])
+    def approve(self, request: HttpRequest, pulls: QuerySet[PullRequest]) -> None:
+        def deed(actor: Actor, pull: PullRequest) -> str:
+            require(request, pull.project, Role.MAINTAINER)
+            if not (commit := request.POST.get("commit", "").strip()):
+                raise actions.Declined("Give the full SHA of the commit that you have read.")
+            return actions.approve(actor, pull, commit)
+
+        act_on(request, pulls, deed)
+
+
+@admin.register(Action)
+class ActionAdmin(ProjectRowsAdmin):
+    list_display = ["at", "project", "actor", "text"]
+    search_fields = ["actor", "text"]

@@ -18,7 +18,7 @@ def apply_project(file: ProjectFile) -> tuple[Project, str]:
         "values": file.config.model_dump_json(exclude_unset=True),
         "suite_files": file.files,
     }
-    project = Project.objects.select_for_update().filter(name=file.config.name).first()
+    project = Project.objects.select_for_update(no_key=True).filter(name=file.config.name).first()
     if project is None:
         configuration = Configuration.objects.create(**content)
         return Project.objects.create(name=file.config.name, configuration=configuration), "created"

@@ -1,8 +1,11 @@
 import hashlib
+import re
 import secrets
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
 
+from django.conf import settings
 from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
@@ -43,6 +46,7 @@ class Project(models.Model):
     poll_error = models.TextField(blank=True)
     private_on_forge = models.BooleanField(null=True)  # None until GitHub has said
     known_names = models.JSONField(default=list)  # every OWNER/REPO it has had, in lower case
+    synthetic = models.BooleanField(default=False)  # generated: it is labelled so, and never polled
 
     class Meta:
         ordering = ["name"]
@@ -57,6 +61,11 @@ class Project(models.Model):
     def config(self) -> Config:
         return self.configuration.config
 
+    @classmethod
+    def locked(cls, number: int) -> "Project":
+        """Taken before any run's lock, by whatever decides which runs there should be."""
+        return cls.objects.select_for_update(no_key=True).get(pk=number)
+
     @property
     def is_private(self) -> bool:
         on_github = self.config.github is not None
@@ -68,42 +77,141 @@ class Project(models.Model):
         return self.config.github.repository if self.config.github else f"git/{self.name}"
 
 
+class Role(models.IntegerChoices):
+    VIEWER = 1, "viewer"
+    MAINTAINER = 2, "maintainer"
+    ADMIN = 3, "admin"
+
+
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_role")]
+
+    def __str__(self) -> str:
+        return f"{self.user}: {self.get_role_display()} of {self.project}"
+
+
+class Action(models.Model):
+    """The audit trail: what somebody did on a page, in the admin or through the API."""
+
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="actions")
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.TextField()
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.text}"
+
+
+class Tally(models.Model):
+    """A counter for the metrics, with the time of its last count."""
+
+    class Name(models.TextChoices):
+        JOB = "job"
+        FORGE = "forge"
+        SWEEP = "sweep"
+        CONTACT = "contact"  # with any worker
+
+    key = models.CharField(max_length=100, unique=True)
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="+")
+    name = models.CharField(max_length=20, choices=Name)
+    label = models.CharField(max_length=50, blank=True)
+    count = models.PositiveBigIntegerField(default=0)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.key
+
+    @classmethod
+    def add(cls, name: "Tally.Name", project_id: int | None = None, label: str = "") -> None:
+        """After the commit, so that this busy row is never part of a longer wait."""
+
+        def count() -> None:
+            key = f"{name} {project_id} {label}"
+            row = cls.objects.filter(key=key)
+            if not row.update(count=models.F("count") + 1, at=timezone.now()):
+                first = cls(key=key, project_id=project_id, name=name, label=label, count=1)
+                Tally.objects.bulk_create([first], ignore_conflicts=True)
+
+        transaction.on_commit(count, robust=True)
+
+
 class ApiToken(models.Model):
     class Scope(models.TextChoices):
+        READ = "read"
+        UPLOAD = "upload"
         DOCS = "docs"
+        RUN = "run"
+        TRIAGE = "triage"
 
     name = models.CharField(max_length=50, unique=True)
     project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
-    scope = models.CharField(max_length=20, choices=Scope)
+    scope = models.CharField(max_length=100)  # several have spaces between them
     token_hash = models.CharField(max_length=64, unique=True)
 
     def __str__(self) -> str:
         return self.name
 
     @classmethod
-    def issue(cls, name: str, project: Project, scope: str) -> str:
-        token = "pa_" + secrets.token_urlsafe(32)
+    def issue(cls, name: str, project: Project, scopes: Iterable[str]) -> str:
+        token, scope = "pa_" + secrets.token_urlsafe(32), " ".join(sorted(set(scopes)))
         fields = {"project": project, "scope": scope, "token_hash": hash_token(token)}
         cls.objects.update_or_create(name=name, defaults=fields)
         return token
 
+    def allows(self, scope: str) -> bool:
+        return scope in self.scope.split()
+
 
 class Commit(models.Model):
-    """A first-parent commit of the default branch. A force push takes its `position` away."""
+    """Only the default branch's first-parent commits have a `position`, counted from 1."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="commits")
     sha = models.CharField(max_length=64)
     parent = models.CharField(max_length=64, blank=True)
+    merged_head = models.CharField(max_length=64, blank=True)  # its second parent
     position = models.PositiveIntegerField(null=True)
     subject = models.TextField()
     committed_at = models.DateTimeField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "sha"], name="one_row_a_commit")]
-        indexes = [models.Index(fields=["project", "position"])]
+        indexes = [
+            models.Index(fields=["project", "position"]),
+            models.Index(fields=["project", "committed_at"]),
+        ]
 
     def __str__(self) -> str:
         return self.sha[:10]
+
+    def get_absolute_url(self) -> str:
+        return reverse("commit", args=[self.project.name, self.sha])
+
+    def find_pull_request(self) -> "PullRequest | None":
+        """The one that brought it. Without a forge's word, GitHub's usual subjects tell."""
+        pulls = PullRequest.objects.filter(project=self.project_id)
+        brought = models.Q(merge_commit=self.sha) | models.Q(head__in=[self.sha, self.merged_head])
+        if pull := pulls.filter(brought).first():
+            return pull
+        named = re.search(r"^Merge pull request #(\d+) |\(#(\d+)\)$", self.subject)
+        return pulls.filter(key=named[1] or named[2]).first() if named else None
+
+
+class Tag(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tags")
+    name = models.CharField(max_length=255)
+    sha = models.CharField(max_length=64)
+    dated = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_row_a_tag")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class PullRequest(models.Model):
@@ -140,10 +248,19 @@ class PullRequest(models.Model):
     hold = models.CharField(max_length=20, choices=Hold, blank=True)
     change = models.CharField(max_length=64, blank=True)  # digest of its diff, once one is accepted
     forge_url = models.TextField(blank=True)
+    merge_commit = models.CharField(max_length=64, blank=True)
+    old_docs_url = models.TextField(blank=True)  # from an earlier bot's comment
+    verdict = models.CharField(max_length=20, blank=True)  # a copy of its runs' worst, to filter by
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["project", "key"], name="one_row_a_pull_request")
+        ]
+        indexes = [
+            models.Index(fields=["project", "-pushed_at", "-id"]),
+            models.Index(fields=["project", "state", "verdict"]),
+            models.Index(fields=["head"]),
+            models.Index(fields=["merge_commit"]),
         ]
 
     def __str__(self) -> str:

@@ -35,11 +35,16 @@ def refresh_calibration(worker: Worker, hardware: evidence.Testbed) -> None:
     now = timezone.now()
     if worker.busy_at is None or now - worker.busy_at < _IDLE_AFTER:
         return
-    for project in Project.objects.exclude(tip=""):
+    for project in Project.objects.exclude(tip="").filter(synthetic=False):
         days = project.config.calibration_days
         for name, pool in project.config.pools.items():
             serving = hardware.serving(pool.device)
-            if not days or not serving or worker.pool not in (name, ANY_POOL):
+            if (
+                project.config.uploads_only
+                or not days
+                or not serving
+                or worker.pool not in (name, ANY_POOL)
+            ):
                 continue
             testbed = Testbed.of(serving)
             runs = project.runs.filter(pool=name)

@@ -1,51 +1,74 @@
 """Gives a worker the best job that it can do."""
 
 import secrets
-from datetime import timedelta
+from collections.abc import Iterator
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from benchmarks import evidence
-from benchmarks.config.plans import count_run_cases, plan_suite
+from benchmarks.config.plans import plan_suite
 from benchmarks.measuring.budget import Budget, share_of
-from benchmarks.messages import ANY_POOL, LEASE_SECONDS, DocsOrder, Errand, Order
+from benchmarks.messages import ANY_POOL, DocsOrder, Errand, Order
 from dashboard.previews.models import DocsBuild
 from dashboard.projects.models import Refresh
 from dashboard.results.calibration import with_planted_slowdowns
 from dashboard.results.store import failed_builds, known_evidence
+from dashboard.runs.leases import lease_time
 from dashboard.runs.lifecycle import settle
 from dashboard.runs.models import Job, Run, State, Testbed, Worker
+
+_FIRST_READ = 4
 
 
 def waiting_jobs(pool: str) -> QuerySet[Job]:
     jobs = Job.objects.filter(state=State.QUEUED, not_before__lte=timezone.now())
     jobs = jobs if pool == ANY_POOL else jobs.filter(run__pool=pool)
-    return jobs.select_related("run__configuration").order_by("run__priority", "run_id", "pk")
+    return jobs.order_by("turn_at", "pk")
 
 
-def testbed_for(run: Run, hardware: evidence.Testbed) -> Testbed | None:
-    """The testbed that this machine would be for the run, if it may take it."""
+def may_take(worker: Worker, hardware: evidence.Testbed, run: Run) -> bool:
     serving = hardware.serving(run.config.pools[run.pool].device)
-    testbed = Testbed.of(serving) if serving else None
-    return testbed if testbed and run.only_testbed_id in (None, testbed.pk) else None
+    if worker.paused or serving is None or not (run.trusted or worker.takes_forks):
+        return False
+    return run.only_testbed_id is None or run.only_testbed_id == Testbed.of(serving).pk
+
+
+def jobs_for(worker: Worker, hardware: evidence.Testbed) -> Iterator[Job]:
+    """Best first. They are read a few at a time, as the first is nearly always taken."""
+    jobs = waiting_jobs(worker.pool).select_related("run__configuration")
+    jobs = jobs if worker.takes_forks else jobs.filter(run__trusted=True)
+    later, size = jobs, _FIRST_READ
+    while not worker.paused and (read := list(later[:size])):
+        yield from (job for job in read if may_take(worker, hardware, job.run))
+        last, size = read[-1], 4 * size
+        later = jobs.filter(Q(turn_at__gt=last.turn_at) | Q(turn_at=last.turn_at, pk__gt=last.pk))
 
 
 def claim_job(worker: Worker, hardware: evidence.Testbed) -> Errand | None:
-    for candidate in waiting_jobs(worker.pool):
-        testbed = testbed_for(candidate.run, hardware)
-        if testbed and (order := _take(candidate, worker, testbed, hardware.driver)):
-            return order
+    """Rivals pass over each other's runs, and wait for a lock only when nothing else is left."""
+    for patient in (False, True):
+        for candidate in jobs_for(worker, hardware):
+            if order := _take(candidate, worker, hardware, patient=patient):
+                return order
     return None
 
 
 @transaction.atomic
-def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Errand | None:
-    run = Run.locked(candidate.run_id)
-    job = run.jobs.filter(pk=candidate.pk, state=State.QUEUED).first()
-    if job is None:
+def _take(
+    candidate: Job, worker: Worker, hardware: evidence.Testbed, *, patient: bool
+) -> Errand | None:
+    locking = Run.objects.select_for_update(no_key=True, skip_locked=not patient)
+    run = locking.filter(pk=candidate.run_id).first()
+    job = run.jobs.filter(pk=candidate.pk, state=State.QUEUED).first() if run else None
+    if run is None or job is None:
         return None
+    run.configuration = candidate.run.configuration
+    serving = hardware.serving(run.config.pools[run.pool].device)
+    assert serving
+    testbed, driver = Testbed.of(serving), hardware.driver
     if run.kind == Run.Kind.DOCS:
         _lease(run, job, worker)
         return _docs_order(run, job)
@@ -60,6 +83,8 @@ def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Erra
     plan = plan_suite(run.config, job.suite, run.pool, device, run.configuration.suite_files)
     if run.kind == Run.Kind.CALIBRATION:
         plan = with_planted_slowdowns(plan)
+    if run.only_case:
+        plan.cases = [case for case in plan.cases if case.id == run.only_case]
     budget = _budget_share(run, job)
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
@@ -72,8 +97,8 @@ def _take(candidate: Job, worker: Worker, testbed: Testbed, driver: str) -> Erra
 
 def _lease(run: Run, job: Job, worker: Worker) -> None:
     job.state, job.activity, job.worker = State.RUNNING, "starting", worker
-    job.lease = secrets.token_hex(16)
-    job.lease_expires_at = timezone.now() + timedelta(seconds=LEASE_SECONDS)
+    job.lease, job.started_at = secrets.token_hex(16), timezone.now()
+    job.lease_expires_at = timezone.now() + lease_time()
     job.save()
     if run.state != State.RUNNING:
         run.state = State.RUNNING
@@ -100,6 +125,7 @@ def _errand(run: Run, job: Job) -> Errand:
     return Errand(
         job=job.pk,
         lease=job.lease,
+        lease_seconds=settings.PACELINE_LEASE_SECONDS,
         project=config.name,
         repository=config.repository,
         refs=[f"refs/heads/{config.default_branch}", *([pull.ref] if pull else [])],
@@ -108,6 +134,9 @@ def _errand(run: Run, job: Job) -> Errand:
         base=run.base or None,
         head_scope="calibration" if run.kind == Run.Kind.CALIBRATION else head_scope,
         subject=config.subject,
+        trusted=run.trusted,
+        environment=config.pools[run.pool].environment,
+        mounts=config.pools[run.pool].mounts,
     )
 
 
@@ -118,17 +147,22 @@ def _docs_order(run: Run, job: Job) -> DocsOrder:
     return order
 
 
+def _explained(job: Job) -> list[str]:
+    return list(job.results.filter(explained__isnull=False).values_list("case", flat=True))
+
+
 def _order(run: Run, job: Job, budget: Budget) -> Order:
     config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
     return Order(
         **dict(_errand(run, job)),
         separate_builds=calibrating,
-        reference=None if calibrating else config.reference,
+        reference=None if calibrating or run.only_case else config.reference,
         plan=job.plan,
-        family=count_run_cases(config),
+        family=run.family,
         budget=budget,
         timeout_seconds=config.timeout_seconds,
         known=known_evidence(job),
         failed_builds=failed_builds(run),
+        explained=[case.id for case in job.plan.cases] if run.only_case else _explained(job),
         rerun=run.is_rerun and not job.launches.exists(),
     )

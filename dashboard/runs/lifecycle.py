@@ -1,28 +1,33 @@
 """What becomes of a job and its run after a report or a lapse. Callers hold the run's lock."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone
 
-from benchmarks.judging.summary import blames_head, run_verdict
+from benchmarks.evidence import Side
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.summary import blames_head, run_verdict, severity
+from benchmarks.reports import figures
 from dashboard.broker import wake
-from dashboard.projects.models import Refresh
+from dashboard.projects.models import Refresh, Tally
 from dashboard.results.calibration import record_calibration
 from dashboard.results.store import cheapest_open_launch, run_outcomes
+from dashboard.runs.leases import lease_time
 from dashboard.runs.models import NOT_MEASURED, UNFINISHED, Job, Run, State
 
 MOST_ATTEMPTS = 3
-_RETRY_SECONDS = 10
 _BUILD_CHECK_SECONDS = 60
 
 
 def fail_attempt(job: Job, why: str) -> None:
     job.failed_attempts += 1
+    Tally.add(Tally.Name.JOB, job.run.project_id, "lapsed" if job.lease else "failed")
     if job.failed_attempts >= MOST_ATTEMPTS:
         job.state, job.activity = State.FAILED, f"gave up after {MOST_ATTEMPTS} tries: {why}"
     else:
         job.state, job.activity = State.QUEUED, f"will be tried again: {why}"
-        job.not_before = timezone.now() + timedelta(seconds=_RETRY_SECONDS)
+        job.not_before = timezone.now() + lease_time() / 6
     job.save()
 
 
@@ -46,7 +51,7 @@ def wait_for_build(run: Run, job: Job, said: str) -> None:
 
 def settle(run: Run) -> None:
     """Bring the run's state and verdict in line with its jobs."""
-    status, jobs = (run.state, run.verdict), list(run.jobs.all())
+    status, jobs = (run.state, run.verdict), list(run.jobs.select_related("testbed"))
     if run.kind != Run.Kind.DOCS:
         _judge(run, jobs)
     elif not any(job.state in UNFINISHED for job in jobs):
@@ -58,17 +63,32 @@ def settle(run: Run) -> None:
 
 def _judge(run: Run, jobs: list[Job]) -> None:
     outcomes = run_outcomes(run)
-    verdict = run_verdict(outcomes)
+    verdict, run.worst = run_verdict(outcomes), _describe_worst(outcomes, jobs)
     # Planted slowdowns are no news.
     at_fault = run.kind != Run.Kind.CALIBRATION and any(map(blames_head, outcomes))
-    if any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs):
+    if run.unfinished and (
+        any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs)
+    ):
         run.verdict = verdict if at_fault else ""
     else:
-        run.state, run.finished_at = State.DONE, timezone.now()
+        run.state, run.finished_at = State.DONE, run.finished_at or timezone.now()
         incomplete = any(job.state == State.FAILED for job in jobs)
+        incomplete |= any(outcome.lacks_evidence for outcome in outcomes)
         run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
         if run.kind == Run.Kind.CALIBRATION and not incomplete:
             run.verdict = "" if record_calibration(run) else NOT_MEASURED
+
+
+def _describe_worst(outcomes: list[Outcome], jobs: list[Job]) -> dict[str, Any]:
+    if not (worst := min(outcomes, key=severity, default=None)):
+        return {}
+    return {
+        "case": worst.case.id,
+        "gist": figures.gist(worst),
+        "at_fault": worst.at_fault,
+        "breaks_head": any(Side.HEAD in outcome.broken_sides for outcome in outcomes),
+        "devices": sorted({str(job.testbed) for job in jobs if job.testbed}),
+    }
 
 
 def _extend_undecided(run: Run, jobs: list[Job]) -> bool:

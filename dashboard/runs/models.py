@@ -1,4 +1,5 @@
 import secrets
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import models
@@ -6,21 +7,23 @@ from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks import evidence
-from benchmarks.config.plans import SuitePlan
+from benchmarks.config.plans import SuitePlan, count_run_cases
 from benchmarks.config.schema import Config
 from benchmarks.digest import digest
 from dashboard.projects.models import Configuration, Project, PullRequest, hash_token
 
 NOT_MEASURED = "not measured"
-_BAD_VERDICTS = ("slower", "broken")
+BAD_VERDICTS = ("slower", "broken")
 
 
 class Testbed(models.Model):
+    """A worker's hardware, or only a name: that which an upload gave its device."""
+
     fingerprint = models.CharField(max_length=32, unique=True)
     facts = models.JSONField()
 
     def __str__(self) -> str:
-        return self.hardware.label
+        return self.facts.get("name") or self.hardware.label
 
     def get_absolute_url(self) -> str:
         return reverse("testbed", args=[self.pk])
@@ -34,6 +37,13 @@ class Testbed(models.Model):
         facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
         return cls.objects.get_or_create(fingerprint=digest(facts), defaults={"facts": facts})[0]
 
+    @classmethod
+    def named(cls, name: str, variant: str = "") -> "Testbed":
+        fingerprint = digest("named", name, variant)
+        return cls.objects.get_or_create(
+            fingerprint=fingerprint, defaults={"facts": {"name": name}}
+        )[0]
+
 
 class Worker(models.Model):
     name = models.CharField(max_length=50, unique=True)
@@ -42,6 +52,10 @@ class Worker(models.Model):
     testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, blank=True)
     seen_at = models.DateTimeField(null=True, blank=True)
     busy_at = models.DateTimeField(null=True, blank=True)
+    paused = models.BooleanField(default=False)  # it finishes its jobs, and gets no more
+    sandbox = models.CharField(max_length=100, blank=True)  # its kind; empty for none
+    takes_forks = models.BooleanField(default=True)
+    held_by = models.TextField(blank=True)  # what keeps it from claiming, in its own words
 
     def __str__(self) -> str:
         return self.name
@@ -66,15 +80,31 @@ class State(models.TextChoices):
 UNFINISHED = [State.QUEUED, State.RUNNING]
 
 
+class Void(models.Model):
+    """Takes samples out of every verdict and chart. They stay stored, and deleting it undoes it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="voids")
+    what = models.TextField()
+    reason = models.TextField()
+    actor = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.what
+
+
 class Run(models.Model):
     class Kind(models.TextChoices):
         PULL_REQUEST = "pull request"
         BRANCH = "default branch"
         CALIBRATION = "calibration"
         DOCS = "docs"
+        BISECTION = "bisection"
+        COMPARISON = "comparison"
 
     class Priority(models.IntegerChoices):
         RERUN = 10
+        AUTOMERGE = 20
         DOCS = 25
         PULL_REQUEST = 30
         BRANCH = 40
@@ -88,6 +118,8 @@ class Run(models.Model):
     only_testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, related_name="+")
     head = models.CharField(max_length=64)
     base = models.CharField(max_length=64, blank=True)
+    only_case = models.CharField(max_length=300, blank=True)
+    for_segment = models.CharField(max_length=64, blank=True)  # the new one that it ties to the old
     trusted = models.BooleanField(default=True)
     priority = models.PositiveSmallIntegerField(choices=Priority)
     is_rerun = models.BooleanField(default=False)
@@ -95,6 +127,7 @@ class Run(models.Model):
     requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     verdict = models.CharField(max_length=20, blank=True)  # set early only when it is bad
+    worst = models.JSONField(default=dict)  # {"case", "gist", "at_fault", "devices"}, for lists
     note = models.TextField(blank=True)
     cancelled_by_hand = models.BooleanField(default=False)  # so it is not queued again
     created_at = models.DateTimeField(auto_now_add=True)
@@ -102,7 +135,11 @@ class Run(models.Model):
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["project", "head"]), models.Index(fields=["state"])]
+        indexes = [
+            models.Index(fields=["project", "head"]),
+            models.Index(fields=["project", "kind", "-id"]),
+            models.Index(fields=["state"]),
+        ]
 
     def __str__(self) -> str:
         return f"run {self.pk}"
@@ -113,6 +150,11 @@ class Run(models.Model):
     @property
     def config(self) -> Config:
         return self.configuration.config
+
+    @property
+    def family(self) -> int:
+        """How many cases share its allowance of false alarms."""
+        return 1 if self.only_case else count_run_cases(self.config)
 
     @property
     def unfinished(self) -> bool:
@@ -126,12 +168,27 @@ class Run(models.Model):
     def standing_verdict(self) -> str:
         """Asking for a rerun does not lift a bad verdict."""
         stands = self.unfinished and not self.verdict
-        return self.earlier_verdict if stands and self.earlier_verdict in _BAD_VERDICTS else ""
+        return self.earlier_verdict if stands and self.earlier_verdict in BAD_VERDICTS else ""
+
+    @property
+    def turn_at(self) -> datetime:
+        """Its place in the queue. A priority is a head start, so that nothing starves."""
+        return self.created_at + _HANDICAPS[Run.Priority(self.priority)]
 
     @classmethod
     def locked(cls, number: int) -> "Run":
         """Every change to a run or its jobs holds this lock, so that none can cross."""
-        return cls.objects.select_for_update().get(pk=number)
+        return cls.objects.select_for_update(no_key=True).get(pk=number)
+
+
+_HANDICAPS = {
+    Run.Priority.RERUN: timedelta(0),
+    Run.Priority.AUTOMERGE: timedelta(hours=4),
+    Run.Priority.DOCS: timedelta(hours=7),
+    Run.Priority.PULL_REQUEST: timedelta(hours=8),
+    Run.Priority.BRANCH: timedelta(hours=16),
+    Run.Priority.IDLE: timedelta(hours=40),
+}
 
 
 class Job(models.Model):
@@ -141,6 +198,9 @@ class Job(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.TextField(blank=True)
     log = models.TextField(blank=True)  # of a docs build that failed
+    journal = models.TextField(blank=True)  # the end of the worker's log
+    turn_at = models.DateTimeField(default=timezone.now)  # a copy of its run's, for the index
+    void = models.ForeignKey(Void, models.SET_NULL, null=True, related_name="jobs")
     not_before = models.DateTimeField(default=timezone.now)
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     extended = models.BooleanField(default=False)  # given what the run's other jobs left over
@@ -148,6 +208,7 @@ class Job(models.Model):
     worker = models.ForeignKey(Worker, models.PROTECT, null=True)
     lease = models.CharField(max_length=64, blank=True)
     lease_expires_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)  # the present attempt
     testbed = models.ForeignKey(Testbed, models.PROTECT, null=True)
     driver = models.TextField(blank=True)
     planned = models.JSONField(null=True)
@@ -162,6 +223,11 @@ class Job(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [
+            models.Index(
+                fields=["turn_at", "id"], condition=models.Q(state="queued"), name="job_queue"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.suite} of run {self.run_id}"

@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Q
 from django.utils import timezone
 
 from benchmarks.messages import ANY_POOL
 from dashboard.projects.models import Project
-from dashboard.runs.claims import testbed_for
+from dashboard.runs.claims import may_take
 from dashboard.runs.models import UNFINISHED, Run, State, Worker
 
-_ABSENT_AFTER = timedelta(seconds=90)
+ABSENT_AFTER = timedelta(seconds=90)
 _RECENT_RUNS = 10
 _ROUNDING_MINUTES = 5  # each change of the figure costs an edit of the comment
 
@@ -24,18 +23,19 @@ class Outlook:
 
 
 def live_workers(pool: str) -> list[Worker]:
-    live = Worker.objects.filter(seen_at__gt=timezone.now() - _ABSENT_AFTER)
+    live = Worker.objects.filter(seen_at__gt=timezone.now() - ABSENT_AFTER)
     return list(live.filter(pool__in=[pool, ANY_POOL]).select_related("testbed"))
 
 
 def able_workers(run: Run) -> int:
-    testbeds = [worker.testbed for worker in live_workers(run.pool) if worker.testbed]
-    return sum(testbed_for(run, testbed.hardware) is not None for testbed in testbeds)
+    workers = live_workers(run.pool)
+    return sum(may_take(each, each.testbed.hardware, run) for each in workers if each.testbed)
 
 
 def unserved_pools(project: Project) -> list[str]:
     """Pools with work that no live worker could take."""
-    waiting = project.runs.filter(jobs__state=State.QUEUED, only_testbed=None)
+    waiting = project.runs.filter(state__in=UNFINISHED, jobs__state=State.QUEUED, only_testbed=None)
+    waiting = waiting.select_related("configuration").order_by("trusted")
     return [
         pool
         for pool in project.config.pools
@@ -45,16 +45,23 @@ def unserved_pools(project: Project) -> list[str]:
 
 def outlook(run: Run) -> Outlook:
     measuring = Run.objects.filter(pool=run.pool).exclude(kind=Run.Kind.DOCS)
-    earlier = Q(priority__lt=run.priority) | Q(priority=run.priority, pk__lt=run.pk)
-    ahead = measuring.filter(earlier, state__in=UNFINISHED)
+    ahead = measuring.filter(state__in=UNFINISHED, jobs__turn_at__lt=run.turn_at).distinct()
     position = 0 if run.state == State.RUNNING else ahead.filter(state=State.QUEUED).count() + 1
     if not (workers := able_workers(run)):
         return Outlook(position, None)
-    recent = measuring.filter(project=run.project_id, state=State.DONE).order_by("-pk")
+    recent = measuring.filter(project=run.project_id, kind=run.kind, state=State.DONE)
+    recent = recent.order_by("-pk")
     spent = [_spent(each) for each in recent.prefetch_related("jobs")[:_RECENT_RUNS]]
     usual = sum(spent) / len(spent) if spent else run.config.budget_minutes * 60
     seconds = (usual * ahead.count() + max(usual - _spent(run), 1)) / workers
     return Outlook(position, math.ceil(seconds / 60 / _ROUNDING_MINUTES) * _ROUNDING_MINUTES)
+
+
+def describe_outlook(outlook: Outlook) -> str:
+    place = f"Position {outlook.position} in the queue" if outlook.position else "Running"
+    if outlook.minutes is None:
+        return f"{place}, but the pool has no live worker."
+    return f"{place}; expected within about {outlook.minutes} minutes."
 
 
 def _spent(run: Run) -> float:

@@ -5,9 +5,15 @@ from typing import Any
 
 from django.db import transaction
 
+from dashboard.automerge.gate import has_label
 from dashboard.projects.models import Project, PullRequest
 from dashboard.runs import scheduling
-from dashboard.runs.models import UNFINISHED, Run, State
+from dashboard.runs.models import NOT_MEASURED, UNFINISHED, Run, State
+
+WORST_FIRST = [
+    "broken", "slower", NOT_MEASURED, "cancelled", "inconclusive", "running", "queued",
+    "faster", "unchanged", "skipped",
+]  # fmt: skip
 
 
 def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[Run]:
@@ -22,6 +28,15 @@ def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[R
     return [by_pool[pool] for pool in pull.project.config.pools if pool in by_pool]
 
 
+def copy_verdict(pull: PullRequest) -> None:
+    """Onto the pull request, where lists can filter by it."""
+    said = [run.standing_verdict or run.status for run in ([] if pull.hold else present_runs(pull))]
+    uploaded = pull.project.upload_verdicts.filter(pull_key=pull.key, head=pull.head)
+    said += uploaded.values_list("verdict", flat=True)
+    pull.verdict = min(said, key=WORST_FIRST.index, default=NOT_MEASURED)
+    PullRequest.objects.filter(pk=pull.pk).update(verdict=pull.verdict)
+
+
 def docs_run(pull: PullRequest) -> Run | None:
     return pull.runs.filter(kind=Run.Kind.DOCS, head=pull.head).order_by("pk").last()
 
@@ -32,7 +47,7 @@ def align_runs(pull: PullRequest, *, strict: bool = False) -> None:
 
     With `strict`, a verdict from before a change of the configuration counts as missing.
     """
-    project = pull.project = Project.objects.select_for_update().get(pk=pull.project_id)
+    project = pull.project = Project.locked(pull.project_id)
     unfinished = pull.runs.filter(state__in=UNFINISHED)
     if pull.state != PullRequest.State.OPEN:
         scheduling.cancel(unfinished, f"the pull request is {pull.state}")
@@ -59,14 +74,18 @@ def align_runs(pull: PullRequest, *, strict: bool = False) -> None:
             project, pool, kind=Run.Kind.DOCS, priority=Run.Priority.DOCS, **target
         )
     present = {run.pool: run for run in present_runs(pull)}
-    for pool in [] if pull.hold else pools:
+    usual, urgent = Run.Priority.PULL_REQUEST, Run.Priority.AUTOMERGE
+    priority = urgent if has_label(pull.labels, project.config.automerge.label) else usual
+    for outdated in measuring.filter(priority__in=[usual, urgent]).exclude(priority=priority):
+        scheduling.set_priority(outdated.pk, priority)
+    for pool in [] if pull.hold else project.config.measuring_pools:
         run = present.get(pool)
         if _lacks(run) or (strict and run and not run.unfinished and is_outdated(run, project)):
             scheduling.queue_run(
                 project,
                 pool,
                 kind=Run.Kind.PULL_REQUEST,
-                priority=Run.Priority.PULL_REQUEST,
+                priority=priority,
                 **target,
             )
 

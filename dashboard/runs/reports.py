@@ -1,17 +1,19 @@
 """Takes in a worker's report. Receiving one twice changes nothing."""
 
 import secrets
-from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from benchmarks.messages import LEASE_SECONDS, Receipt, Report
+from benchmarks.messages import Receipt, Report
+from dashboard.projects.models import Refresh, Tally
 from dashboard.results.points import record_points
 from dashboard.results.store import store_evidence
-from dashboard.runs.claims import testbed_for, waiting_jobs
+from dashboard.runs.claims import jobs_for
+from dashboard.runs.leases import lease_time
 from dashboard.runs.lifecycle import fail_attempt, settle, wait_for_build
 from dashboard.runs.models import UNFINISHED, Job, Run, State, Worker
+from dashboard.runs.segments import bridge_new_segment
 
 
 class LeaseLost(Exception):
@@ -31,25 +33,31 @@ def receive_report(worker: Worker, number: int, report: Report) -> Receipt:
     """It counts, even after its lease lapsed, unless a newer attempt has claimed the job."""
     run = Run.locked(held_job(worker, number, report.lease).run_id)
     job = held_job(worker, number, report.lease)  # again, now that nothing can change it
+    job.run = run
     if job.state == State.DONE:
         return Receipt()
     if job.state not in UNFINISHED:
         raise LeaseLost(f"the job is {job.state}")
     now = timezone.now()
-    Worker.objects.filter(pk=worker.pk).update(busy_at=now)
+    Worker.objects.filter(pk=worker.pk).update(busy_at=now, seen_at=now)
+    if job.state == State.QUEUED:  # it was taken for dead, and was only cut off
+        job.failed_attempts = max(0, job.failed_attempts - 1)
     job.state, job.activity = State.RUNNING, report.activity
-    job.lease_expires_at = now + timedelta(seconds=LEASE_SECONDS)
-    job.segment = report.segment or job.segment
+    job.lease_expires_at = now + lease_time()
+    job.segment, job.journal = report.segment or job.segment, report.journal or job.journal
     job.attempt_seconds, job.attempt_phases = report.spent_seconds, report.phases
     job.imported |= {side: facts.model_dump() for side, facts in report.imported.items()}
     job.save()
     if report.evidence and job.planned:
         store_evidence(job, report.evidence)
         record_points(job)
+    for case, explanation in report.explanations.items():
+        job.results.filter(case=case).update(explained=explanation.model_dump(mode="json"))
+        Refresh.mark_on_commit(run.pull_request)
     _end_attempt(run, job, report)
     if report.evidence or report.state != "running":
         settle(run)
-    return Receipt(give_way=run.priority == Run.Priority.IDLE and _real_work_waits(worker))
+    return Receipt(give_way=run.priority == Run.Priority.IDLE and _real_work_waits(worker, job))
 
 
 def _end_attempt(run: Run, job: Job, report: Report) -> None:
@@ -59,18 +67,20 @@ def _end_attempt(run: Run, job: Job, report: Report) -> None:
     if report.state == "done" and job.results.count() == cases:
         job.state, job.log = State.DONE, report.log
         job.save()
+        Tally.add(Tally.Name.JOB, run.project_id, "done")
+        bridge_new_segment(job)
         return
     job.lease = ""
     if report.state == "released":
         job.state = State.QUEUED
         job.save()
+        Tally.add(Tally.Name.JOB, run.project_id, "handed back")
     elif report.state == "waiting":
         wait_for_build(run, job, report.activity)
     else:
         fail_attempt(job, report.activity or "the worker left cases without a result")
 
 
-def _real_work_waits(worker: Worker) -> bool:
-    jobs = waiting_jobs(worker.pool).filter(run__priority__lt=Run.Priority.IDLE)
-    testbed = worker.testbed
-    return testbed is not None and any(testbed_for(job.run, testbed.hardware) for job in jobs)
+def _real_work_waits(worker: Worker, job: Job) -> bool:
+    best = next(jobs_for(worker, worker.testbed.hardware), None) if worker.testbed else None
+    return best is not None and best.run.priority < job.run.priority and best.turn_at < job.turn_at

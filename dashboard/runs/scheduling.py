@@ -13,7 +13,11 @@ from dashboard.results.models import Result
 from dashboard.runs.models import UNFINISHED, Job, Run, State
 
 BRANCH_BACKLOG = 5  # default-branch runs that may wait, in each pool
+SYNTHETIC = "This project is synthetic: it has no code to measure."
 _TARGET = ("kind", "pull_request", "head", "base", "trusted")
+_KEPT = (
+    "priority", "is_rerun", "earlier_verdict", "requested_by", "only_testbed", "note", "for_segment"
+)  # fmt: skip
 
 
 class CannotRerun(Exception):
@@ -26,10 +30,15 @@ def queue_run(project: Project, pool: str, **fields: Any) -> Run:
         project=project, configuration=project.configuration, pool=pool, **fields
     )
     config = project.config
-    sizes = {suite: count_cases(config, suite) for suite in config.suites}
     if run.kind == Run.Kind.DOCS:
         sizes = {"docs": 0}
-    Job.objects.bulk_create(Job(run=run, suite=name, open_cases=n) for name, n in sizes.items())
+    elif run.only_case:
+        sizes = {run.only_case.partition("/")[0]: 1}
+    else:
+        sizes = {suite: count_cases(config, suite) for suite in config.suites}
+    Job.objects.bulk_create(
+        Job(run=run, suite=name, open_cases=n, turn_at=run.turn_at) for name, n in sizes.items()
+    )
     wake(pool)
     Refresh.mark_on_commit(run.pull_request)
     return run
@@ -37,19 +46,36 @@ def queue_run(project: Project, pool: str, **fields: Any) -> Run:
 
 def queue_commits(project: Project, commits: list[Commit]) -> None:
     """Oldest first. Past the backlog, the oldest waiting runs become one that spans them all."""
-    for pool in project.config.pools:
+    for pool in project.config.measuring_pools:
         branch = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.BRANCH}
         for commit in commits[-BRANCH_BACKLOG:]:
             first = commit is commits[-BRANCH_BACKLOG:][0]
             base = commits[0].parent if first else commit.parent
             note = _span_note(base) if base != commit.parent else ""
             queue_run(project, pool, head=commit.sha, base=base, note=note, **branch)
-        waiting = project.runs.select_for_update().filter(pool=pool, state=State.QUEUED, **branch)
+        waiting = project.runs.select_for_update(no_key=True)
+        waiting = waiting.filter(pool=pool, state=State.QUEUED, for_segment="", **branch)
         if len(oldest := list(waiting.order_by("pk"))[: 1 - BRANCH_BACKLOG]) > 1:
             survivor = oldest.pop()
             cancel(oldest, f"coalesced into run {survivor.pk}")
             survivor.base, survivor.note = oldest[0].base, _span_note(oldest[0].base)
             survivor.save(update_fields=["base", "note"])
+
+
+@transaction.atomic
+def queue_past_commits(project: Project, count: int, every: int) -> int:
+    """Newest first, each against the next older one. Those that have a run are left out."""
+    project = Project.locked(project.pk)
+    placed = project.commits.exclude(position=None).order_by("-position")
+    shas = list(placed.values_list("sha", flat=True)[: count * every + 1])[::every]
+    branch, queued = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.IDLE}, 0
+    for pool in project.config.measuring_pools:
+        runs = project.runs.filter(kind=Run.Kind.BRANCH, pool=pool).exclude(state=State.CANCELLED)
+        for head, base in zip(shas[:count], [*shas[1:], ""], strict=False):
+            if not runs.filter(head=head).exists():
+                queue_run(project, pool, head=head, base=base, **branch)
+                queued += 1
+    return queued
 
 
 def _span_note(base: str) -> str:
@@ -62,9 +88,16 @@ def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Run:
 
     With a `suite`, the other suites' results are carried over.
     """
-    project = Project.objects.select_for_update().get(pk=run.project_id)
-    if run.pool not in project.config.pools:
+    project = Project.locked(run.project_id)
+    if project.synthetic:
+        raise CannotRerun(SYNTHETIC)
+    if run.kind == Run.Kind.BISECTION:
+        raise CannotRerun("A bisection repeats its own runs. Start a new one instead.")
+    if run.pool not in project.config.measuring_pools:
         raise CannotRerun(f"The project no longer has the pool {run.pool}.")
+    if suite and suite not in project.config.suites:
+        suites = ", ".join(project.config.suites)
+        raise CannotRerun(f"There is no suite {suite[:60]!r}; choose from {suites}.")
     if run.pull_request and run.pull_request.head != run.head:
         raise CannotRerun("A newer commit was pushed. Rerun that one.")
     pull = run.pull_request
@@ -84,7 +117,7 @@ def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Run:
         **target,
     )
     if suite and run.configuration.measures_like(project.configuration):
-        for job in run.jobs.filter(state=State.DONE).exclude(suite=suite):
+        for job in run.jobs.filter(state=State.DONE, void=None).exclude(suite=suite):
             _carry_over(job, again)
     return again
 
@@ -96,23 +129,31 @@ def _carry_over(job: Job, run: Run) -> None:
     job.earlier_seconds = job.attempt_seconds = 0
     job.save()
     for result in results:
-        result.pk, result.job = None, job
+        result.pk, result.job, result.traces = None, job, []
     Result.objects.bulk_create(results)
 
 
 def requeue_unstarted(project: Project) -> None:
     """Move waiting runs to the present configuration. Those of a pool that is gone move too."""
-    waiting = list(project.runs.select_for_update().filter(state=State.QUEUED).order_by("pk"))
+    queued = project.runs.select_for_update(no_key=True).filter(state=State.QUEUED)
+    waiting = list(queued.order_by("pk"))
     cancel(waiting, "the configuration changed")
-    pools = project.config.pools
+    pools = project.config.measuring_pools
     for run in waiting:
         target = {name: getattr(run, name) for name in _TARGET}
-        kept = ("priority", "is_rerun", "earlier_verdict", "requested_by", "only_testbed", "note")
-        if run.kind == Run.Kind.DOCS:
-            continue  # the next refresh queues it, if there is still a command
+        if run.kind in (Run.Kind.DOCS, Run.Kind.BISECTION):
+            continue  # the next refresh, or the bisection, queues it if it is still wanted
         for pool in [run.pool] if run.pool in pools else pools:
             if not project.runs.filter(pool=pool, state__in=UNFINISHED, **target).exists():
-                queue_run(project, pool, **target, **{name: getattr(run, name) for name in kept})
+                queue_run(project, pool, **target, **{name: getattr(run, name) for name in _KEPT})
+
+
+@transaction.atomic
+def set_priority(number: int, priority: int) -> None:
+    run = Run.locked(number)
+    run.priority = priority
+    run.save(update_fields=["priority"])
+    run.jobs.update(turn_at=run.turn_at)
 
 
 @transaction.atomic

@@ -5,12 +5,14 @@ from django.utils import timezone
 
 from benchmarks.messages import ANY_POOL
 from dashboard.broker import wake
+from dashboard.projects.models import Tally
 from dashboard.runs.claims import waiting_jobs
 from dashboard.runs.lifecycle import fail_attempt, settle
 from dashboard.runs.models import Job, Run, State
 
 
 def sweep() -> None:
+    Tally.add(Tally.Name.SWEEP)
     lapsed = Job.objects.filter(state=State.RUNNING, lease_expires_at__lt=timezone.now())
     for number, run_id in lapsed.values_list("pk", "run_id"):
         with transaction.atomic():

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
@@ -13,11 +15,14 @@ from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
 from benchmarks.messages import LEASE_HEADER, PROTOCOL, Hello, Message, Report, Welcome
+from dashboard.github.client import storable
 from dashboard.previews.archive import BadArchive
 from dashboard.previews.store import receive_docs
 from dashboard.projects.models import Project, hash_token
+from dashboard.results.traces import BadTrace, store_trace
 from dashboard.runs.calibrating import refresh_calibration
 from dashboard.runs.claims import claim_job
+from dashboard.runs.leases import note_contact
 from dashboard.runs.models import Run, Testbed, Worker
 from dashboard.runs.reports import LeaseLost, held_job, receive_report
 
@@ -34,7 +39,12 @@ def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse
     @functools.wraps(view)
     def respond(request: HttpRequest, **route: int | str) -> HttpResponse:
         try:
-            answer = view(_authenticate(request), request, **route)
+            worker = _authenticate(request)
+            note_contact()
+            answer = view(worker, request, **route)
+        except (OperationalError, InterfaceError):
+            why = "the database is down"
+            return JsonResponse({"error": why}, status=HTTPStatus.SERVICE_UNAVAILABLE)
         except ValidationError as error:
             first = error.errors()[0]
             why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -59,7 +69,7 @@ def _authenticate(request: HttpRequest) -> Worker:
 
 def _read_body(request: HttpRequest) -> dict[str, Any]:
     try:
-        body = dict(json.loads(request.body, object_hook=_without_nul))
+        body = dict(json.loads(request.body, object_hook=storable))
     except (ValueError, TypeError, RecursionError):
         raise _Refusal(HTTPStatus.BAD_REQUEST, "the body is not a JSON object") from None
     if body.get("protocol") != PROTOCOL:
@@ -68,17 +78,10 @@ def _read_body(request: HttpRequest) -> dict[str, Any]:
     return body
 
 
-def _without_nul(fields: dict[str, Any]) -> dict[str, Any]:
-    """An error message may hold one, and PostgreSQL cannot store it."""
-    return {
-        name: value.replace("\0", "") if isinstance(value, str) else value
-        for name, value in fields.items()
-    }
-
-
 @_endpoint
 def hello(worker: Worker, request: HttpRequest) -> Welcome:
-    hardware = Hello.model_validate(_read_body(request)).testbed
+    said = Hello.model_validate(_read_body(request))
+    hardware = said.testbed
     for project in Project.objects.select_related("configuration"):
         pool = project.config.pools.get(worker.pool)
         if pool and not hardware.serving(pool.device):
@@ -88,14 +91,23 @@ def hello(worker: Worker, request: HttpRequest) -> Welcome:
                 "this machine; check the driver and CUDA_VISIBLE_DEVICES",
             )
     worker.testbed, worker.seen_at = Testbed.of(hardware), timezone.now()
-    worker.save(update_fields=["testbed", "seen_at"])
+    worker.sandbox, worker.takes_forks, worker.held_by = (
+        said.sandbox,
+        said.takes_forks,
+        said.held_by,
+    )
+    worker.save(update_fields=["testbed", "seen_at", "sandbox", "takes_forks", "held_by"])
     refresh_calibration(worker, hardware)
-    return Welcome(worker=worker.name, pool=worker.pool)
+    return Welcome(
+        worker=worker.name, pool=worker.pool, lease_seconds=settings.PACELINE_LEASE_SECONDS
+    )
 
 
 @_endpoint
 def claim(worker: Worker, request: HttpRequest) -> Message | None:
-    return claim_job(worker, Hello.model_validate(_read_body(request)).testbed)
+    said = Hello.model_validate(_read_body(request))
+    worker.takes_forks = said.takes_forks
+    return claim_job(worker, said.testbed)
 
 
 @_endpoint
@@ -111,4 +123,15 @@ def docs(worker: Worker, request: HttpRequest, number: int, commit: str) -> None
     try:
         receive_docs(run.project, commit, request)
     except BadArchive as problem:
+        raise _Refusal(HTTPStatus.BAD_REQUEST, str(problem)) from None
+
+
+@_endpoint
+def trace(worker: Worker, request: HttpRequest, number: int, place: int, side: str) -> None:
+    job = held_job(worker, number, request.headers.get(LEASE_HEADER, ""))
+    if side not in ("head", "base") or not (result := job.results.filter(place=place).first()):
+        raise LeaseLost("this job has no such result")
+    try:
+        store_trace(result, side, request)
+    except BadTrace as problem:
         raise _Refusal(HTTPStatus.BAD_REQUEST, str(problem)) from None

@@ -127,7 +127,7 @@ def world(github):
 def bot(github, client, worker, settings, tmp_path, monkeypatch):
     settings.PACELINE_HOME = tmp_path
     # The test's own transaction never commits.
-    monkeypatch.setattr(transaction, "on_commit", lambda action: action())
+    monkeypatch.setattr(transaction, "on_commit", lambda action, **_: action())
     monkeypatch.setattr("dashboard.broker.app.send_task", lambda *_, **__: None)
     started = Bot(github, client, worker)
     started.connect()

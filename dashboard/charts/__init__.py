@@ -1,0 +1,1 @@
+"""History as it is drawn and compared."""

@@ -1,0 +1,35 @@
+"""Chooses the points that are drawn of a long series, and the middle of its noise band."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+BUCKETS = 250
+_LEVEL_POINTS = 9
+
+
+def thin(
+    values: NDArray[np.float64], kept: Collection[int] = ()
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The indices to draw, and the level at each.
+
+    Each bucket keeps its lowest and its highest point, so no spike is lost and a step shows within
+    its bucket. The indices in `kept` stay too, with the points before them.
+    """
+    count = len(values)
+    if count <= 2 * BUCKETS:
+        padded = np.pad(values, _LEVEL_POINTS // 2, "reflect") if count else values
+        windows = sliding_window_view(padded, _LEVEL_POINTS) if count else np.empty((0, 1))
+        return np.arange(count), np.median(windows, axis=1)
+    size = -(-count // BUCKETS)
+    buckets = np.pad(values, (0, -count % size), "edge").reshape(-1, size)
+    starts = np.arange(len(buckets)) * size
+    extra = np.array([0, count - 1, *kept, *(index - 1 for index in kept)])
+    chosen = np.concatenate(
+        [starts + buckets.argmin(axis=1), starts + buckets.argmax(axis=1), extra]
+    )
+    indices = np.unique(chosen.clip(0, count - 1))
+    reach = max(1, size // _LEVEL_POINTS) * (np.arange(_LEVEL_POINTS) - _LEVEL_POINTS // 2)
+    return indices, np.median(values[(indices[:, None] + reach).clip(0, count - 1)], axis=1)

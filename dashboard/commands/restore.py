@@ -1,0 +1,18 @@
+"""Load a backup, from either kind of database, into an installation that is not in use."""
+
+import argparse
+from pathlib import Path
+
+from dashboard.backups.archive import load_backup
+from dashboard.commands.database import migrate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="from `paceline backup`")
+
+
+def run(args: argparse.Namespace) -> int:
+    counts = load_backup(args.file)
+    migrate()
+    print(f"Restored {sum(counts.values()):,} rows.")
+    return 0

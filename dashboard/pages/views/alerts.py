@@ -1,0 +1,124 @@
+"""Alerts, their triage, and bisections."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.alerts.bisecting import stop_bisection, trials_of
+from dashboard.alerts.models import UNRESOLVED, Alert, Bisection
+from dashboard.alerts.triage import triage
+from dashboard.charts.choosing import group
+from dashboard.pages.access import action, cleaned, named_project, owned, show
+from dashboard.pages.paging import page_of, whole_number
+from dashboard.projects.audit import Actor
+from dashboard.projects.models import Role
+from dashboard.runs.actions import Declined
+
+_SHOWN = 30
+_CHARTS_SHOWN = 4
+_MARGIN = 80  # commits drawn on each side of an alert
+
+
+class TriageForm(forms.Form):
+    status = forms.ChoiceField(choices=Alert.Status.choices, required=False)
+    owner = forms.CharField(max_length=150, required=False)
+    note = forms.CharField(max_length=10_000, required=False)
+
+
+def everything(request: HttpRequest, name: str) -> HttpResponse:
+    project, query = named_project(request, name), request.GET
+    alerts = project.alerts.filter(title__icontains=query.get("q", "").strip())
+    if (status := query.get("status")) != "all":
+        alerts = alerts.filter(status__in=[status] if status else UNRESOLVED)
+    if owner := query.get("owner", "").strip():
+        alerts = alerts.filter(owner__iexact=owner)
+    alerts = alerts.select_related("since", "until").order_by("-until__position", "-pk")
+    page = page_of(request, alerts)
+    bisections = project.bisections.defer("commits", "trials")
+    latest = {each.alert_id: each for each in bisections.filter(alert__in=page.rows).order_by("pk")}
+    return show(
+        request,
+        "alerts.html",
+        project,
+        page=page,
+        rows=[(alert, latest.get(alert.pk)) for alert in page.rows],
+        statuses=Alert.Status.values,
+        bisections=bisections.filter(alert=None).order_by("-pk")[:10],
+    )
+
+
+def one(request: HttpRequest, number: int) -> HttpResponse:
+    alert = owned(request, Alert.objects.select_related("since", "until"), number)
+    project, first, last = alert.project, alert.since.position or 0, alert.until.position or 0
+    steps = sorted(
+        alert.steps.select_related("series__testbed"), key=lambda step: -abs(step.change)
+    )
+    matters = [step.series.subject_matter for step in steps[:_CHARTS_SHOWN]]
+    related = project.series.filter(case__in=[matter[0] for matter in matters]).select_related(
+        "testbed"
+    )
+    commits = project.commits.filter(position__gt=first, position__lte=last).order_by("-position")
+    bisections = list(alert.bisections.order_by("-pk"))
+    return show(
+        request,
+        "alert.html",
+        project,
+        live=any(each.state == Bisection.State.RUNNING for each in bisections),
+        alert=alert,
+        steps=steps[:100],
+        charts=group(series for series in related if series.subject_matter in matters),
+        window=f"from={max(1, first - _MARGIN)}&to={last + _MARGIN}",
+        commits=commits[:_SHOWN],
+        pull=alert.until.find_pull_request() if alert.commits == 1 else None,
+        bisections=[(each, _trials(each)) for each in bisections],
+        statuses=Alert.Status.values,
+    )
+
+
+def bisection(request: HttpRequest, number: int) -> HttpResponse:
+    found = owned(request, Bisection.objects.all(), number)
+    running = found.state == Bisection.State.RUNNING
+    return show(
+        request,
+        "bisection.html",
+        found.project,
+        live=running,
+        bisection=found,
+        trials=_trials(found),
+    )
+
+
+def _trials(bisection: Bisection) -> list[dict[str, object]]:
+    shas = bisection.commits
+    return [
+        dict(trial, base=shas[trial.base], head=shas[trial.head]) for trial in trials_of(bisection)
+    ]
+
+
+@action
+def stop(request: HttpRequest, number: int) -> tuple[str, str]:
+    return stop_bisection(
+        Actor.of(request), owned(request, Bisection.objects.all(), number, Role.MAINTAINER)
+    ), ""
+
+
+@action
+def triage_one(request: HttpRequest, number: int) -> tuple[str, str]:
+    alert = owned(request, Alert.objects.all(), number, Role.MAINTAINER)
+    changes = cleaned(TriageForm(request.POST))
+    triage(Actor.of(request), alert, changes["status"] or None, changes["owner"], changes["note"])
+    return "Saved.", alert.get_absolute_url()
+
+
+@action
+def triage_many(request: HttpRequest, name: str) -> tuple[str, str]:
+    """An empty field leaves what each alert has."""
+    project = named_project(request, name, Role.MAINTAINER)
+    changes = {key: value or None for key, value in cleaned(TriageForm(request.POST)).items()}
+    numbers = [number for text in request.POST.getlist("alert") if (number := whole_number(text))]
+    if not (alerts := list(project.alerts.filter(pk__in=numbers))):
+        raise Declined("Tick at least one alert.")
+    if not any(changes.values()):
+        raise Declined("Choose a status, or give an owner or a note.")
+    for alert in alerts:
+        triage(Actor.of(request), alert, **changes)
+    return f"Saved {len(alerts)} alert{'s' * (len(alerts) > 1)}.", ""

@@ -1,0 +1,158 @@
+"""The charts, their data, and the commit behind a point."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.db.models import Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, QueryDict
+from django.shortcuts import redirect
+
+from dashboard.charts.choosing import Chart, group, natural_order
+from dashboard.charts.drawing import chart_data
+from dashboard.charts.lines import MOST_LINES, Line, read_lines
+from dashboard.forges.revisions import UnknownRevision, find_revision
+from dashboard.pages.access import named_project, show
+from dashboard.pages.paging import Page, page_of, whole_number
+from dashboard.projects.models import Project
+from dashboard.results.models import Series
+from dashboard.runs.models import Testbed
+
+_CHARTS_A_PAGE = 18
+_ROWS_A_PAGE = 100
+_MOST_SERIES = 600  # beyond these, the search narrows it down
+_MOST_CHOICES = 60
+
+
+def charts(request: HttpRequest, name: str) -> HttpResponse:
+    project, query = named_project(request, name), request.GET
+    charted = project.series.exclude(last_position=None)
+    metrics = sorted(
+        set(charted.values_list("metric", flat=True).distinct()), key=lambda m: (m != "time", m)
+    )
+    metric = query.get("metric") or next(iter(metrics), Series.Metric.TIME)
+    if metric not in [*metrics, *Series.Metric.values]:
+        raise Http404
+    offered = charted.filter(metric=metric, case__icontains=query.get("q", "").strip())
+    found = list(
+        _chosen(offered, query).select_related("testbed").order_by("case", "pk")[: _MOST_SERIES + 1]
+    )
+    relative = query.get("y") == "relative"
+    if relative:  # it needs both frameworks, whichever are ticked
+        found = list(
+            _chosen(offered, query, ["case", "testbed"]).select_related("testbed")[
+                : _MOST_SERIES + 1
+            ]
+        )
+    grouped = group(found[:_MOST_SERIES], overlay=bool(query.get("overlay")))
+    context: dict[str, Any] = {"page": page_of(request, grouped, _CHARTS_A_PAGE)}
+    if query.get("view") == "table" and grouped:
+        context = _table(request, project, grouped[0])
+    return show(
+        request,
+        "history.html",
+        project,
+        steered=urlencode({key: query.get(key, "") for key in ("x", "y", "from", "to")}),
+        metric=metric,
+        metrics=metrics,
+        choices=_choices(offered, query),
+        chart_count=len(grouped),
+        has_history=bool(metrics),
+        is_cut=len(found) > _MOST_SERIES,
+        export=Chart(found).query if len(found) <= 10 * MOST_LINES else "",
+        **context,
+    )
+
+
+def data(request: HttpRequest, name: str) -> HttpResponse:
+    project = named_project(request, name)
+    series = project.series.filter(pk__in=_numbers(request.GET, "series")[:MOST_LINES])
+    lines = _lines(request.GET, project, list(series.select_related("testbed")))
+    content = chart_data(project, lines, relative=request.GET.get("y") == "relative")
+    return JsonResponse(content, json_dumps_params={"separators": (",", ":")})
+
+
+def commit(request: HttpRequest, name: str, sha: str) -> HttpResponse:
+    project = named_project(request, name)
+    try:
+        revision = find_revision(project, sha)
+    except UnknownRevision:
+        raise Http404 from None
+    if not (found := revision.commit):
+        return redirect(f"{project.get_absolute_url()}compare/?to={revision.sha}")
+    position = found.position or 0
+    alerts = project.alerts.filter(since__position__lt=position, until__position__gte=position)
+    points = found.point_set.select_related("series__testbed").order_by("series__case", "series")
+    return show(
+        request,
+        "commit.html",
+        project,
+        commit=found,
+        pull=found.find_pull_request(),
+        runs=project.runs.filter(head=found.sha).order_by("-pk")[:20],
+        uploads=project.uploads.filter(head=found.sha).order_by("-pk")[:20],
+        alerts=alerts.select_related("since", "until")[:20] if position else [],
+        tags=project.tags.filter(sha=found.sha),
+        page=page_of(request, points, _ROWS_A_PAGE),
+    )
+
+
+def _numbers(query: QueryDict, key: str) -> list[int]:
+    return [number for text in query.getlist(key) if (number := whole_number(text))]
+
+
+def _chosen(
+    series: QuerySet[Series],
+    query: QueryDict,
+    keys: tuple[str, ...] | list[str] = ("case", "testbed", "framework"),
+) -> QuerySet[Series]:
+    wanted = Q()
+    for key in keys:
+        if values := _numbers(query, key) if key == "testbed" else query.getlist(key):
+            wanted &= Q(**{f"{key}__in": values})
+    return series.filter(wanted)
+
+
+def _choices(series: QuerySet[Series], query: QueryDict) -> list[dict[str, Any]]:
+    def distinct(key: str) -> list[Any]:
+        return list(series.order_by(key).values_list(key, flat=True).distinct()[:_MOST_CHOICES])
+
+    cases = sorted({*distinct("case"), *query.getlist("case")}, key=natural_order)
+    options = {
+        "case": [(case, case) for case in cases],
+        "testbed": [
+            (str(each.pk), str(each)) for each in Testbed.objects.filter(pk__in=distinct("testbed"))
+        ],
+        "framework": [(name, name) for name in distinct("framework")],
+    }
+    return [
+        {"key": key, "options": listed, "chosen": query.getlist(key)}
+        for key, listed in options.items()
+        if len(listed) > 1 or query.getlist(key)
+    ]
+
+
+def _lines(query: QueryDict, project: Project, series: list[Series]) -> list[Line]:
+    first, last = whole_number(query.get("from")), whole_number(query.get("to"))
+    return read_lines(project, series, first, last, relative=query.get("y") == "relative")
+
+
+def _table(request: HttpRequest, project: Project, chart: Chart) -> dict[str, Any]:
+    """Newest first, and not thinned."""
+    lines = _lines(request.GET, project, list(chart.series))
+    number = whole_number(request.GET.get("page")) or 1
+    values = [
+        dict(zip(newest["position"].tolist(), newest["value"].tolist(), strict=True))
+        for newest in (line.points[-2 * (number * _ROWS_A_PAGE + 1) :] for line in lines)
+    ]
+    page: Page[int] = page_of(
+        request, sorted({at for each in values for at in each}, reverse=True), _ROWS_A_PAGE
+    )
+    commits = project.commits.filter(position__in=page.rows).order_by("-position")
+    return {
+        "page": page,
+        "table": chart,
+        "commits_url": f"{project.get_absolute_url()}commits/",
+        "unit": "×" if request.GET.get("y") == "relative" else chart.series[0].unit,
+        "headings": [line.label for line in lines],
+        "rows": [(each, [line.get(each.position) for line in values]) for each in commits],
+    }

@@ -1,0 +1,91 @@
+"""The list of pull requests, and each one's page."""
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from dashboard.automerge.state import Phase
+from dashboard.pages.access import action, named_project, show
+from dashboard.pages.listing import describe_pulls, listed_pulls
+from dashboard.pages.paging import page_of
+from dashboard.pages.pull_comment import write_pull_comment
+from dashboard.pages.pull_view import view_pull
+from dashboard.pages.views.runs import describe_run
+from dashboard.projects.audit import Actor
+from dashboard.projects.models import PullRequest, Role
+from dashboard.runs import actions
+from dashboard.runs.models import BAD_VERDICTS, Run
+from dashboard.runs.pulls import WORST_FIRST, present_runs
+
+_TIMELINE_SHOWN = 200
+_EARLIER_SHOWN = 50
+_FILTERS = {"state": "state", "verdict": "verdict", "automerge": "standing__state"}
+
+
+def everything(request: HttpRequest, name: str) -> HttpResponse:
+    project, query = named_project(request, name), request.GET
+    wanted = {
+        key: BAD_VERDICTS if query[key] == "bad" else [query[key]]
+        for key in _FILTERS
+        if query.get(key)
+    }
+    pulls = listed_pulls(project).filter(
+        **{f"{_FILTERS[key]}__in": values for key, values in wanted.items()}
+    )
+    for word in query.get("q", "").split()[:10]:
+        pulls = pulls.filter(
+            Q(title__icontains=word) | Q(author__icontains=word) | Q(key=word.removeprefix("#"))
+        )
+    page = page_of(request, pulls)
+    dormant = Q(state=PullRequest.State.DORMANT) | Q(hold=PullRequest.Hold.DORMANT, state="open")
+    return show(
+        request,
+        "pull_requests.html",
+        project,
+        live=True,
+        page=page,
+        pulls=describe_pulls(page.rows),
+        states=["open", "merged", "closed"],
+        verdicts=[("bad", "slower or broken"), *WORST_FIRST],
+        phases=list(Phase),
+        dormant=project.pull_requests.filter(dormant).count(),
+    )
+
+
+def one(request: HttpRequest, name: str, key: str) -> HttpResponse:
+    project = named_project(request, name)
+    pull = get_object_or_404(project.pull_requests.select_related("standing", "preview"), key=key)
+    measuring = pull.runs.filter(kind=Run.Kind.PULL_REQUEST).select_related(
+        "configuration", "requested_by"
+    )
+    runs = list(measuring.order_by("-pk")[:_EARLIER_SHOWN])
+    for run in runs:
+        run.project = project
+    present, view = [] if pull.hold else present_runs(pull, runs), view_pull(pull)
+    views = {each.url: each for each in view.runs}
+    return show(
+        request,
+        "pull_request.html",
+        project,
+        live=pull.state == PullRequest.State.OPEN,
+        pull=pull,
+        view=view,
+        comment=write_pull_comment(view, commands=bool(project.config.github)),
+        timeline=pull.timeline.order_by("-at", "-pk")[:_TIMELINE_SHOWN],
+        refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
+        sections=[describe_run(run, views.get(run.get_absolute_url())) for run in present],
+        earlier=[run for run in runs if run not in present],
+        uploads=project.uploads.filter(pull_key=key).order_by("-created_at")[:_EARLIER_SHOWN],
+        bisections=pull.bisections.all(),
+    )
+
+
+@action
+def approve(request: HttpRequest, name: str) -> tuple[str, str]:
+    project = named_project(request, name, Role.MAINTAINER)
+    pull = get_object_or_404(
+        project.pull_requests, key=request.POST.get("key", "").replace("\0", "")
+    )
+    return actions.approve(
+        Actor.of(request), pull, request.POST.get("commit", "")
+    ), pull.get_absolute_url()

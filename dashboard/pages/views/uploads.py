@@ -1,0 +1,77 @@
+"""The upload page, and what each upload held."""
+
+from typing import get_args
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from benchmarks.errors import UsageError
+from benchmarks.formats.detect import LARGEST_BYTES, read_results
+from dashboard.api.exports import Table
+from dashboard.pages.access import cleaned, named_project, owned, show
+from dashboard.pages.paging import page_of
+from dashboard.projects.audit import Actor
+from dashboard.projects.models import Role
+from dashboard.runs.actions import Declined
+from dashboard.uploads.models import Upload
+from dashboard.uploads.rate import TooOften, require_upload_turn
+from dashboard.uploads.storing import Origin, store_upload
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(required=False, allow_empty_file=True)
+    text = forms.CharField(required=False, strip=False)
+    commit = forms.CharField(required=False, max_length=255)
+    pull_key = forms.CharField(required=False, max_length=255, label="Pull request")
+    device = forms.CharField(required=False, max_length=200)
+    framework = forms.CharField(required=False, max_length=50)
+
+
+def everything(request: HttpRequest, name: str, problem: str = "") -> HttpResponse:
+    project = named_project(request, name)
+    uploads = project.uploads.defer("notes").order_by("-pk")
+    context = {"page": page_of(request, uploads), "tables": get_args(Table), "problem": problem}
+    return show(request, "uploads.html", project, **context)
+
+
+def one(request: HttpRequest, number: int) -> HttpResponse:
+    upload = owned(request, Upload.objects.all(), number)
+    results = upload.results.select_related("series__testbed").defer("samples")
+    return show(
+        request,
+        "upload.html",
+        upload.project,
+        upload=upload,
+        pull=upload.project.pull_requests.filter(key=upload.pull_key).first(),
+        page=page_of(request, results.order_by("-broken", "pk"), 100),
+    )
+
+
+@login_required
+def receive(request: HttpRequest, name: str) -> HttpResponse:
+    """A refusal shows the form again, with what was typed."""
+    project, actor = named_project(request, name, Role.MAINTAINER), Actor.of(request)
+    if request.method != "POST":
+        return redirect("uploads", name)
+    try:
+        form = cleaned(UploadForm(request.POST, request.FILES))
+        file, text = form.pop("file"), form.pop("text")
+        if bool(file) == bool(text.strip()):
+            raise Declined("either choose a file, or paste its text")
+        require_upload_turn(actor)
+        parsed = read_results(file.read(LARGEST_BYTES + 1) if file else text.encode())
+        upload, is_new = store_upload(
+            project, parsed, Origin(actor.name, file.name if file else "", **form)
+        )
+    except (Declined, UsageError, TooOften) as problem:
+        answer = everything(request, name, f"Nothing was stored: {problem}")
+        answer.status_code = 429 if isinstance(problem, TooOften) else 400
+        return answer
+    if is_new:
+        messages.success(request, actor.did(project, f"Stored {upload.count} results as {upload}"))
+    else:
+        messages.success(request, "These very results were stored before. Nothing has changed.")
+    return redirect(upload)
