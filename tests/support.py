@@ -1,5 +1,6 @@
 """Helpers for all tests. Every timing that they make up is synthetic."""
 
+import csv
 import io
 import os
 import random
@@ -84,6 +85,18 @@ class GitRepo:
         self.git("commit", "--allow-empty", "--message", subject, date=date)
         return self.git("rev-parse", "HEAD").strip()
 
+    def commit_many(self, count):
+        """Empty commits on main, oldest first. Far quicker than one by one."""
+        tip, now = self.git("rev-parse", "main").strip(), int(time.time())
+        script = "".join(
+            f"commit refs/heads/main\ncommitter Tests <tests@paceline.invalid> {now} +0000\n"
+            f"data <<END\nChange {number} after {tip[:7]}\nEND\n" + f"from {tip}\n" * (number == 0)
+            for number in range(count)
+        )
+        command = ["git", "-C", str(self.path), "fast-import", "--quiet"]
+        subprocess.run(command, input=script, text=True, check=True)
+        return self.git("rev-list", "--reverse", f"{tip}..main").split()
+
     def propose(self, ref, subject, files=None, start="main", date=None):
         self.git("switch", "--detach", start)
         commit = self.commit(subject, files, date)
@@ -127,6 +140,21 @@ def synthetic_launches(
 
 def synthetic_evidence(count=6, **options):
     return Evidence(launches=synthetic_launches(count, **options))
+
+
+def synthetic_values(*levels, noise=0.003, seed=0):
+    """`levels` are pairs: how many values, and around what."""
+    draws = random.Random(seed)
+    return [level * (1 + draws.gauss(0, noise)) for count, level in levels for _ in range(count)]
+
+
+def results_csv(rows):
+    """Of dictionaries. Name, framework and unit have defaults."""
+    full = [{"name": "conv", "framework": "Ember", "unit": "s"} | row for row in rows]
+    writer = csv.DictWriter(text := io.StringIO(), list({key: 1 for row in full for key in row}))
+    writer.writeheader()
+    writer.writerows(full)
+    return text.getvalue().encode()
 
 
 def wait_for(condition, seconds=120, pause=0.1):

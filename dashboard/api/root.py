@@ -11,7 +11,7 @@ from ninja.errors import HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
 from benchmarks.errors import UsageError
-from dashboard.api import exports, reads, schemas, writes
+from dashboard.api import exports, schemas, writes
 from dashboard.api.access import Token
 from dashboard.runs.actions import Declined
 from dashboard.uploads.rate import TooOften
@@ -53,7 +53,7 @@ api = _Api(
     docs=Swagger(settings={"validatorUrl": None}),
     urls_namespace="api",
 )
-for _module in (reads, writes, exports):
+for _module in (writes, exports):
     api.add_router("", _module.router)
 
 

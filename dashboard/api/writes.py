@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 from django.http import HttpRequest
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 from ninja.errors import HttpError
 
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
@@ -14,13 +14,13 @@ from dashboard.alerts.triage import triage
 from dashboard.api import schemas, tables
 from dashboard.api.access import Scope, writable
 from dashboard.api.paging import one
+from dashboard.api.reads import router  # the methods of one path must share a router
 from dashboard.previews.archive import BadArchive
 from dashboard.previews.store import note_refusal, receive_docs
 from dashboard.runs import actions
 from dashboard.uploads.rate import require_upload_turn
 from dashboard.uploads.storing import Origin, store_upload
 
-router = Router()
 _STORABLE = r"^[^\x00]*$"
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _findings() -> Iterator[Finding]:
     yield from check_installation()
-    if not (projects := Project.objects.select_related("configuration")):
+    if not (projects := Project.objects.filter(synthetic=False)):
         yield Finding("note", "projects", "there is none", "paceline project apply FILE")
     for project in projects:
         yield from check_project(project)

@@ -49,7 +49,7 @@ def require_poll(project: Project) -> None:
 
 def find_project(name: str | None) -> Project:
     """The name may be left out when there is only one."""
-    projects = {project.name: project for project in Project.objects.all()}
+    projects = {project.name: project for project in Project.objects.filter(synthetic=False)}
     if name is None and len(projects) == 1:
         return projects.popitem()[1]
     if name in projects:

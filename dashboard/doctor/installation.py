@@ -57,7 +57,8 @@ def check_project(project: Project) -> Iterator[Finding]:
             subject,
             "read" if project.polled_at else "not read yet",
         )
-    for name, pool in project.config.pools.items():
+    for name in project.config.measuring_pools:
+        pool = project.config.pools[name]
         able = [
             w.name
             for w in live_workers(name)
@@ -68,6 +69,10 @@ def check_project(project: Project) -> Iterator[Finding]:
         else:
             mend = f"`paceline token create NAME --pool {name}`, then `paceline worker` there"
             yield Finding("fault", f"{project}: pool {name}", "no live worker can serve it", mend)
+    for notice in {each.channel: each for each in project.notices.order_by("pk")}.values():
+        if notice.error:
+            mend = f"check PACELINE_NOTIFY_{notice.channel.upper()}"
+            yield Finding("fault", f"{project}: notifications", notice.error, mend)
     if stuck := project.refreshes.exclude(error="").order_by("-failures").first():
         mend = "mend that; it is tried again by itself"
         yield Finding("fault", f"{project}: pull request {stuck.key}", stuck.error, mend)

@@ -158,3 +158,8 @@ def options(values: Iterable[Any], chosen: object = None) -> SafeString:
     pairs = (each if isinstance(each, tuple) else (each, each) for each in values)
     rows = ((value, " selected" if value == chosen else "", label) for value, label in pairs)
     return format_html_join("", '<option value="{}"{}>{}</option>', rows)
+
+
+@register.simple_tag(takes_context=True)
+def asked_options(context: template.Context, values: Iterable[Any], key: str) -> SafeString:
+    return options(values, context["request"].GET.get(key))

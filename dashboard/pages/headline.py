@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import counts, severity
-from benchmarks.judging.verdict import Verdict
+from benchmarks.judging.verdict import Limits, Verdict
 from dashboard.pages.run_view import RunView
 
 
@@ -68,7 +68,7 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
         case Verdict.FASTER:
             return f"Faster {share}", "No case is slower."
         case Verdict.UNCHANGED:
-            margin = max(outcome.case.margin for outcome in alike)
+            margin = max((outcome.case.margin for outcome in alike), default=Limits.margin)
             return f"Unchanged {share}", f"A slowdown beyond {margin * 100:g}% is ruled out."
         case Verdict.SKIPPED:
             return "Skipped", "No case was compared."

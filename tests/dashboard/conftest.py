@@ -1,11 +1,17 @@
 import pytest
+from django.core.cache import cache
+from django.db import transaction
+from django.test import Client
 
 from benchmarks.evidence import Evidence
+from benchmarks.formats.detect import read_results
 from benchmarks.messages import Hello, Order, Report
+from dashboard.alerts.checking import check_project
 from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.runs.models import Run, Worker
-from tests.support import CPU, project_file, synthetic_launches
+from dashboard.uploads.storing import Origin, store_upload
+from tests.support import CPU, project_file, results_csv, synthetic_launches
 
 TWO_SUITES = """
 [subject]
@@ -97,6 +103,56 @@ def project(add_project, repo):
     """With one pull request, whose run is first in the queue."""
     repo.propose("refs/pull/7/head", "Fuse the optimizer")
     return add_project()
+
+
+@pytest.fixture
+def commit_hooks(monkeypatch):
+    """The test's own transaction never commits, so what waits for that runs at once."""
+    monkeypatch.setattr(transaction, "on_commit", lambda action, **_: action())
+    monkeypatch.setattr("dashboard.broker.app.send_task", lambda *_, **__: None)
+
+
+class History:
+    """A project with a long default branch, whose synthetic results are uploaded."""
+
+    def __init__(self, project, shas):
+        self.project, self.shas = project, shas
+
+    def upload(self, rows, **origin):
+        return store_upload(self.project, read_results(results_csv(rows)), Origin("ci", **origin))[
+            0
+        ]
+
+    def add(self, values, start=0, **columns):
+        pairs = zip(self.shas[start:], values, strict=False)
+        return self.upload([{"commit": sha, "value": value, **columns} for sha, value in pairs])
+
+    def alerts(self):
+        check_project(self.project)
+        return list(self.project.alerts.order_by("pk"))
+
+
+@pytest.fixture
+def history(add_project, repo):
+    shas = repo.commit_many(300)
+    return History(add_project("uploads_only = true"), shas)
+
+
+@pytest.fixture
+def member(django_user_model, db):
+    def signed_in(project, role, name=None, **fields):
+        user = django_user_model.objects.create_user(name or f"user{role}", **fields)
+        if role:
+            project.members.create(user=user, role=role)
+        (client := Client()).force_login(user)
+        return client
+
+    return signed_in
+
+
+@pytest.fixture(autouse=True)
+def _fresh_rate_limits():
+    cache.clear()
 
 
 @pytest.fixture

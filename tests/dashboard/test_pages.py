@@ -1,4 +1,5 @@
-import json
+import gzip
+import html
 import re
 import subprocess
 
@@ -9,7 +10,9 @@ from markdown_it import MarkdownIt
 
 from benchmarks.config.reading import read_project_file
 from benchmarks.evidence import Failure, Side
+from benchmarks.explaining.records import Explanation, Share
 from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.messages import LEASE_HEADER
 from dashboard.forges.polling import poll
 from dashboard.pages.comment import write_comment
 from dashboard.pages.run_view import Machine, Row, RunView
@@ -119,9 +122,37 @@ def test_users_text_stays_text_in_the_comment(text):
 def test_the_chart_shows_the_pull_request_beside_the_history(project, worker, client):
     worker.finish_run(change=0.5, noise=0)
     worker.finish_run(noise=0)
-    chart = json.loads(re.search(r'application/json">(.*?)</script>', client.get(PULL).text)[1])
-    assert [point["subject"] for point in chart["lines"]["Ember"]] == ["First", "Second"]
-    assert chart["proposed"]["y"] == pytest.approx(0.15)
+    source, proposed = re.search(
+        'data-source="(.*?)" data-proposed="(.*?)"', client.get(PULL).text
+    ).groups()
+    chart = client.get(html.unescape(source)).json()
+    assert [chart["commits"][str(x)][2] for x in chart["lines"][0]["x"]] == ["First", "Second"]
+    assert float(proposed) == pytest.approx(0.15)
+
+
+def test_page_and_comment_say_why_and_offer_the_traces_and_the_log(run, worker, client):
+    order = worker.claim()
+    case = order.plan.cases[0].id
+    why = Explanation(
+        phases=[Share(name="optimizer", base_seconds=0.01, head_seconds=0.04)],
+        operators=[
+            Share(name=MARKUP, base_seconds=0, head_seconds=0.03, base_calls=0, head_calls=9)
+        ],
+    )
+    evidence = worker.evidence(order, change=0.3)
+    worker.report(order, evidence=evidence, explanations={case: why}, journal="building head")
+    headers = {"Authorization": f"Bearer {worker.token}", LEASE_HEADER: order.lease}
+    for content, status in ((b"<html>", 400), (gzip.compress(b"{}"), 204)):
+        address = f"/worker/v1/jobs/{order.job}/traces/0/head"
+        assert (
+            client.post(address, content, "application/gzip", headers=headers).status_code == status
+        )
+    worker.report(order)
+    assert "phase optimizer (+30.0 ms a step" in comment(client, run)
+    page = client.get(f"/runs/{run.pk}/").text
+    assert "9 calls a step, was 0" in page and "<img" not in page and "building head" in page
+    trace = client.get(re.search('href="([^"]*/traces/[^"]*)"', page)[1])
+    assert gzip.decompress(trace.getvalue()) == b"{}"
 
 
 def test_only_an_admin_can_rerun_and_a_double_click_queues_one(run, worker, client, admin_client):

@@ -39,7 +39,7 @@ def zipped_link():
 @pytest.fixture
 def upload(client):
     def put(project, content, commit=None, token=None):
-        token = token or ApiToken.issue("ci", project, "docs")
+        token = token or ApiToken.issue("ci", project, ["docs"])
         path = f"/api/v1/projects/demo/docs/{commit or project.pull_requests.get().head}"
         return client.put(path, content, headers={"Authorization": f"Bearer {token}"})
 

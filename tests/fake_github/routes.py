@@ -3,6 +3,7 @@
 import re
 import subprocess
 from dataclasses import dataclass
+from datetime import datetime
 
 from tests.fake_github.world import APP_ID, INSTALLATION_ID, REPOSITORY_ID, now, user
 
@@ -46,6 +47,7 @@ def describe_pull(world, pull):
         "user": user(pull.author), "labels": [{"name": name} for name in pull.labels],
         "head": {"sha": pull.head, "ref": "topic", "repo": source},
         "base": {"sha": "0" * 40, "ref": pull.target, "repo": ours},
+        "merge_commit_sha": pull.merge_commit or None, "closed_at": None,
         "updated_at": pull.updated_at, "html_url": f"https://github.invalid/pull/{pull.number}",
     }  # fmt: skip
 
@@ -169,9 +171,7 @@ def merge(call, number):
     if pull.state != "open" or not pull.mergeable:
         raise Refusal(405, "Pull Request is not mergeable")
     call.github.on_merge(pull)
-    world.repo.git("merge", "--squash", pull.head)
-    world.repo.commit(pull.title)
-    world.change(pull, "closed", call.login, state="closed", merged=pull.head)
+    world.squash(pull, call.login)
     return {"merged": True}
 
 
@@ -218,6 +218,15 @@ def remove_label(call, number, name):
 @route("GET", REPO + r"/issues/(\d+)/comments", "IssueComment")
 def comments(call, number):
     return find_pull(call, number).comments
+
+
+@route("GET", REPO + "/issues/comments", "IssueComment")
+def all_comments(call):
+    assert (call.query["sort"], call.query["direction"]) == ("updated", "asc")
+    since = datetime.fromisoformat(call.query.get("since", "2000-01-01T00:00:00Z"))
+    everything = [each for pull in call.world.pulls.values() for each in pull.comments]
+    dated = sorted((datetime.fromisoformat(c["updated_at"]), c["id"], c) for c in everything)
+    return [comment for at, _, comment in dated if at > since]
 
 
 def comment_text(call):

@@ -28,6 +28,7 @@ class Pull:
     state: str = "open"
     draft: bool = False
     merged: str = ""  # the SHA
+    merge_commit: str = ""
     mergeable: bool | None = True
     fork_deleted: bool = False
     updated_at: str = field(default_factory=now)
@@ -88,8 +89,16 @@ class World:
         labels = [each for each in pull.labels if each != name] + [name] * (event == "labeled")
         self.change(pull, event, by, labels=labels)
 
-    def comment(self, pull, body, by="maintainer"):
-        comment = {"id": next(self.ids), "user": user(by), "body": body, "created_at": now()}
+    def squash(self, pull, by="maintainer"):
+        self.repo.git("merge", "--squash", pull.head)
+        commit = self.repo.commit(pull.title)
+        self.change(pull, "closed", by, state="closed", merged=pull.head, merge_commit=commit)
+
+    def comment(self, pull, body, by="maintainer", at=None):
+        comment = {"id": next(self.ids), "user": user(by), "body": body}
+        comment["created_at"] = comment["updated_at"] = at or now()
+        comment["issue_url"] = f"https://github.invalid/issues/{pull.number}"
+        comment["html_url"] = f"https://github.invalid/pull/{pull.number}#{comment['id']}"
         pull.comments.append(comment)
         pull.updated_at = now()
         self.emit(

@@ -5,7 +5,6 @@ import textwrap
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
 from django.utils import timezone
 
 from dashboard.forges.polling import poll
@@ -124,11 +123,8 @@ def world(github):
 
 
 @pytest.fixture
-def bot(github, client, worker, settings, tmp_path, monkeypatch):
+def bot(github, client, worker, settings, tmp_path, commit_hooks):
     settings.PACELINE_HOME = tmp_path
-    # The test's own transaction never commits.
-    monkeypatch.setattr(transaction, "on_commit", lambda action, **_: action())
-    monkeypatch.setattr("dashboard.broker.app.send_task", lambda *_, **__: None)
     started = Bot(github, client, worker)
     started.connect()
     return started

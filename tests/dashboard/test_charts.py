@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dashboard.charts.thinning import BUCKETS, thin
+from dashboard.forges.polling import poll
+from dashboard.projects.models import Role
+from tests.dashboard.conftest import History
+from tests.support import synthetic_values
+
+COMPARE = "/projects/demo/compare/"
+
+
+@given(st.integers(3, 30_000), st.randoms())
+def test_thinning_hides_no_spike_and_no_marked_step(count, draws):
+    values = np.random.default_rng(0).normal(1, 0.01, count)
+    up, down, step = draws.sample(range(count), 3)
+    values[up], values[down] = 5, 0.1
+    indices, levels = thin(values, [step])
+    assert {0, up, down, step, max(0, step - 1), count - 1} <= set(indices.tolist())
+    assert len(levels) == len(indices) <= 2 * BUCKETS + 4
+
+
+def chart(history, client, query=""):
+    series = "&".join(f"series={each.pk}" for each in history.project.series.all())
+    return client.get(f"/projects/demo/history/data.json?{series}&{query}").json()
+
+
+def test_a_chart_has_its_lines_band_marks_and_commits(history, client):
+    history.add(synthetic_values((30, 1), (30, 1.1)), segment="old")
+    history.add(synthetic_values((20, 2)), 59, segment="new")
+    history.add([3] * 60, framework="PyTorch", segment="old")
+    history.alerts()
+    data = chart(history, client)
+    ember, pytorch = data["lines"]
+    assert (ember["label"], len(ember["x"]), pytorch["reference"]) == ("Ember", 80, True)
+    assert 0.002 < ember["noise"] < 0.012
+    assert [(mark["x"], mark["kind"]) for mark in data["marks"]] == [(33, "alert"), (62, "machine")]
+    assert history.shas[30].startswith(data["commits"]["33"][0])
+    (relative,) = chart(history, client, "y=relative&from=30&to=70")["lines"]
+    assert (relative["x"][0], relative["x"][-1]) == (30, 62)
+    assert (relative["y"][0], relative["y"][-1]) == pytest.approx((3, 3 / 1.1), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("query", "charts"),
+    [
+        ("", 3),
+        ("overlay=1", 1),
+        ("case=conv", 2),
+        ("q=POO", 1),
+        ("testbed=x&from=-1&page=y", 3),
+        ("page=99999999999", 3),
+        ("case=none", 0),
+    ],
+)
+def test_the_address_chooses_the_charts(history, client, query, charts):
+    for name, device in (("conv", "A"), ("conv", "B"), ("pool", "A")):
+        history.add([1, 2], name=name, device=device)
+    assert client.get(f"/projects/demo/history/?{query}").text.count("<figure") == charts
+
+
+def test_the_table_has_every_point(history, client):
+    history.add(range(1, 151))
+    pages = [client.get(f"/projects/demo/history/?view=table&page={n}").text for n in (1, 2)]
+    assert [page.count(" s</td>") for page in pages] == [100, 50]
+
+
+def test_compare_opens_with_what_changed_since_the_last_release(history, repo, client):
+    history.add(synthetic_values((20, 1), (20, 1.2)), 260)
+    history.add(synthetic_values((40, 1)), 260, name="pool")
+    repo.git("tag", "--annotate", "--message=Release", "v1.0", history.shas[270])
+    poll(history.project)
+    assert "1 slower, 1 unchanged" in client.get(COMPARE).text
+    assert (
+        "| conv | time | unnamed machine | slower | +"
+        in client.get("/projects/demo/compare.md").text
+    )
+    assert "1 faster" in client.get(f"{COMPARE}?from=2999-01-01&to={history.shas[270][:8]}").text
+
+
+def test_compare_says_when_it_cannot_tell(history, client):
+    history.add(synthetic_values((20, 1)), segment="old")
+    history.add(synthetic_values((20, 2)), 20, segment="new")
+    page = client.get(f"{COMPARE}?from={history.shas[15]}").text
+    assert "1 inconclusive" in page and "changed in between" in page
+    assert "measured 260 commits before main" in page
+
+
+@pytest.mark.parametrize(
+    "name", ["nothing", "--all", "2026-13-01", "1990-01-01", "main~1", "a" * 300]
+)
+def test_an_unknown_revision_is_explained(history, client, name):
+    assert 'class="notice error"' in client.get(COMPARE, {"from": name}).text
+
+
+def test_an_off_branch_tag_is_measured_on_request_and_a_fork_is_not(
+    add_project, repo, worker, member
+):
+    tagged = repo.propose("refs/tags/v0.9.1", "Backport", start="main~1")
+    fork = repo.propose("refs/pull/7/head", "From a stranger")
+    history = History(add_project(), [])
+    client = member(history.project, Role.MAINTAINER)
+    assert "Measure this pair" in client.get(COMPARE).text
+    refused = client.post(f"{COMPARE}measure/", {"from": "main", "to": fork}, follow=True)
+    assert "may not run" in refused.text
+    for _ in range(2):
+        client.post(f"{COMPARE}measure/", {"from": "v0.9.1", "to": "main"})
+    assert worker.finish_run(change=0.2) == history.project.runs.get(kind="comparison", base=tagged)
+    assert "Slower in 2 of 2 cases" in client.get(COMPARE).text
+    assert "Slower in 2 of 2 cases" in client.get("/projects/demo/compare.md").text
