@@ -29,14 +29,19 @@ def run(args: argparse.Namespace) -> int:
         os.environ.pop(name, None)
     stack = Stack(args.host, args.port)
     from dashboard.commands import database, embedded  # only now are the settings known
+    from dashboard.projects.models import Project
+    from dashboard.synthetic.generating import generate
     from paceline.demo.progress import Progress
 
     database.migrate()
     progress = Progress(create_sample(home()))
+    synthetic = Project.objects.filter(name="synthetic").first()
+    synthetic = synthetic or generate("synthetic", commits=400, pull_requests=80)
     password = embedded.create_admin(replace_password=True)
     try:
         with stack.running(embedded.enrol_worker()):
             print(f"Paceline is at {stack.url}/")
+            print(f"Synthetic history and alerts: {stack.url}{synthetic.get_absolute_url()}")
             print(f"Admin login: {embedded.ADMIN} / {password}")
             print(
                 f"Cases: {progress.cases}. State and logs: {home()}. Ctrl-C stops it.", flush=True

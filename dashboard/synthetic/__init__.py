@@ -1,0 +1,1 @@
+"""A generated project, for the demo and for benchmarks. Nothing in it was measured."""
