@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint bench-web
 
 setup: .venv/installed
 
@@ -22,3 +22,6 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench-web: setup
+	$(BIN)/python -m tools.bench_web $(ARGS)
