@@ -33,10 +33,13 @@ def triage_old_alerts(setting: Setting, seed: int) -> None:
     alerts = list(setting.project.alerts.select_related("until").order_by("until__position", "pk"))
     for alert in alerts:
         alert.created_at = alert.until.committed_at + timedelta(hours=1)
-    for alert in [each for each in alerts if each.status == Status.OPEN][:-_LEFT_OPEN]:
-        status = draws.choices(list(_NOTES), [50, 30, 10, 10])[0]
-        alert.status = alert.chosen = status
-        alert.owner, alert.note = words.person(draws), _NOTES[status]
+    untouched = [each for each in alerts if each.status == Status.OPEN][-_LEFT_OPEN:]
+    for alert in (each for each in alerts if each not in untouched):
+        chosen = draws.choices(list(_NOTES), [35, 25, 10, 30])[0]
+        alert.chosen, alert.owner, alert.note = chosen, words.person(draws), _NOTES[chosen]
+        # A finding closes what a person had only acknowledged.
+        if chosen != Status.ACKNOWLEDGED or not alert.finding:
+            alert.status = chosen
     changed = ["created_at", "status", "chosen", "owner", "note"]
     Alert.objects.bulk_update(alerts, changed, batch_size=100)
 
