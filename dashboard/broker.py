@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
@@ -14,7 +15,10 @@ from benchmarks.messages import ANY_POOL, WAKE_TASK, celery_settings, queue_name
 log = logging.getLogger(__name__)
 SERVER_QUEUE = "paceline.server"
 HANDLE_EVENTS_TASK = "paceline.handle_events"
+CHECK_HISTORY_TASK = "paceline.check_history"
+_BURST_SECONDS = 0.2
 _sender = ThreadPoolExecutor(1)
+_pending: set[str] = set()
 
 app = Celery("dashboard", set_as_current=False)
 app.conf.update(celery_settings(), task_default_queue=SERVER_QUEUE)
@@ -37,15 +41,22 @@ def wake(pool: str) -> None:
 
 
 def nudge(task: str) -> None:
-    """Start a server task ahead of its schedule, without making the caller wait for the broker."""
+    """Start a server task ahead of its schedule, once for a burst. The caller does not wait."""
 
     def send() -> None:
+        time.sleep(_BURST_SECONDS)
+        _pending.discard(task)
         try:
-            app.send_task(task, retry=False)
+            app.send_task(task, retry=False, expires=60)
         except Exception as error:  # each transport raises its own
             log.warning("could not start %s: %s", task, error)
 
-    transaction.on_commit(lambda: _sender.submit(send))
+    def ask() -> None:
+        if task not in _pending:
+            _pending.add(task)
+            _sender.submit(send)
+
+    transaction.on_commit(ask)
 
 
 def tidy_local_broker() -> None:

@@ -10,7 +10,7 @@ from dashboard.alerts.bisecting import bisect_new_alerts, tend_bisections
 from dashboard.alerts.checking import check_project
 from dashboard.alerts.notices import send_due_notices
 from dashboard.alerts.watching import watch
-from dashboard.broker import HANDLE_EVENTS_TASK, app, tidy_local_broker
+from dashboard.broker import CHECK_HISTORY_TASK, HANDLE_EVENTS_TASK, app, tidy_local_broker
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
 from dashboard.github.events import forget_old_events, handle_events
@@ -57,7 +57,7 @@ def refresh_project(project_id: int) -> None:
         refresh_due(project)
 
 
-@app.task(name="paceline.check_history")
+@app.task(name=CHECK_HISTORY_TASK)
 def check_history() -> None:
     unchecked = Series.objects.exclude(unchecked_from=None).values("project")
     for project in Project.objects.filter(pk__in=unchecked):
@@ -85,7 +85,7 @@ _SECONDS_BETWEEN = {
     sweep_queue.name: settings.PACELINE_LEASE_SECONDS / 4,
     poll_due.name: 3,
     handle_events_and_marks.name: 3,
-    check_history.name: 2,
+    check_history.name: 3,
     notify.name: 15,
     expire_old_things.name: 3600,
 }

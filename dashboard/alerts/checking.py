@@ -19,6 +19,7 @@ from dashboard.forges.mirror import mirror_path
 from dashboard.projects.models import Project
 from dashboard.results.history import NO_POINTS, Points, read_with_lead, segment_number
 from dashboard.results.models import Point, Series
+from dashboard.results.outlines import outline_blocks
 
 _LEAD = 300  # points before the first changed one that the detector is shown
 _REVISED = 100  # of those, the newest may gain or lose a step; older ones are settled
@@ -27,10 +28,10 @@ _SERIES_AT_ONCE = 200
 
 
 def check_project(project: Project) -> None:
-    """Does nothing while another is at it. Points that arrive meanwhile are checked next time."""
+    """One at a time. Points that arrive meanwhile are checked next time."""
     with (
         contextlib.suppress(Timeout),
-        FileLock(mirror_path(project).with_suffix(".alerts"), timeout=0),
+        FileLock(mirror_path(project).with_suffix(".alerts"), timeout=1),
     ):
         due = project.series.exclude(unchecked_from=None).order_by("case", "pk")
         waiting = list(due)
@@ -81,6 +82,8 @@ def _check(project: Project, due: Sequence[Series]) -> None:
             _mark_recovered(series, touched)
         if changed:
             regroup(project, changed, touched)
+    firsts = (int(each["position"][0]) for each in points.values() if len(each))
+    outline_blocks([series.pk for series in due], min(firsts, default=0))
     _mark_checked(due)
 
 

@@ -3,16 +3,16 @@
 import base64
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
 from django.apps.registry import Apps
-from django.db import connection, models
-from psycopg2.extras import execute_values
+from django.db import models
+
+from dashboard.bulk import Table, insert_rows
 
 _AT_ONCE = 2000
-Table = type[models.Model]
 
 
 def tables(apps: Apps) -> dict[str, Table]:
@@ -40,30 +40,6 @@ def load_rows(model: Table, lines: Iterable[bytes]) -> int:
         for row in rows
     )
     return insert_rows(model, names, decoded)
-
-
-def insert_rows(model: Table, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
-    """Unlike `bulk_create`, it leaves automatic dates as they are given."""
-    fields: list[Any] = [model._meta.get_field(name) for name in names]
-    quote, rows, count = connection.ops.quote_name, iter(rows), 0
-    columns = ", ".join(quote(field.column) for field in fields)
-    statement = f"INSERT INTO {quote(model._meta.db_table)} ({columns}) VALUES "
-    with connection.cursor() as cursor:
-        database = cursor.db
-        while batch := [
-            [
-                field.get_db_prep_save(value, database)
-                for field, value in zip(fields, row, strict=True)
-            ]
-            for row in itertools.islice(rows, _AT_ONCE)
-        ]:
-            count += len(batch)
-            if connection.vendor == "postgresql":
-                with database.wrap_database_errors:
-                    execute_values(cursor.cursor, statement + "%s", batch, page_size=_AT_ONCE)
-            else:
-                cursor.executemany(f"{statement}({', '.join(['%s'] * len(fields))})", batch)
-    return count
 
 
 def _encode(value: object) -> str:

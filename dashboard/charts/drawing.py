@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db.models.functions import Left
+from django.db import connection
 
 from benchmarks.history.steps import noise
 from benchmarks.reports import figures
 from dashboard.alerts.models import Kind, Step
 from dashboard.charts.lines import Line
-from dashboard.charts.thinning import thin
-from dashboard.projects.models import Project
+from dashboard.charts.thinning import BUCKETS, thin
+from dashboard.projects.models import Commit, Project
 
 _MOST_MARKS = 150
-_NOISE_POINTS = 1000
 _BAND_DEVIATIONS = 2
 _CAUSES: dict[str, str] = {
     Step.Cause.MACHINE: "the reference moved too, so the machine changed",
@@ -27,40 +26,48 @@ def chart_data(project: Project, lines: Sequence[Line], *, relative: bool) -> di
     marks = _step_marks(lines)
     for line in lines:
         marks = _segment_marks(line) | marks
-    drawn = [_draw(line, [position for position, _ in marks]) for line in lines]
-    positions = sorted({position for line in drawn for position in line["x"]})
-    commits = project.commits.filter(position__in=positions).order_by()
-    if positions and positions[-1] - positions[0] < 2 * len(positions):  # far cheaper to ask for
-        commits = project.commits.filter(position__range=(positions[0], positions[-1]))
-    columns = ("position", "committed_at", Left("sha", 12), Left("subject", 80))
+    marked = [position for position, _ in marks]
+    drawn = [_draw(line, marked, 2 * BUCKETS // max(2, len(lines))) for line in lines]
+    positions = sorted({*marked, *(position for line in drawn for position in line["x"])})
     return {
         "unit": "×" if relative else lines[0].series.unit if lines else "",
         "lines": drawn,
         "marks": [
             {"x": x, "kind": kind, "text": text} for (x, kind), text in sorted(marks.items())
         ],
-        "commits": {
-            position: [sha, int(at.timestamp()), subject]
-            for position, at, sha, subject in commits.values_list(*columns)
-        },
+        "commits": _commits(project, positions),
     }
 
 
-def _draw(line: Line, marked: Sequence[int]) -> dict[str, Any]:
+def _commits(project: Project, positions: Sequence[int]) -> dict[int, list[Any]]:
+    """In SQL, since for a thousand rows the ORM's own work would be most of the request."""
+    date = "date_part('epoch', committed_at)"
+    date = date if connection.vendor == "postgresql" else "strftime('%%s', committed_at)"
+    query = (
+        f"SELECT position, substr(sha, 1, 12), CAST({date} AS BIGINT), substr(subject, 1, 60) "
+        f"FROM {Commit._meta.db_table} WHERE project_id = %s "
+        f"AND position IN ({','.join(str(int(each)) for each in [0, *positions])})"
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(query, [project.pk])
+        return {position: rest for position, *rest in cursor.fetchall()}
+
+
+def _draw(line: Line, marked: Sequence[int], buckets: int) -> dict[str, Any]:
     points = line.points
-    values = np.ascontiguousarray(points["value"])
-    indices, levels = thin(values, np.searchsorted(points["position"], marked).tolist())
+    values, positions = (np.ascontiguousarray(points[name]) for name in ("value", "position"))
+    indices, levels = thin(values, np.searchsorted(positions, marked).tolist(), buckets)
     shown = points[indices]
     return {
         "label": line.label,
         "reference": line.is_reference,
-        "count": len(points),
+        "count": line.count,
         "x": shown["position"].tolist(),
         "y": shown["value"].tolist(),
         "segment": np.unique(shown["segment"], return_inverse=True)[1].tolist(),
         "imported": np.flatnonzero(shown["imported"]).tolist(),
         "level": np.nan_to_num(levels).tolist(),
-        "noise": min(0.9, _BAND_DEVIATIONS * noise(values[-_NOISE_POINTS:])),
+        "noise": min(0.9, _BAND_DEVIATIONS * noise(line.recent["value"])),
     }
 
 

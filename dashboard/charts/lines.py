@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dashboard.charts.thinning import BUCKETS
 from dashboard.projects.models import Project
 from dashboard.results.history import Points, read_points, read_with_lead
 from dashboard.results.models import Series
+from dashboard.results.outlines import CELL_POSITIONS, count_points
 
 USUAL_POINTS = 500
 MOST_LINES = 12
+_OUTLINED_FROM = BUCKETS * CELL_POSITIONS
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Line:
     label: str
     is_reference: bool
     points: Points
+    count: int  # more than `points`, if those are an outline
+    recent: Points  # the newest, with none left out
 
 
 def read_lines(
@@ -28,16 +33,30 @@ def read_lines(
     last: int | None,
     *,
     relative: bool,
+    may_outline: bool = False,
 ) -> list[Line]:
     """Without `first`, each series' newest points."""
+    ends = {each.pk: min(last or 2**31, each.last_position or 0) + 1 for each in series}
+    is_long = first is not None and max(ends.values(), default=0) - first > _OUTLINED_FROM
+    counts: dict[int, int] = {}
     if first is None:
-        ends = {each.pk: min(last or 2**31, each.last_position or 0) + 1 for each in series}
-        points = read_with_lead(ends, USUAL_POINTS, last)
+        points = recent = read_with_lead(ends, USUAL_POINTS, last)
+    elif is_long and may_outline and not relative:
+        points = read_points(ends, first, last, outlined=True)
+        recent = read_with_lead(ends, USUAL_POINTS, last)
+        counts = count_points(ends, first, max(ends.values()))
     else:
-        points = read_points([each.pk for each in series], first, last)
+        points = recent = read_points(ends, first, last)
     reference = project.config.reference.label if project.config.reference else None
     lines = [
-        Line(each, _label(each, series), each.framework == reference, points[each.pk])
+        Line(
+            each,
+            _label(each, series),
+            each.framework == reference,
+            points[each.pk],
+            counts.get(each.pk, len(points[each.pk])),
+            recent[each.pk][-USUAL_POINTS:],
+        )
         for each in sorted(
             series, key=lambda each: (each.case, each.testbed_id, each.framework == reference)
         )
@@ -63,16 +82,16 @@ def _label(series: Series, others: Sequence[Series]) -> str:
 def _against(line: Line, reference: Line) -> Line:
     """Above 1, the subject is ahead."""
     ours, theirs = line.points, reference.points
-    if len(theirs):
-        # A commit that two segments share has two points, side by side.
-        nearest = np.searchsorted(theirs["position"], ours["position"]).clip(0, len(theirs) - 1)
-        following = (nearest + 1).clip(0, len(theirs) - 1)
-        theirs = theirs[np.where(theirs["segment"][nearest] == ours["segment"], nearest, following)]
-        paired = (theirs["position"] == ours["position"]) & (theirs["segment"] == ours["segment"])
-        ours, theirs = ours[paired], theirs[paired]
-        with np.errstate(over="ignore", under="ignore"):
-            ours["value"] = (theirs["value"] / ours["value"]) ** (
-                -1 if line.series.higher_is_better else 1
-            )
-        ours = ours[(ours["value"] > 0) & np.isfinite(ours["value"])]
-    return Line(line.series, line.label, False, ours if len(theirs) else theirs)
+    places = [
+        (each["position"].astype(np.int64) << 32) | each["segment"] for each in (ours, theirs)
+    ]
+    if np.array_equal(*places):
+        ours = ours.view(np.uint8).copy().view(ours.dtype)  # far quicker than record by record
+    else:
+        _, own, other = np.intersect1d(*places, assume_unique=True, return_indices=True)
+        in_order = np.argsort(own, kind="stable")
+        ours, theirs = ours.take(own[in_order]), theirs.take(other[in_order])
+    with np.errstate(over="ignore", under="ignore", divide="ignore"):
+        ratios = theirs["value"] / ours["value"]
+        ours["value"] = (1 / ratios if line.series.higher_is_better else ratios).clip(1e-300, 1e300)
+    return Line(line.series, line.label, False, ours, len(ours), ours[-USUAL_POINTS:])

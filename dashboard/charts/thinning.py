@@ -11,7 +11,7 @@ _LEVEL_POINTS = 9
 
 
 def thin(
-    values: NDArray[np.float64], kept: Collection[int] = ()
+    values: NDArray[np.float64], kept: Collection[int] = (), most_buckets: int = BUCKETS
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """The indices to draw, and the level at each.
 
@@ -23,7 +23,7 @@ def thin(
         padded = np.pad(values, _LEVEL_POINTS // 2, "reflect") if count else values
         windows = sliding_window_view(padded, _LEVEL_POINTS) if count else np.empty((0, 1))
         return np.arange(count), np.median(windows, axis=1)
-    size = -(-count // BUCKETS)
+    size = -(-count // most_buckets)
     buckets = np.pad(values, (0, -count % size), "edge").reshape(-1, size)
     starts = np.arange(len(buckets)) * size
     extra = np.array([0, count - 1, *kept, *(index - 1 for index in kept)])

@@ -28,5 +28,9 @@ def page_of(
     request: HttpRequest, rows: "QuerySet[Any, Row] | Sequence[Row]", size: int = 50
 ) -> Page[Row]:
     number = whole_number(request.GET.get("page")) or 1
-    found = list(rows[(number - 1) * size : number * size + 1])
+    stretch = slice((number - 1) * size, number * size + 1)
+    if number > 1 and isinstance(rows, QuerySet):  # the rows before it are skipped without joins
+        found = list(rows.filter(pk__in=list(rows.values_list("pk", flat=True)[stretch])))
+    else:
+        found = list(rows[stretch])
     return Page(found[:size], number - 1 or None, number + 1 if len(found) > size else None)

@@ -7,6 +7,8 @@ reads a few rows in place of thousands. Writers hold the series' row locks.
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
@@ -15,6 +17,8 @@ from django.db.models.functions import Coalesce, Greatest, Least
 from django.utils import timezone
 from numpy.typing import NDArray
 
+from dashboard.bulk import insert_rows
+from dashboard.projects.models import Commit
 from dashboard.results.models import Block, Point, Series
 
 BLOCK_POSITIONS = 256
@@ -28,19 +32,26 @@ def segment_number(segment: str) -> int:
     return zlib.crc32(segment.encode())
 
 
+class NewPoint(NamedTuple):
+    series: int
+    commit: Commit
+    segment: str
+    value: float
+    run: int | None = None
+    imported: bool = False
+    proven_change: float | None = None
+
+
 @transaction.atomic(savepoint=False)
-def put_points(points: Sequence[Point]) -> None:
+def put_points(points: Sequence[NewPoint]) -> None:
     """Each takes the place of any other of its series, commit and segment."""
-    _lock({point.series_id for point in points})
-    Point.objects.bulk_create(
-        points,
-        batch_size=2000,
-        update_conflicts=True,
-        update_fields=["value", "run", "imported", "proven_change"],
-        unique_fields=["series", "commit", "segment"],
-    )
+    if not points:
+        return
+    _lock({point.series for point in points})
+    rows = ((point.series, point.commit.pk, *point[2:]) for point in points)
+    insert_rows(Point, NewPoint._fields, rows, identity=3)
     fresh = _by_block(
-        (point.series_id, point.commit.position, point.value, point.segment, point.imported)
+        (point.series, point.commit.position, point.value, point.segment, point.imported)
         for point in points
         if point.commit.position
     )
@@ -52,12 +63,11 @@ def put_points(points: Sequence[Point]) -> None:
     blocks = dict(fresh)
     for series, number, packed in stored.values_list("series", "number", "packed"):
         if (new := fresh.get((series, number))) is not None:
-            old = np.frombuffer(packed, RECORD)
-            blocks[series, number] = np.concatenate([old[~np.isin(_keys(old), _keys(new))], new])
+            blocks[series, number] = _merge(np.frombuffer(packed, RECORD), new)
     _save(blocks)
     spans: dict[int, list[int]] = defaultdict(list)
     for (series, _), new in fresh.items():
-        spans[series] += [int(new["position"].min()), int(new["position"].max())]
+        spans[series] += new["position"].tolist()
     alike = defaultdict(list)
     for series, positions in spans.items():
         alike[min(positions), max(positions)].append(series)
@@ -83,15 +93,16 @@ def repack(series: Collection[int], start: int = 0) -> None:
 
 
 def read_points(
-    series: Collection[int], first: int = 0, last: int | None = None
+    series: Collection[int], first: int = 0, last: int | None = None, *, outlined: bool = False
 ) -> dict[int, Points]:
-    """Each series' points from position `first` to `last`, in branch order."""
+    """Each series' points from position `first` to `last`, in branch order; see `outlines.py`."""
+    column = Coalesce("outline", "packed") if outlined else F("packed")
     wanted = Q(number__gte=first // BLOCK_POSITIONS)
     if last is not None:
         wanted &= Q(number__lte=last // BLOCK_POSITIONS)
     parts: dict[int, list[bytes | memoryview]] = {one: [] for one in series}
     blocks = Block.objects.filter(wanted, series__in=series).order_by("series", "number")
-    for one, packed in blocks.values_list("series", "packed"):
+    for one, packed in blocks.values_list("series", column):
         parts[one].append(packed)
     found = {}
     for one, packs in parts.items():
@@ -135,28 +146,22 @@ def _by_block(
         assert position is not None
         record = position, value, segment_number(segment), imported
         records[series, position // BLOCK_POSITIONS].append(record)
-    return {key: np.array(found, RECORD) for key, found in records.items()}
+    return {
+        key: np.array(sorted(found, key=itemgetter(0)), RECORD) for key, found in records.items()
+    }
 
 
-def _keys(points: Points) -> NDArray[np.int64]:
-    return np.asarray(points["position"].astype(np.int64) << 32 | points["segment"])
+def _merge(old: Points, new: Points) -> Points:
+    if new["position"][0] > old["position"][-1]:  # as nearly always
+        return np.frombuffer(old.tobytes() + new.tobytes(), RECORD)
+    keys = [each["position"].astype(np.int64) << 32 | each["segment"] for each in (old, new)]
+    both = np.concatenate([old[~np.isin(*keys)], new])
+    return both[np.argsort(both["position"], kind="stable")]
 
 
 def _save(blocks: Mapping[tuple[int, int], Points]) -> None:
-    Block.objects.bulk_create(
-        [
-            Block(
-                series_id=series,
-                number=number,
-                packed=points[np.argsort(points["position"], kind="stable")].tobytes(),
-            )
-            for (series, number), points in blocks.items()
-        ],
-        batch_size=200,
-        update_conflicts=True,
-        update_fields=["packed"],
-        unique_fields=["series", "number"],
-    )
+    rows = ((*key, points.tobytes(), None) for key, points in blocks.items())
+    insert_rows(Block, ("series", "number", "packed", "outline"), rows, identity=2)
 
 
 def _mark(series: Collection[int], start: int, **more: object) -> None:

@@ -118,6 +118,7 @@ class Block(models.Model):
     series = models.ForeignKey(Series, models.CASCADE, related_name="blocks", db_index=False)
     number = models.PositiveIntegerField()
     packed = models.BinaryField()
+    outline = models.BinaryField(null=True)  # a few of them, for charts of a long stretch
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["series", "number"], name="one_block")]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome, Totals
 from benchmarks.judging.verdict import Verdict
-from dashboard.results.history import put_points, repack
+from dashboard.results.history import NewPoint, put_points, repack
 from dashboard.results.models import Point, Series
 from dashboard.runs.models import Job, Run
 
@@ -32,7 +32,7 @@ def record_points(job: Job) -> None:
     known = {(point.series_id, point.commit_id): point for point in stored}
     wanted = []
     for side, point in _points_of(job):
-        earlier = known.pop((point.series_id, point.commit_id), None)
+        earlier = known.pop((point.series, point.commit.pk), None)
         # A base only stands in for a commit that has no run of its own.
         if side is not Side.BASE or earlier is None or earlier.run_id == run.pk:
             wanted.append(point)
@@ -42,7 +42,7 @@ def record_points(job: Job) -> None:
         repack({each.series_id for each in lost}, min(each.commit.position or 0 for each in lost))
 
 
-def _points_of(job: Job) -> Iterator[tuple[Side, Point]]:
+def _points_of(job: Job) -> Iterator[tuple[Side, NewPoint]]:
     assert job.testbed_id
     run, config = job.run, job.run.config
     commits = {each.sha: each for each in run.project.commits.filter(sha__in=[run.head, run.base])}
@@ -62,10 +62,8 @@ def _points_of(job: Job) -> Iterator[tuple[Side, Point]]:
                     framework=framework.label,
                     testbed_id=job.testbed_id,
                 )
-                point = Point(series=series, commit=commit, segment=job.segment, run=run)
-                point.value = value
-                point.proven_change = _proven(outcome, metric) if side is Side.HEAD else None
-                yield side, point
+                proven = _proven(outcome, metric) if side is Side.HEAD else None
+                yield side, NewPoint(series.pk, commit, job.segment, value, run.pk, False, proven)
 
 
 def _proven(outcome: Outcome, metric: Series.Metric) -> float | None:

@@ -138,6 +138,8 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["project", "head"]),
             models.Index(fields=["project", "kind", "-id"]),
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["project", "verdict", "-id"]),
             models.Index(fields=["state"]),
         ]
 

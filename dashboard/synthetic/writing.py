@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db import connection, models
 
-from dashboard.backups.tables import Table, insert_rows
+from dashboard.bulk import Table, insert_rows
 
 Row = dict[str, Any]
 _AT_ONCE = 5000

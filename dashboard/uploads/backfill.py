@@ -16,8 +16,7 @@ from dashboard.github.admission import describe
 from dashboard.github.postings import MARK
 from dashboard.github.repository import Repo, missing_is_fine
 from dashboard.projects.models import Project, PullRequest
-from dashboard.results.history import put_points
-from dashboard.results.models import Point
+from dashboard.results.history import NewPoint, put_points
 from dashboard.uploads.models import UploadedResult
 from dashboard.uploads.storing import Origin, store_upload
 
@@ -161,7 +160,7 @@ def chart_merged(project: Project) -> tuple[int, int]:
         stored = {point.series_id: point for point in commit.point_set.filter(segment="")}
         put_points(
             [
-                Point(series_id=series, commit=commit, value=value, imported=True)
+                NewPoint(series, commit, "", value, imported=True)
                 for series, value in values.items()
                 if value
                 and (not (old := stored.get(series)) or (old.imported and old.value != value))

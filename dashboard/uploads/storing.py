@@ -8,14 +8,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from benchmarks.formats.readings import Parsed, Reading
+from dashboard.broker import CHECK_HISTORY_TASK, nudge
+from dashboard.bulk import insert_rows
 from dashboard.projects.models import Commit, Project, Refresh
-from dashboard.results.history import put_points
+from dashboard.results.history import NewPoint, put_points
 from dashboard.results.models import Point
 from dashboard.uploads.judging import judge_uploads, judge_uploads_against
 from dashboard.uploads.matching import BadUpload, Matcher
@@ -38,6 +40,16 @@ class Origin:
     device: str = ""
     framework: str = ""
     comment: tuple[int, datetime] | None = None  # an earlier bot's: its id and date
+
+
+class _Row(NamedTuple):
+    upload: int
+    series: int
+    sha: str
+    segment: str
+    value: float | None
+    samples: list[float]
+    broken: str
 
 
 def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Upload, bool]:
@@ -78,15 +90,7 @@ def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Uplo
         commits = {} if pull_key else _lock_commits(project, shas, parsed.readings)
         series = matcher.series(keys, parsed.readings, may_change=not pull_key)
         results = [
-            UploadedResult(
-                upload=upload,
-                series_id=series[key],
-                sha=sha,
-                segment=each.segment,
-                value=each.value,
-                samples=each.samples,
-                broken=each.broken,
-            )
+            _Row(upload.pk, series[key], sha, each.segment, each.value, each.samples, each.broken)
             for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
         ]
         if pull_key:
@@ -155,16 +159,14 @@ def _lock_commits(
     return commits
 
 
-def _add_to_pull_request(upload: Upload, results: Sequence[UploadedResult]) -> None:
-    UploadedResult.objects.bulk_create(results, batch_size=2000)
+def _add_to_pull_request(upload: Upload, results: Sequence[_Row]) -> None:
+    insert_rows(UploadedResult, _Row._fields, results)
     if not upload.imported:
         judge_uploads(upload.project, upload.pull_key, upload.head)
         transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))
 
 
-def _add_to_history(
-    upload: Upload, results: Sequence[UploadedResult], commits: dict[str, Commit]
-) -> None:
+def _add_to_history(upload: Upload, results: Sequence[_Row], commits: dict[str, Commit]) -> None:
     by_commit = defaultdict(list)
     for result in results:
         by_commit[result.sha].append(result)
@@ -173,6 +175,7 @@ def _add_to_history(
         own = [result for sha in batch for result in by_commit[sha]]
         passed_over += _add_points(upload, own, {sha: commits[sha] for sha in batch})
         judge_uploads_against(upload.project, batch)
+    nudge(CHECK_HISTORY_TASK)
     notes = []
     if passed_over:
         notes.append(f"{passed_over} results were there already, or measured by a worker")
@@ -186,9 +189,7 @@ def _add_to_history(
         upload.save(update_fields=["notes"])
 
 
-def _add_points(
-    upload: Upload, results: Sequence[UploadedResult], commits: dict[str, Commit]
-) -> int:
+def _add_points(upload: Upload, results: Sequence[_Row], commits: dict[str, Commit]) -> int:
     """A point is the median of all that was uploaded for it. Returns how many changed nothing."""
     stored = Point.objects.filter(commit__in=[commit.pk for commit in commits.values()])
     shas = {commit.pk: sha for sha, commit in commits.items()}
@@ -201,7 +202,7 @@ def _add_points(
     values: dict[tuple[int, str, str], list[float]] = defaultdict(list)
     kept, passed_over = [], 0
     for result in results:
-        key = result.series_id, result.sha, result.segment
+        key = result.series, result.sha, result.segment
         value, run = known.get(key, (None, None))
         is_known = value is not None and value == result.value
         kept += [] if is_known else [result]
@@ -215,10 +216,10 @@ def _add_points(
         for series, sha, segment, value in earlier.values_list("series", "sha", "segment", "value"):
             if value is not None and (series, sha, segment) in values:
                 values[series, sha, segment].append(value)
-    UploadedResult.objects.bulk_create(kept, batch_size=2000)
+    insert_rows(UploadedResult, _Row._fields, kept)
     put_points(
         [
-            Point(series_id=series, commit=commits[sha], segment=segment, value=_median(found))
+            NewPoint(series, commits[sha], segment, _median(found))
             for (series, sha, segment), found in values.items()
         ]
     )
@@ -226,6 +227,6 @@ def _add_points(
 
 
 def _median(values: list[float]) -> float:
-    """Halved first, so that the largest floats do not overflow."""
+    """The sum of the middle two could overflow."""
     low, high = statistics.median_low(values), statistics.median_high(values)
     return low + (high - low) / 2

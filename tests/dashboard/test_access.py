@@ -119,7 +119,11 @@ def scene(add_project, repo, worker_named, client, settings):
             (f"/admin/runs/run/{run.pk}/change/", ""),
             (f"/admin/projects/project/{project.pk}/change/", ""),
         ]
-        return project, [(path, name) for path, name in found if name != "account_logout"]
+        return project, [
+            (path, "" if "/api/" in path else name)
+            for path, name in found
+            if name != "account_logout"
+        ]
 
     return build
 

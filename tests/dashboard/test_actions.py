@@ -98,7 +98,7 @@ def test_a_workers_time_range_is_voided_and_restored(
     assert Run.objects.get(pk=run.pk).verdict == "not measured"
     assert {point.series.case for point in Point.objects.all()} == {"ddp/2x3x64x64"}
     admin_client.post(f"/voids/{project.voids.get().pk}/restore/")
-    assert (Run.objects.get(pk=run.pk).verdict, Point.objects.count()) == ("broken", 10)
+    assert (Run.objects.get(pk=run.pk).verdict, Point.objects.count()) == ("broken", 12)
 
 
 def test_many_runs_are_rerun_at_once(project, worker, admin_client):

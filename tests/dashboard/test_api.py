@@ -148,7 +148,7 @@ def test_an_export_imports_again_to_the_same_values(full, repo, client, extensio
         address, headers = f"/api/v1/projects/{project}/uploads", bearer(project, "upload")
         assert client.post(address, content, "text/plain", headers=headers).status_code == 201
         assert points(project) == before
-    assert len(read_results(content).readings) == len(before) == 50
+    assert len(read_results(content).readings) == len(before) == 52
 
 
 def test_everything_exports_and_no_cell_is_a_formula(full, client):

@@ -22,6 +22,17 @@ def test_thinning_hides_no_spike_and_no_marked_step(count, draws):
     assert len(levels) == len(indices) <= 2 * BUCKETS + 4
 
 
+def test_a_long_stretch_is_drawn_from_outlines_that_keep_its_spikes(history, client, monkeypatch):
+    monkeypatch.setattr("dashboard.charts.lines._OUTLINED_FROM", 100)
+    history.add(synthetic_values((40, 1), (1, 3), (150, 1), (1, 0.2), (108, 1)))
+    history.alerts()
+    (line,) = chart(history, client, "from=1")["lines"]
+    assert (line["count"], round(max(line["y"])), round(min(line["y"]), 1)) == (300, 3, 0.2)
+    assert len(line["y"]) < 100
+    history.add([9], 100)
+    assert max(chart(history, client, "from=1")["lines"][0]["y"]) == pytest.approx(5, abs=0.1)
+
+
 def chart(history, client, query=""):
     series = "&".join(f"series={each.pk}" for each in history.project.series.all())
     return client.get(f"/projects/demo/history/data.json?{series}&{query}").json()

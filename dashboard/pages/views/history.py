@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import urlencode
 
+import numpy as np
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect
@@ -12,7 +13,7 @@ from dashboard.charts.drawing import chart_data
 from dashboard.charts.lines import MOST_LINES, Line, read_lines
 from dashboard.forges.revisions import UnknownRevision, find_revision
 from dashboard.pages.access import named_project, show
-from dashboard.pages.paging import Page, page_of, whole_number
+from dashboard.pages.paging import page_of, whole_number
 from dashboard.projects.models import Project
 from dashboard.results.models import Series
 from dashboard.runs.models import Testbed
@@ -66,7 +67,7 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
 def data(request: HttpRequest, name: str) -> HttpResponse:
     project = named_project(request, name)
     series = project.series.filter(pk__in=_numbers(request.GET, "series")[:MOST_LINES])
-    lines = _lines(request.GET, project, list(series.select_related("testbed")))
+    lines = _lines(request.GET, project, list(series.select_related("testbed")), may_outline=True)
     content = chart_data(project, lines, relative=request.GET.get("y") == "relative")
     return JsonResponse(content, json_dumps_params={"separators": (",", ":")})
 
@@ -131,23 +132,26 @@ def _choices(series: QuerySet[Series], query: QueryDict) -> list[dict[str, Any]]
     ]
 
 
-def _lines(query: QueryDict, project: Project, series: list[Series]) -> list[Line]:
+def _lines(
+    query: QueryDict, project: Project, series: list[Series], *, may_outline: bool = False
+) -> list[Line]:
     first, last = whole_number(query.get("from")), whole_number(query.get("to"))
-    return read_lines(project, series, first, last, relative=query.get("y") == "relative")
+    return read_lines(
+        project, series, first, last, relative=query.get("y") == "relative", may_outline=may_outline
+    )
 
 
 def _table(request: HttpRequest, project: Project, chart: Chart) -> dict[str, Any]:
     """Newest first, and not thinned."""
     lines = _lines(request.GET, project, list(chart.series))
-    number = whole_number(request.GET.get("page")) or 1
+    positions = np.unique(np.concatenate([line.points["position"] for line in lines] or [[]]))
+    page = page_of(request, range(len(positions) - 1, -1, -1), _ROWS_A_PAGE)
+    shown = positions[page.rows].tolist()
     values = [
-        dict(zip(newest["position"].tolist(), newest["value"].tolist(), strict=True))
-        for newest in (line.points[-2 * (number * _ROWS_A_PAGE + 1) :] for line in lines)
+        dict(zip(own["position"].tolist(), own["value"].tolist(), strict=True))
+        for own in (line.points[np.isin(line.points["position"], shown)] for line in lines)
     ]
-    page: Page[int] = page_of(
-        request, sorted({at for each in values for at in each}, reverse=True), _ROWS_A_PAGE
-    )
-    commits = project.commits.filter(position__in=page.rows).order_by("-position")
+    commits = project.commits.filter(position__in=shown).order_by("-position")
     return {
         "page": page,
         "table": chart,

@@ -21,6 +21,7 @@ class Migration(migrations.Migration):
                 ),
                 ("number", models.PositiveIntegerField()),
                 ("packed", models.BinaryField()),
+                ("outline", models.BinaryField(null=True)),
             ],
         ),
         migrations.RemoveConstraint(

@@ -112,6 +112,16 @@ class Migration(migrations.Migration):
                 fields=["project", "kind", "-id"], name="runs_run_project_c3c706_idx"
             ),
         ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["project", "-id"], name="runs_run_project_3e838f_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                fields=["project", "verdict", "-id"], name="runs_run_project_ba1471_idx"
+            ),
+        ),
         migrations.AddField(
             model_name="void",
             name="project",

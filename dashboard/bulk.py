@@ -1,0 +1,43 @@
+"""Inserts many rows without making a model instance of each, which costs more than the database."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from django.db import connection, models
+from psycopg2.extras import execute_values
+
+_AT_ONCE = 2000
+Table = type[models.Model]
+
+
+def insert_rows(
+    model: Table, names: Sequence[str], rows: Iterable[Sequence[Any]], *, identity: int = 0
+) -> int:
+    """No default is filled in. A row replaces any whose first `identity` fields are the same."""
+    fields: list[Any] = [model._meta.get_field(name) for name in names]
+    quote, rows, count = connection.ops.quote_name, iter(rows), 0
+    columns = [quote(field.column) for field in fields]
+    start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(columns)}) VALUES"
+    changes = ", ".join(f"{column} = excluded.{column}" for column in columns[identity:])
+    end = f"ON CONFLICT ({', '.join(columns[:identity])}) DO UPDATE SET {changes}" * bool(identity)
+    adapters = [(place, adapt) for place, field in enumerate(fields) if (adapt := _adapter(field))]
+    while batch := list(map(list, itertools.islice(rows, _AT_ONCE))):
+        for row, (place, adapt) in itertools.product(batch, adapters):
+            row[place] = None if row[place] is None else adapt(row[place])
+        count += len(batch)
+        with connection.cursor() as cursor:
+            if connection.vendor == "postgresql":
+                execute_values(cursor, f"{start} %s {end}", batch, page_size=_AT_ONCE)
+            else:
+                cursor.executemany(f"{start} ({', '.join(['%s'] * len(fields))}) {end}", batch)
+    return count
+
+
+def _adapter(field: object) -> Callable[[Any], Any] | None:
+    if isinstance(field, models.JSONField):
+        return json.dumps
+    if isinstance(field, models.DateTimeField):
+        return connection.ops.adapt_datetimefield_value
+    return None
