@@ -128,7 +128,6 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.socialaccount",
     "dashboard.accounts.apps.GitHubSignIn",
-    "ninja",  # so that the API's docs need no other host
     "dashboard.projects",
     "dashboard.runs",
     "dashboard.results",

@@ -30,12 +30,12 @@ async function draw(figure) {
 }
 
 function describe(data) {
-  if (!data) return " · could not be loaded";
+  if (!data) return "Could not be loaded";
   const count = Math.max(0, ...data.lines.map((line) => line.count));
-  if (!data.lines.length) return " · the reference has no such series";
-  if (!count) return " · no point in this range";
+  if (!data.lines.length) return "The reference has no such series";
+  if (!count) return "No point in this range";
   const thinned = data.lines.some((line) => line.x.length < line.count);
-  return ` · ${count.toLocaleString("en")} point${count > 1 ? "s" : ""}${thinned ? ", thinned with their extremes kept" : ""}`;
+  return `${count.toLocaleString("en")} point${count > 1 ? "s" : ""}${thinned ? ", thinned with their extremes kept" : ""}`;
 }
 
 function remember(changes) {

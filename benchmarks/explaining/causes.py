@@ -112,9 +112,9 @@ def _sweep(outcome: Outcome, outcomes: Sequence[Outcome]) -> str:
         f"{_signed(sweep[batch].seconds)} at batch {batch}" for batch in (min(sweep), max(sweep))
     )
     if per_step:
-        return f"The batch sweep fits a cost per step, not per sample: {ends}."
+        return f"The batch sweep fits a cost per step better than one per sample: {ends}."
     if per_sample:
-        return f"The batch sweep fits a cost per sample, not per step: {ends}."
+        return f"The batch sweep fits a cost per sample better than one per step: {ends}."
     return f"The batch sweep fits neither a cost per step nor one per sample alone: {ends}."
 
 

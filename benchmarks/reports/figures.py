@@ -43,7 +43,7 @@ def tally(verdicts: Iterable[str]) -> str:
 
 
 def percent(fraction: float) -> str:
-    return f"{fraction:+.1%}".replace("-", "−")
+    return f"{fraction:+z.1%}".replace("-", "−")
 
 
 def side_time(outcome: Outcome, side: Side) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from ninja import NinjaAPI, Swagger
+from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
 from benchmarks.errors import UsageError
 from dashboard.api import exports, schemas, writes
 from dashboard.api.access import Token
+from dashboard.api.manual import Manual
 from dashboard.runs.actions import Declined
 from dashboard.uploads.rate import TooOften
 
@@ -50,7 +51,7 @@ api = _Api(
     version="1",
     description=_DESCRIPTION,
     auth=Token(),
-    docs=Swagger(settings={"validatorUrl": None}),
+    docs=Manual(),
     urls_namespace="api",
 )
 for _module in (writes, exports):

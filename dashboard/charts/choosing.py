@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from dashboard.charts.lines import MOST_LINES
 from dashboard.results.models import Series
+
+MOST_LINES = 12
 
 
 @dataclass(frozen=True)

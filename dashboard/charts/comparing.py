@@ -1,18 +1,20 @@
 """What the stored history says has changed between two commits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from benchmarks.config.plans import rules_for
 from benchmarks.judging.summary import WORST_FIRST
-from benchmarks.judging.verdict import Judgement, Verdict
+from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from dashboard.alerts.models import Kind, Step
+from dashboard.charts.levels import Levels, judge_levels, read_levels
 from dashboard.forges.revisions import Revision
 from dashboard.projects.models import Project
 from dashboard.results.history import NO_POINTS, RECORD, Points, read_with_lead, segment_number
 from dashboard.results.models import Point, Series
-from dashboard.uploads.judging import judge_values
 
 MOST_SERIES = 150
 _HISTORY = 60
@@ -42,24 +44,33 @@ def compare(
     series = found[:MOST_SERIES]
     before, after = _points_at(old, series), _points_at(new, series)
     pairs = {each: _comparable(before[each.pk], after[each.pk]) for each in series}
-    controls = {each.subject_matter: pairs[each] for each in series if each.framework == label}
-    own = [
-        each
-        for each in series
-        if each.framework != label and len(before[each.pk]) + len(after[each.pk])
-    ]
+    steps = defaultdict(list)
+    for number, position in Step.objects.filter(
+        series__in=series, kind=Kind.STEP, position__range=_near(pairs.values())
+    ).values_list("series", "position"):
+        steps[number].append(position)
+    levels = {
+        each: read_levels(first, second, steps[each.pk], each.last_position or 0)
+        for each, (first, second) in pairs.items()
+        if len(first) and len(second)
+    }
+    controls = {
+        each.subject_matter: levels[each].change for each in levels if each.framework == label
+    }
     differences = []
-    for each in own:
-        (first, second), control = pairs[each], controls.get(each.subject_matter)
-        judgement = _judge(project, each, first, second, len(own))
+    for each, (first, second) in pairs.items():
+        if each.framework == label or not len(first) + len(second):
+            continue
+        own, control = levels.get(each), controls.get(each.subject_matter)
+        limits = rules_for(project.config, each.case).limits(each.metric)
         differences.append(
             Difference(
                 each,
-                _last(first),
-                _last(second),
-                judgement,
-                threshold=rules_for(project.config, each.case).limits(each.metric).threshold,
-                reference_change=_change(*control) if control else None,
+                own.before.value if own else _last(first),
+                own.after.value if own else _last(second),
+                _judge(each, (first, second), own, control, limits),
+                limits.threshold,
+                reference_change=control,
                 stand_ins=", ".join(filter(None, [_stand_in(old, first), _stand_in(new, second)])),
             )
         )
@@ -99,28 +110,33 @@ def _last(points: Points) -> float | None:
     return float(points["value"][-1]) if len(points) else None
 
 
-def _change(before: Points, after: Points) -> float | None:
-    first, second = _last(before), _last(after)
-    return second / first - 1 if first and second else None
+def _near(pairs: Iterable[tuple[Points, Points]]) -> tuple[int, int]:
+    ends = [
+        int(at) for pair in pairs for side in pair if len(side) for at in side["position"][[0, -1]]
+    ]
+    return min(ends, default=0), max(ends, default=0)
 
 
 def _judge(
-    project: Project, series: Series, before: Points, after: Points, family: int
+    series: Series,
+    pair: tuple[Points, Points],
+    levels: Levels | None,
+    control: float | None,
+    limits: Limits,
 ) -> Judgement:
-    first, second = _last(before), _last(after)
-    if first is None or second is None:
+    if levels is None:
         return Judgement(Verdict.SKIPPED, 0, reason="one of the commits has no result")
-    if before["segment"][-1] != after["segment"][-1]:
+    before, after = (side[-1] for side in pair)
+    if before["segment"] != after["segment"]:
         reason = "the driver, recipe, environment or suite changed in between"
-        return Judgement(Verdict.INCONCLUSIVE, 0, second / first - 1, reason=reason)
-    if before["position"][-1] == after["position"][-1] != 0:
+        return Judgement(Verdict.INCONCLUSIVE, 0, levels.change, reason=reason)
+    if before["position"] == after["position"] != 0:
         return Judgement(Verdict.SKIPPED, 0, reason="nothing was measured in between")
-    history = max(before, after, key=len)["value"].tolist()
-    judgement = judge_values(project, series, [[first]], [[second]], history, family)
-    if judgement.low is None and judgement.high is None:
-        return Judgement(
-            Verdict.INCONCLUSIVE, 0, judgement.change, reason="too little history to know the noise"
-        )
+    judgement = judge_levels(levels, limits, higher_is_better=series.higher_is_better)
+    is_called = judgement.verdict in (Verdict.SLOWER, Verdict.FASTER)
+    if is_called and control is not None and abs(control - levels.change) < abs(levels.change) / 3:
+        reason = "the reference moved as much, so the machine changed"
+        return replace(judgement, verdict=Verdict.INCONCLUSIVE, reason=reason)
     return judgement
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dashboard.charts.choosing import natural_order
 from dashboard.charts.thinning import BUCKETS
 from dashboard.projects.models import Project
 from dashboard.results.history import Points, read_points, read_with_lead
@@ -12,7 +13,6 @@ from dashboard.results.models import Series
 from dashboard.results.outlines import CELL_POSITIONS, count_points
 
 USUAL_POINTS = 500
-MOST_LINES = 12
 _OUTLINED_FROM = BUCKETS * CELL_POSITIONS
 
 
@@ -58,7 +58,12 @@ def read_lines(
             recent[each.pk][-USUAL_POINTS:],
         )
         for each in sorted(
-            series, key=lambda each: (each.case, each.testbed_id, each.framework == reference)
+            series,
+            key=lambda each: (
+                natural_order(each.case),
+                each.testbed_id,
+                each.framework == reference,
+            ),
         )
     ]
     if not relative:

@@ -73,7 +73,7 @@ def run_cells(run: Run) -> SafeString:
         detail = "still measuring"
     return format_html(
         '<td>{}<small>{}</small></td><td class="wraps">{}<small>{}</small></td>'
-        '<td class="wraps"><small>{}</small><small>pool {}</small></td>',
+        '<td class="wraps"><small>{}<br>pool {}</small></td>',
         verdict,
         detail,
         worst.get("case", figures.NOTHING),

@@ -18,13 +18,6 @@ _POLICY = {
     "base-uri": "'none'",
     "frame-ancestors": "'none'",
 }
-_EXCEPTIONS = {
-    "/api/v1/docs": {
-        "style-src": "'self' 'unsafe-inline'",
-        "img-src": "'self' data:",
-    },  # Swagger UI
-    "/github/setup/": {"form-action": "http: https:"},  # to whichever GitHub the admin names
-}
 
 
 def refuse_nul(respond: View) -> View:
@@ -52,7 +45,9 @@ def set_content_policy(respond: View) -> View:
         if not request.path.startswith(_PREVIEWS):  # they have a sandbox of their own
             # Browsers hold a form's redirects to this too, and signing in may lead to these.
             targets = f"'self' {settings.PACELINE_DOCS_URL} {settings.PACELINE_GITHUB_URL}"
-            policy = _POLICY | {"form-action": targets} | _EXCEPTIONS.get(request.path, {})
+            if request.path == "/github/setup/":
+                targets = "http: https:"  # whichever GitHub the admin names
+            policy = _POLICY | {"form-action": targets}
             answer["Content-Security-Policy"] = "; ".join(map(" ".join, policy.items()))
         return answer
 

@@ -8,6 +8,7 @@ from benchmarks.evidence import Failure, Side, Testbed
 from benchmarks.explaining.causes import explain
 from benchmarks.explaining.records import Explanation
 from benchmarks.judging.assess import Outcome
+from benchmarks.judging.summary import severity
 from dashboard.pages.drawings import scale_for
 from dashboard.results.calibration import describe_calibration
 from dashboard.results.models import Result
@@ -67,6 +68,12 @@ class RunView:
     @property
     def rows(self) -> list[Row]:
         return [row for machine in self.machines for row in machine.rows]
+
+    @property
+    def explained(self) -> list[Row]:
+        """Worst first."""
+        profiled = [row for row in self.rows if row.explanation and row.why]
+        return sorted(profiled, key=lambda row: severity(row.outcome))
 
     @property
     def logs(self) -> list[tuple[list[str], Failure]]:

@@ -114,7 +114,7 @@ def _judge(project: Project, heads: _Side, bases: _Side, base: str) -> list[Uplo
             if points is None
             else points["value"][points["segment"] == segment_number(key[1])].tolist()
         )
-        judgement = _without_comparison(ours, theirs, base) or judge_values(
+        judgement = _without_comparison(ours, theirs, base) or _compare(
             project, series, _processes(theirs), _processes(ours), history, len(keys)
         )
         rows.append(
@@ -162,7 +162,7 @@ def _typical(results: Sequence[UploadedResult]) -> float | None:
     return values[len(values) // 2] if values else None
 
 
-def judge_values(
+def _compare(
     project: Project,
     series: Series,
     base: list[list[float]],

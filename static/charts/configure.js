@@ -22,8 +22,11 @@ function spell(value, unit) {
 function lineSets(line, index, xOf, alone) {
   const tone = colour(line.reference && alone ? "--reference" : `--line-${index % SHAPES.length}`);
   const data = line.x.map((position, place) => ({ x: xOf(position), y: line.y[place], position }));
+  const hollow = colour("--page");
   const imported = new Set(line.imported);
-  const radius = data.length > 150 ? (imported.size ? 1.5 : 0) : data.length > 40 ? 2 : 3.5;
+  // Joining each bucket's extremes would draw a zigzag, so a thinned line is its level among dots.
+  const thinned = data.length < line.count;
+  const radius = thinned ? 1.3 : data.length > 150 ? (imported.size ? 1.5 : 0) : data.length > 40 ? 2 : 3.5;
   const edge = (sign, fill) => ({
     data: data.map(({ x }, place) => ({ x, y: line.level[place] * (1 + sign * line.noise) })),
     backgroundColor: `${tone}26`, borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, pointHitRadius: 0, fill, order: 2,
@@ -31,13 +34,15 @@ function lineSets(line, index, xOf, alone) {
   const crosses = (part) => line.segment[part.p0DataIndex] !== line.segment[part.p1DataIndex];
   return [
     {
-      label: line.label, data, isLine: true, order: 1,
+      label: line.label, data, isLine: true, order: 1, showLine: !thinned,
       borderColor: tone, backgroundColor: tone, borderWidth: data.length > 150 ? 1 : 1.5,
       borderDash: line.reference && !alone ? [6, 3] : [],
       pointStyle: SHAPES[index % SHAPES.length], pointRadius: radius,
-      pointBackgroundColor: imported.size ? data.map((_, place) => (imported.has(place) ? colour("--page") : tone)) : tone,
+      pointBorderWidth: thinned && !imported.size ? 0 : 1,
+      pointBackgroundColor: imported.size ? data.map((_, place) => (imported.has(place) ? hollow : tone)) : tone,
       segment: new Set(line.segment).size > 1 ? { borderDash: (part) => (crosses(part) ? [3, 3] : undefined) } : undefined,
     },
+    ...(thinned ? [{ ...edge(0, false), borderColor: tone, borderWidth: 1.5 }] : []),
     ...(line.noise && alone && data.length >= 8 ? [edge(1, "+1"), edge(-1, false)] : []),
   ];
 }
@@ -46,7 +51,7 @@ const overlays = {
   id: "overlays",
   beforeDatasetsDraw({ ctx, chartArea, data, scales, selection }) {
     const height = chartArea.bottom - chartArea.top;
-    for (const set of data.datasets.filter((each) => each.isMark)) {
+    for (const set of data.datasets.filter((each) => each.isMark && each.data.length <= 12)) {
       ctx.fillStyle = `${set.backgroundColor}55`;
       for (const mark of set.data) ctx.fillRect(scales.x.getPixelForValue(mark.x) - 0.5, chartArea.top, 1, height);
     }
@@ -99,20 +104,21 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
       scales: {
         x: {
           type: "linear", bounds: "data", offset: positions.length < 100, grid,
-          ticks: { precision: 0, maxRotation: 0, autoSkipPadding: 20, includeBounds: false, callback: tick },
+          afterBuildTicks: (axis) => positions.length > 20 && (axis.ticks = axis.ticks.slice(1, -1)),
+          ticks: { precision: 0, maxRotation: 0, autoSkipPadding: 20, callback: tick },
         },
         y: {
           grace: "12%", grid,
           min: Math.min(...values) < 0.15 * Math.max(...values) ? 0 : undefined,
           ticks: { maxTicksLimit: 7, callback: (value) => (value < 0 ? "" : spell(value, unit)) },
         },
-        marks: { display: false, min: 0, max: 1 },
+        marks: { axis: "y", type: "linear", display: false, min: 0, max: 1 },
       },
       plugins: {
         legend: {
           position: "bottom",
           onClick: null,
-          labels: { usePointStyle: true, boxHeight: 7, filter: (item) => item.text && !datasets[item.datasetIndex].isMark },
+          labels: { usePointStyle: true, boxHeight: 7, sort: (a, b) => a.datasetIndex - b.datasetIndex, filter: (item) => item.text && !datasets[item.datasetIndex].isMark },
         },
         tooltip: {
           callbacks: {

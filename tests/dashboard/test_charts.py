@@ -91,6 +91,22 @@ def test_compare_opens_with_what_changed_since_the_last_release(history, repo, c
     assert "1 faster" in client.get(f"{COMPARE}?from=2999-01-01&to={history.shas[270][:8]}").text
 
 
+@pytest.mark.parametrize(
+    ("levels", "reference", "said"),
+    [
+        ([(39, 1), (1, 1.3)], 1, "may be outliers"),
+        ([(20, 1), (20, 1.3)], 1.3, "the machine changed"),
+        ([(10, 1), (1, 2), (9, 1), (20, 0.9)], 1, "1 faster"),
+    ],
+)
+def test_compare_is_not_fooled_by_an_outlier_or_the_machine(
+    history, client, levels, reference, said
+):
+    history.add(synthetic_values(*levels), 260)
+    history.add(synthetic_values((20, 1), (20, reference)), 260, framework="PyTorch")
+    assert said in client.get(f"{COMPARE}?from={history.shas[275]}").text
+
+
 def test_compare_says_when_it_cannot_tell(history, client):
     history.add(synthetic_values((20, 1)), segment="old")
     history.add(synthetic_values((20, 2)), 20, segment="new")

@@ -14,7 +14,7 @@ from dashboard.projects.models import Role
 from dashboard.runs.actions import Declined
 
 _SHOWN = 30
-_CHARTS_SHOWN = 4
+_CHARTS_SHOWN = 3
 _MARGIN = 80  # commits drawn on each side of an alert
 
 

@@ -8,9 +8,9 @@ from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect
 
-from dashboard.charts.choosing import Chart, group, natural_order
+from dashboard.charts.choosing import MOST_LINES, Chart, group, natural_order
 from dashboard.charts.drawing import chart_data
-from dashboard.charts.lines import MOST_LINES, Line, read_lines
+from dashboard.charts.lines import Line, read_lines
 from dashboard.forges.revisions import UnknownRevision, find_revision
 from dashboard.pages.access import named_project, show
 from dashboard.pages.paging import page_of, whole_number
