@@ -3,9 +3,12 @@
 import os
 import re
 import subprocess
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from benchmarks.processes.launcher import describe_exit, run_to_end
 
 _NETWORK_SECONDS = 1800
 # Set inside git hooks, where they would send every command to the hook's repository.
@@ -35,11 +38,10 @@ class Repository:
     def run(
         self, *arguments: str, seconds: float = _NETWORK_SECONDS, env: Mapping[str, str] = {}
     ) -> str:
-        inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
         try:
             done = subprocess.run(
-                ["git", "-c", "gc.autoDetach=false", "-C", str(self.path), *arguments],
-                env=inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | dict(env),
+                self._command(*arguments),
+                env=_environment() | dict(env),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=seconds,
@@ -49,9 +51,23 @@ class Repository:
         except FileNotFoundError:
             raise GitError("git is not installed") from None
         if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split())[:500]
-            raise GitError(without_credentials(f"git {arguments[0]} failed: {said}"))
+            raise _failure(arguments[0], done.stderr.decode(errors="replace"))
         return done.stdout.decode(errors="replace").rstrip("\n")
+
+    def fetch(self, remote: str, refspec: str, stop: threading.Event) -> None:
+        """It can be called off, and it dies with its caller."""
+        command = self._command("fetch", "--quiet", "--no-tags", "--", remote, refspec)
+        status, said = run_to_end(
+            command, env=_environment(), cwd=None, seconds=_NETWORK_SECONDS, stop=stop
+        )
+        if status is None:
+            raise GitError(f"git fetch gave no answer in {_NETWORK_SECONDS:g} s")
+        if status:
+            raise _failure("fetch", said or describe_exit(status))
+
+    @property
+    def objects(self) -> Path:
+        return Path(self.run("rev-parse", "--path-format=absolute", "--git-path", "objects"))
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         try:
@@ -62,8 +78,19 @@ class Repository:
     def check_out(self, commit: str, folder: Path) -> None:
         """A work tree that borrows this repository's objects and knows no remote."""
         folder.mkdir(parents=True, exist_ok=True)
-        objects = self.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
         clone = Repository(folder)
         clone.run("init", "--quiet")
-        (folder / ".git/objects/info/alternates").write_text(objects + "\n")
+        (folder / ".git/objects/info/alternates").write_text(f"{self.objects}\n")
         clone.run("checkout", "--quiet", "--detach", commit)
+
+    def _command(self, *arguments: str) -> list[str]:
+        return ["git", "-c", "gc.autoDetach=false", "-C", str(self.path), *arguments]
+
+
+def _environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+
+def _failure(subcommand: str, said: str) -> GitError:
+    return GitError(f"git {subcommand} failed: {without_credentials(' '.join(said.split()))[:500]}")

@@ -1,5 +1,6 @@
 """The one folder that holds Paceline's state."""
 
+import math
 import os
 from pathlib import Path
 
@@ -29,9 +30,20 @@ def served_url_file() -> Path:
     return home() / "served-url"
 
 
-def build_cache_bytes() -> int:
-    gigabytes = os.environ.get("PACELINE_BUILD_CACHE_GB") or "50"
+def number_setting(name: str, default: float) -> float:
+    text = os.environ.get(name) or str(default)
     try:
-        return int(float(gigabytes) * 1e9)
-    except (ValueError, OverflowError):
-        raise UsageError(f"PACELINE_BUILD_CACHE_GB must be a number, not {gigabytes!r}") from None
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < 1e9:
+        raise UsageError(f"{name} must be a number, 0 or more, not {text!r}")
+    return number
+
+
+def build_cache_bytes() -> int:
+    return int(number_setting("PACELINE_BUILD_CACHE_GB", 50) * 1e9)
+
+
+def build_cache_seconds() -> float:
+    return number_setting("PACELINE_BUILD_CACHE_DAYS", 14) * 86400

@@ -14,7 +14,6 @@ from benchmarks.measuring.budget import Budget
 PROTOCOL = 1
 WAKE_TASK = "paceline.wake"
 LEASE_SECONDS = 60  # unless the server says otherwise
-HEARTBEAT_SECONDS = 5
 ANY_POOL = "*"
 LEASE_HEADER = "Paceline-Lease"
 LARGEST_TRACE_BYTES = 20 * 1024 * 1024  # gzipped

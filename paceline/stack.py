@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import importlib.util
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -24,6 +25,7 @@ _USUAL_PORT = 8000
 _START_SECONDS = 60
 _WIND_DOWN_SECONDS = 10
 _RESTARTS = 3  # within a minute
+_LOG_BYTES = 10 * 1024 * 1024  # each, and as much again in its older part
 
 
 class StackFailed(Exception):
@@ -86,6 +88,7 @@ class Stack:
         if self._stopping.wait(seconds):
             return False
         for name, tree in list(self._running.items()):
+            _rotate(self._log(name))
             if (status := tree.wait(0)) is not None:
                 now = time.monotonic()
                 self._deaths = [*(when for when in self._deaths if now - when < 60), now]
@@ -142,6 +145,16 @@ class Stack:
         served_url_file().unlink(missing_ok=True)
         self._listener.close()
         self._lock.release()
+
+
+def _rotate(log: Path) -> None:
+    """In place, as its writer keeps it open. A full disk costs the older part, and no more."""
+    with contextlib.suppress(OSError):
+        if log.stat().st_size > _LOG_BYTES:
+            try:
+                shutil.copyfile(log, log.with_suffix(".log.1"))
+            finally:
+                os.truncate(log, 0)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

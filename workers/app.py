@@ -1,69 +1,47 @@
-"""The Celery app. Its one task takes jobs from the server until there are none."""
+"""The Celery app. Its one task tells the worker that a job may be waiting."""
 
 import logging
-import signal
 import threading
+import time
+from collections.abc import Callable
 
-from celery import Celery, signals
-from celery.exceptions import OperationalError
+from celery import Celery
+from celery.worker import WorkController
 
-from benchmarks.evidence import Testbed
 from benchmarks.messages import WAKE_TASK, celery_settings, queue_name
-from workers.client import Refused, Server, Unreachable
-from workers.job import carry_out
 
 log = logging.getLogger(__name__)
-_PRESENCE_SECONDS = 30
+_RETRY_SECONDS = 10
 
 
-def serve_pool(server: Server, testbed: Testbed, pool: str, name: str) -> int:
-    """SIGINT hands the present job back; SIGTERM finishes it first."""
+def listen_for_wakes(pool: str, name: str, on_wake: Callable[[], None]) -> None:
+    """In a thread, so that no trouble with the broker keeps the worker from claiming or ending.
+
+    Unlike `celery worker`, a bare controller leaves signals and logging alone.
+    """
     app = Celery("workers", set_as_current=False, fixups=[])
     app.conf.update(celery_settings(), task_default_queue=queue_name(pool))
-    draining, quitting, busy = threading.Event(), threading.Event(), threading.Event()
 
     @app.task(name=WAKE_TASK)
     def wake() -> None:
-        busy.set()
-        try:
-            while not draining.is_set() and (order := server.claim(testbed)):
-                carry_out(order, server, testbed, quitting)
-        except (Unreachable, Refused) as error:
-            log.warning("could not claim a job: %s", error)
-        finally:
-            busy.clear()
+        on_wake()
 
-    def stay_present() -> None:
-        while not draining.wait(_PRESENCE_SECONDS):
+    def listen() -> None:
+        while True:
             try:
-                server.hello(testbed)
-                if not busy.is_set():  # the server may be waking another broker than ours
-                    wake.delay()
-            except (Unreachable, Refused, OperationalError) as error:
-                log.warning("%s", error)
+                WorkController(
+                    app=app,
+                    hostname=f"{name}@paceline",
+                    pool="solo",
+                    concurrency=1,
+                    without_gossip=True,
+                    without_mingle=True,
+                    without_heartbeat=True,
+                ).start()
+            except (Exception, SystemExit) as error:
+                log.warning("cannot listen to the broker: %s", error)
+            time.sleep(_RETRY_SECONDS)
 
-    def on_ready(**_: object) -> None:
-        threading.Thread(target=stay_present, daemon=True).start()
-        wake.delay()
-
-    def on_shutdown(sig: str, **_: object) -> None:
-        draining.set()
-        if sig != signal.SIGTERM.name:
-            quitting.set()
-
-    signals.worker_ready.connect(on_ready, weak=False)
-    signals.worker_shutting_down.connect(on_shutdown, weak=False)
-    # Solo: one job at a time, in this process, so that its children die with it.
-    worker = app.Worker(
-        hostname=f"{name}@paceline",
-        pool="solo",
-        loglevel="INFO",
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    for chatty in ("httpx", "celery.app.trace", "celery.worker.strategy"):
+    for chatty in ("celery.app.trace", "celery.worker.strategy"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
-    worker.start()
-    return 0
+    threading.Thread(target=listen, daemon=True).start()

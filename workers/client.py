@@ -6,9 +6,10 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from benchmarks.addresses import is_loopback
-from benchmarks.evidence import Side, Testbed
+from benchmarks.evidence import Side
 from benchmarks.messages import (
     LEASE_HEADER,
+    PROTOCOL,
     DocsOrder,
     Errand,
     Hello,
@@ -21,6 +22,7 @@ from benchmarks.messages import (
 
 _ORDERS: TypeAdapter[Order | DocsOrder] = TypeAdapter(Order | DocsOrder)
 _UPLOAD_SECONDS = 600
+_TRY_AGAIN = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
 
 class Unreachable(Exception):
@@ -29,6 +31,10 @@ class Unreachable(Exception):
 
 class Refused(Exception):
     """The server understood, and said no."""
+
+
+class Incompatible(Exception):
+    """Server and worker speak different protocols, so one of them must be upgraded."""
 
 
 class Server:
@@ -40,19 +46,25 @@ class Server:
             trust_env=not is_loopback(url),
         )
 
-    def hello(self, testbed: Testbed) -> Welcome:
-        answer = self._post("hello", Hello(testbed=testbed))
+    def hello(self, hello: Hello) -> Welcome:
         try:
-            return Welcome.model_validate_json(answer.content)
+            return Welcome.model_validate_json(self._post("hello", hello))
         except ValidationError:
             raise Refused(f"{self._http.base_url} does not answer as Paceline does") from None
 
-    def claim(self, testbed: Testbed) -> Order | DocsOrder | None:
-        answer = self._post("claim", Hello(testbed=testbed))
-        return _ORDERS.validate_json(answer.content) if answer.content else None
+    def claim(self, hello: Hello) -> Order | DocsOrder | None:
+        answer = self._post("claim", hello)
+        try:
+            return _ORDERS.validate_json(answer) if answer else None
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise Refused(f"cannot read the order: {problem['loc']}: {problem['msg']}") from None
 
     def report(self, job: int, report: Report) -> Receipt:
-        return Receipt.model_validate_json(self._post(f"jobs/{job}/report", report).content)
+        try:
+            return Receipt.model_validate_json(self._post(f"jobs/{job}/report", report))
+        except ValidationError:
+            raise Unreachable(f"{self._http.base_url} does not answer as Paceline does") from None
 
     def upload_docs(self, order: Errand, commit: str, archive: IO[bytes]) -> None:
         self._upload(order, f"docs/{commit}", archive)
@@ -66,19 +78,29 @@ class Server:
             f"jobs/{order.job}/{path}", content=content, headers=headers, timeout=_UPLOAD_SECONDS
         )
 
-    def _post(self, path: str, message: Message) -> httpx.Response:
-        return self._send(path, content=message.model_dump_json())
+    def _post(self, path: str, message: Message) -> bytes:
+        answer = self._send(path, content=message.model_dump_json())
+        if (spoken := _field(answer, "protocol")) not in (None, PROTOCOL):
+            raise Incompatible(
+                f"the server speaks protocol {spoken}; install its version of Paceline here"
+            )
+        return answer.content
 
     def _send(self, path: str, **request: Any) -> httpx.Response:
         try:
             answer = self._http.post(path, **request)
-        except httpx.TransportError as error:
+        except httpx.RequestError as error:
             raise Unreachable(f"cannot reach {self._http.base_url}: {error}") from None
-        if answer.is_server_error or answer.status_code == httpx.codes.TOO_MANY_REQUESTS:
+        if answer.is_success:
+            return answer
+        if answer.is_server_error or answer.status_code in _TRY_AGAIN:
             raise Unreachable(f"the server answered {answer.status_code}")
-        if not answer.is_success:
-            try:
-                raise Refused(answer.json()["error"])
-            except (ValueError, LookupError, TypeError):
-                raise Refused(f"{answer.url} answered {answer.status_code}") from None
-        return answer
+        why = str(_field(answer, "error") or f"{answer.url} answered {answer.status_code}")
+        raise Incompatible(why) if "speaks protocol" in why else Refused(why)
+
+
+def _field(answer: httpx.Response, name: str) -> object:
+    try:
+        return answer.json()[name]
+    except (ValueError, LookupError, TypeError):
+        return None

@@ -1,53 +1,91 @@
-"""Measure jobs for a server. Reads PACELINE_URL, PACELINE_WORKER_TOKEN and REDIS_URL."""
+"""Measure jobs for a server. Reads PACELINE_URL, PACELINE_WORKER_TOKEN and REDIS_URL.
+
+SIGTERM lets the present jobs finish first; SIGINT hands them back.
+"""
 
 import argparse
 import importlib.util
+import logging
+import math
 import os
-import re
-import sys
+import signal
 import time
 
+from benchmarks.digest import digest
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Testbed
-from benchmarks.home import build_cache_bytes
+from benchmarks.home import home
+from benchmarks.logs import log_to_stderr
+from benchmarks.measuring.gpu import visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
-from benchmarks.messages import Welcome
-from workers.app import serve_pool
-from workers.client import Refused, Server, Unreachable
+from benchmarks.messages import Hello, Welcome
+from workers.app import listen_for_wakes
+from workers.client import Incompatible, Refused, Server, Unreachable
+from workers.dispatcher import Dispatcher
+from workers.host_lock import HostLock
+from workers.settings import Settings, read_address, read_settings
+from workers.slots import Slots
+from workers.spool import Spool
+from workers.station import Station
 
-_PATIENCE_SECONDS = 60
+log = logging.getLogger(__name__)
+_PATIENCE_SECONDS = 60  # with --once
+_RETRY_SECONDS = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Secrets do not belong on a command line, so all comes from the environment."""
+    """Secrets do not belong on a command line, so settings come from the environment."""
+    parser.add_argument(
+        "--once", action="store_true", help="do at most one job, with no broker, and exit"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    url, token = os.environ.get("PACELINE_URL", ""), os.environ.get("PACELINE_WORKER_TOKEN", "")
-    if not re.match(r"https?://[^\s/]", url):
-        raise UsageError("set PACELINE_URL to the server's address, such as https://pace.example")
-    if not re.fullmatch(r"[!-~]+", token := token.strip()):
-        raise UsageError(
-            "set PACELINE_WORKER_TOKEN; `paceline token create` on the server makes one"
-        )
+    server = Server(*read_address())
     if not all(map(importlib.util.find_spec, ("pynvml", "PIL"))):
         raise UsageError("install Paceline with its `worker` extra")
-    build_cache_bytes()
-    server, testbed = Server(url, token), detect_testbed()
-    welcome = _introduce(server, testbed)
-    print(f"Worker {welcome.worker} serves pool {welcome.pool} on {testbed.label}", file=sys.stderr)
-    return serve_pool(server, testbed, welcome.pool, welcome.worker)
+    log_to_stderr(logging.INFO)
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    try:
+        return _work_for(server, read_settings(), once=args.once)
+    except Incompatible as mismatch:
+        raise UsageError(str(mismatch)) from None
 
 
-def _introduce(server: Server, testbed: Testbed) -> Welcome:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+def _work_for(server: Server, settings: Settings, *, once: bool) -> int:
+    lock, testbed = HostLock(settings.host_lock), detect_testbed()
+    kind = settings.sandbox.kind if settings.sandbox else ""
+    if not kind:
+        policy = "run unprotected" if settings.takes_forks else "are refused"
+        log.warning("no sandbox (%s): strangers' commits %s", settings.why_no_sandbox, policy)
+    hello = Hello(testbed=testbed, sandbox=kind, takes_forks=settings.takes_forks)
+    welcome = _introduce(server, hello, _PATIENCE_SECONDS if once else math.inf)
+    spool = Spool(home() / "spool" / digest(welcome.worker))
+    slots = Slots(visible_gpus(), os.sched_getaffinity(0))
+    station = Station(server, testbed, settings, home(), spool)
+    dispatcher = Dispatcher(station, slots, lock, hello, welcome.lease_seconds)
+    signal.signal(signal.SIGTERM, lambda *_: dispatcher.stop(hand_back=False))
+    signal.signal(signal.SIGINT, lambda *_: dispatcher.stop(hand_back=True))
+    log.info(
+        "worker %s is ready for pool %s on %s (slots: %s, sandbox: %s)",
+        *(welcome.worker, welcome.pool, testbed.label, len(slots), kind or "none"),
+    )
+    if once:
+        return 0 if dispatcher.serve_once() else 1
+    listen_for_wakes(welcome.pool, welcome.worker, dispatcher.wake)
+    dispatcher.serve()
+    return 0
+
+
+def _introduce(server: Server, hello: Hello, patience_seconds: float) -> Welcome:
+    deadline, told = time.monotonic() + patience_seconds, ""
     while True:
         try:
-            return server.hello(testbed)
+            return server.hello(hello)
         except Refused as refusal:
             raise UsageError(str(refusal)) from None
         except Unreachable as error:
             if time.monotonic() > deadline:
                 raise UsageError(f"{error}; check PACELINE_URL") from None
-            print(f"{error}; trying again", file=sys.stderr)
-            time.sleep(3)
+            if told != (told := str(error)):
+                log.warning("%s; waiting for it (is PACELINE_URL right?)", error)
+            time.sleep(_RETRY_SECONDS)

@@ -2,51 +2,50 @@
 
 import contextlib
 import logging
-import threading
 from pathlib import Path
 
 from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
 from benchmarks.building.interpreter import InterpreterError, inspect_interpreter
 from benchmarks.config.plans import CasePlan
 from benchmarks.digest import digest
-from benchmarks.evidence import Evidence, Failure, Side, Testbed
+from benchmarks.evidence import Evidence, Failure, Side
 from benchmarks.explaining.profiling import Profile, cases_to_profile, profile_case
 from benchmarks.git import GitError
-from benchmarks.home import home
 from benchmarks.measuring.progress import Progress
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.side import SideSpec
 from benchmarks.messages import DocsOrder, Order
+from benchmarks.processes.cell import MachineFault
+from benchmarks.processes.folders import why_unwritable
 from benchmarks.processes.launcher import Interrupted
-from workers.client import Refused, Server, Unreachable
+from workers.client import Incompatible, Refused, Unreachable
 from workers.docs import build_docs
 from workers.reporter import Reporter
+from workers.slots import Booking
 from workers.sources import open_builder
+from workers.station import Station
 
 log = logging.getLogger(__name__)
 
 
-def carry_out(
-    order: Order | DocsOrder, server: Server, testbed: Testbed, quitting: threading.Event
-) -> None:
+def carry_out(order: Order | DocsOrder, station: Station, booking: Booking) -> None:
     what = "docs" if isinstance(order, DocsOrder) else order.plan.name
     log.info("job %s: %s of %s at %s", order.job, what, order.project, order.head[:10])
-    with Reporter(server, order, quitting) as reporter:
+    with Reporter(station.server, station.spool, order, station.quitting) as reporter:
         try:
-            if isinstance(order, DocsOrder):
-                build_docs(order, server, reporter)
-            else:
-                with contextlib.ExitStack() as builds:
-                    _Job(order, server, reporter, builds).measure(testbed)
+            with contextlib.ExitStack() as held:
+                held.callback(booking.cancel)
+                _work(order, station, booking, reporter, held)
         except BuildFailed as failed:
             reporter.finish("done", str(failed), failed.log)
-        except Interrupted:
+        except (Interrupted, Incompatible):
             reporter.finish("released")
         except BuildNotReady as waiting:
             reporter.finish("waiting", str(waiting))
-        except (GitError, InterpreterError, OSError, Unreachable) as error:
+        except (GitError, InterpreterError, MachineFault, OSError, Unreachable) as error:
             log.error("job %s failed: %s", order.job, error)
-            reporter.finish("failed", str(error))
+            # Its files are gone by now. If that made no room, the job did not fill the disk.
+            reporter.finish("released" if why_unwritable(station.home) else "failed", str(error))
         except Exception as error:
             log.exception("job %s failed", order.job)
             reporter.finish("failed", f"the worker hit {type(error).__name__}; see its log")
@@ -54,20 +53,37 @@ def carry_out(
             reporter.finish("done")
 
 
+def _work(
+    order: Order | DocsOrder,
+    station: Station,
+    booking: Booking,
+    reporter: Reporter,
+    held: contextlib.ExitStack,
+) -> None:
+    if not order.trusted and not station.settings.takes_forks:
+        raise MachineFault("this worker has no sandbox, so it runs no stranger's commit")
+    held.enter_context(booking.occupy(reporter.stop, station.draining, reporter.announce))
+    builder = open_builder(order, reporter, station.terms(order, booking.share))
+    if isinstance(order, DocsOrder):
+        build_docs(order, builder, station.server, reporter)
+    else:
+        _Job(order, station, reporter, held).measure(builder, booking)
+
+
 class _Job:
     def __init__(
-        self, order: Order, server: Server, reporter: Reporter, builds: contextlib.ExitStack
+        self, order: Order, station: Station, reporter: Reporter, builds: contextlib.ExitStack
     ) -> None:
         self._order, self._reporter, self._builds = order, reporter, builds
-        self._server = server
+        self._station = station
         self._sides: list[SideSpec] = []
         self._failures: list[Failure] = []
 
-    def measure(self, testbed: Testbed) -> None:
-        order, reporter = self._order, self._reporter
-        builder = open_builder(order, reporter)
+    def measure(self, builder: Builder, booking: Booking) -> None:
+        order, reporter, testbed = self._order, self._reporter, self._station.testbed
         driver = testbed.driver if order.plan.device == "cuda" else ""
-        segment = digest(builder.recipe, order.plan.version, driver, self._add_reference())
+        cores = [len(booking.cores)] if booking.share < 1 else []
+        segment = digest(builder.recipe, order.plan.version, driver, self._add_reference(), *cores)
         # Head first: its build command then cannot alter a base that is already checked.
         reporter.announce("building head", segment)
         self._add_build(builder, Side.HEAD, order.head, order.head_scope)
@@ -81,10 +97,12 @@ class _Job:
             family=order.family,
             budget=order.budget,
             timeout_seconds=order.timeout_seconds,
-            cache=home(),
+            cache=self._station.home,
             segment=segment,
             known={case.id: self._known(case.id, segment) for case in order.plan.cases},
             rerun=order.rerun,
+            terms=builder.terms,
+            gpus=booking.gpus,
         )
         progress = Progress(order.plan.cases, order.family, has_base=bool(order.base))
 
@@ -110,7 +128,7 @@ class _Job:
         self._reporter.explain(case.id, profile.explanation)
         for side, trace in profile.traces.items():
             try:
-                self._server.upload_trace(order, order.plan.cases.index(case), side, trace)
+                self._station.server.upload_trace(order, order.plan.cases.index(case), side, trace)
             except (Refused, Unreachable) as error:
                 log.warning("job %s: %s's trace was not delivered: %s", order.job, side, error)
                 journal.note(f"{case.id}: {side}'s trace was not delivered")
@@ -125,7 +143,9 @@ class _Job:
             message = f"could not start: {error}"
             self._failures.append(Failure(side=Side.REFERENCE, kind="crash", message=message))
             return ""
-        self._sides.append(SideSpec(Side.REFERENCE, reference, interpreter.path))
+        self._sides.append(
+            SideSpec(Side.REFERENCE, reference, interpreter.path, needs=interpreter.needs)
+        )
         return interpreter.fingerprint
 
     def _add_build(self, builder: Builder, side: Side, commit: str, scope: str | None) -> None:
@@ -151,7 +171,11 @@ class _Job:
         except BuildFailed as failed:
             self._failures.append(failed.blaming(side))
         else:
-            self._sides.append(SideSpec(side, order.subject, builder.interpreter.path, folder))
+            self._sides.append(
+                SideSpec(
+                    side, order.subject, builder.interpreter.path, folder, builder.needs(folder)
+                )
+            )
 
     def _known(self, case: str, segment: str) -> Evidence:
         known = self._order.known.get(case, Evidence())

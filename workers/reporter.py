@@ -8,22 +8,28 @@ from typing import Literal, Self
 from benchmarks.evidence import Evidence
 from benchmarks.explaining.records import Explanation
 from benchmarks.measuring.runner import Runner
-from benchmarks.messages import HEARTBEAT_SECONDS, Errand, Order, Report
-from workers.client import Refused, Server, Unreachable
+from benchmarks.messages import Errand, Order, Report
+from workers.client import Incompatible, Refused, Server, Unreachable
 from workers.journal import Journal
+from workers.spool import Parcel, Spool
 
 log = logging.getLogger(__name__)
-_DELIVERY_SECONDS = 15 * 60
+_BEATS_A_LEASE = 12
 
 
 class Reporter:
     """Sets `stop` when the job is no longer wanted here."""
 
-    def __init__(self, server: Server, order: Errand, quitting: threading.Event) -> None:
+    def __init__(
+        self, server: Server, spool: Spool, order: Errand, quitting: threading.Event
+    ) -> None:
+        self._spool = spool
         self._server, self._order, self._quitting = server, order, quitting
         known = order.known.values() if isinstance(order, Order) else []
         self._delivered = {launch.id for each in known for launch in each.launches}
         self._latest = Report(lease=order.lease)
+        self._parcel = Parcel(spool.folder, order.job, self._latest)
+        self.beat_seconds = order.lease_seconds / _BEATS_A_LEASE
         self._unsent = False
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -34,6 +40,7 @@ class Reporter:
         self._delivered_journal = ""
 
     def __enter__(self) -> Self:
+        self._save()  # so that a restarted worker can tell of its death at once
         self._heart.start()
         return self
 
@@ -57,12 +64,14 @@ class Reporter:
             self._latest.imported = dict(runner.imported)
             self._latest.phases, self._latest.spent_seconds = runner.phases, runner.spent_seconds
             self._unsent = True
+            self._save()
         self._send()
 
     def explain(self, case: str, explanation: Explanation) -> None:
         with self._lock:
             self._latest.explanations[case] = explanation
             self._unsent = True
+            self._save()
         self._send()
 
     def finish(
@@ -72,46 +81,55 @@ class Reporter:
         with self._lock:
             self._latest.state, self._latest.activity, self._latest.log = state, why, log
             self._unsent = True
-        deadline = time.monotonic() + _DELIVERY_SECONDS
-        while not self._send() and time.monotonic() < deadline:
-            if self._quitting.wait(HEARTBEAT_SECONDS):
-                return
+            self._save()
+        if self._send():
+            self._parcel.discard()
+        else:
+            self._spool.keep(self._parcel)
+
+    def _save(self) -> None:
+        self._parcel.save(self._report(full=True, journal=self.journal.text))
 
     def _beat(self) -> None:
-        last = time.monotonic()
-        while not self._closed.wait(0.25):
+        due = time.monotonic() + self.beat_seconds
+        while not self._closed.wait(min(0.25, max(0, due - time.monotonic()))):
             if self._quitting.is_set():
                 self.stop.set()
-            if time.monotonic() - last > HEARTBEAT_SECONDS:
+            if self._latest.state != "running":
+                return
+            if time.monotonic() >= due:
+                due = time.monotonic() + self.beat_seconds
                 self._send()
-                last = time.monotonic()
+
+    def _report(self, *, full: bool, journal: str) -> Report:
+        return self._latest.model_copy(
+            update={
+                "evidence": self._undelivered() if full else {},
+                "explanations": dict(self._latest.explanations) if full else {},
+                "journal": journal,
+            }
+        )
 
     def _send(self) -> bool:
         """False if it is worth trying again."""
         with self._lock:
             if self._lease_lost or (self._latest.state != "running" and not self._unsent):
                 return True
-            evidence = self._undelivered() if self._unsent else {}
             journal = self.journal.text
             is_news = journal != self._delivered_journal or self._latest.state != "running"
-            report = self._latest.model_copy(
-                update={
-                    "evidence": evidence,
-                    "explanations": self._latest.explanations if self._unsent else {},
-                    "journal": journal if is_news else "",
-                }
-            )
+            report = self._report(full=self._unsent, journal=journal if is_news else "")
             try:
                 receipt = self._server.report(self._order.job, report)
-            except Unreachable as error:
+            except (Unreachable, Incompatible) as error:
                 log.warning("job %s: %s", self._order.job, error)
                 return False
             except Refused as refusal:
-                log.info("job %s stops: %s", self._order.job, refusal)
+                log.warning("job %s stops, and its report is dropped: %s", self._order.job, refusal)
                 self._lease_lost = True
                 self.stop.set()
                 return True
-            self._delivered |= {launch.id for each in evidence.values() for launch in each.launches}
+            sent = report.evidence.values()
+            self._delivered |= {launch.id for each in sent for launch in each.launches}
             self._unsent, self._delivered_journal = False, journal
             if receipt.give_way:
                 self.stop.set()

@@ -1,52 +1,114 @@
 """The worker's own copy of a project's repository, and its builds."""
 
 import contextlib
+import threading
+import time
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from benchmarks.building.builder import Builder
 from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import inspect_interpreter
 from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository
-from benchmarks.home import build_cache_bytes, home
+from benchmarks.home import build_cache_bytes, build_cache_seconds, home
 from benchmarks.messages import Errand
+from benchmarks.processes.cell import Terms, scratch_root
+from benchmarks.processes.folders import HeldFolder, remove_folder
+from benchmarks.processes.launcher import Interrupted
 from workers.reporter import Reporter
 
+_KEPT = "refs/kept/"
+_STAMPS = "last-used"  # in a mirror: an empty file for each kept ref
 
-def _fetch_commits(order: Errand, folder: Path) -> Repository:
-    path = folder / f"{digest(order.repository)}.git"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        mirror = Repository.mirror(path)
+
+def open_builder(order: Errand, reporter: Reporter, terms: Terms) -> Builder:
+    reporter.journal.note(f"fetching {order.project} at {order.head[:10]}")
+    return Builder(
+        repository=_fetch_commits(order, reporter.stop),
+        subject=order.subject,
+        interpreter=inspect_interpreter(order.subject.python),
+        cache=_build_cache(),
+        stop=reporter.stop,
+        on_output=reporter.journal.copy_output,
+        terms=terms,
+    )
+
+
+def tidy_up() -> None:
+    """Remove what a killed worker left, and what has long been unused."""
+    for folder in HeldFolder.abandoned(scratch_root(home())):
+        folder.remove()
+    _build_cache().evict()
+    for path in (home() / "sources").glob("*.git"):
+        with contextlib.suppress(Timeout), _lock(path).acquire(timeout=0):
+            _drop_unused_refs(Repository(path))
+
+
+def _build_cache() -> BuildCache:
+    return BuildCache(home() / "builds", build_cache_bytes(), build_cache_seconds())
+
+
+def _lock(mirror: Path) -> FileLock:
+    return FileLock(mirror.with_suffix(".lock"))
+
+
+def _fetch_commits(order: Errand, stop: threading.Event) -> Repository:
+    path = home() / "sources" / f"{digest(order.repository)}.git"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    commits = [commit for commit in (order.head, order.base) if commit]
+    with _lock(path):
+        if stop.is_set():
+            raise Interrupted
+        mirror = _open_mirror(path)
 
         def missing() -> list[str]:
-            return [sha for sha in (order.head, order.base) if sha and not mirror.resolve(sha)]
+            return [commit for commit in commits if not mirror.resolve(commit)]
 
         for ref in order.refs:
             if missing():
                 # The ref may have moved or gone since; the commit is then asked for by name.
                 with contextlib.suppress(GitError):
-                    _fetch(mirror, order.repository, ref)
+                    mirror.fetch(order.repository, f"+{ref}:{_use_ref(mirror, ref)}", stop)
         for commit in missing():
-            _fetch(mirror, order.repository, commit)
+            mirror.fetch(order.repository, f"+{commit}:{_use_ref(mirror, commit)}", stop)
+        for commit in commits:
+            mirror.run("update-ref", _use_ref(mirror, commit), commit)
         return mirror
 
 
-def open_builder(order: Errand, reporter: Reporter) -> Builder:
-    reporter.journal.note(f"fetching {order.project} at {order.head[:10]}")
-    return Builder(
-        repository=_fetch_commits(order, home() / "sources"),
-        subject=order.subject,
-        interpreter=inspect_interpreter(order.subject.python),
-        cache=BuildCache(home() / "builds", build_cache_bytes()),
-        stop=reporter.stop,
-        on_output=reporter.journal.copy_output,
-    )
+def _open_mirror(path: Path) -> Repository:
+    """Mends what git leaves when it is killed, or meets a full disk."""
+    for stale in (*path.glob("*.lock"), *path.glob("refs/**/*.lock")):
+        stale.unlink()
+    if not (path / "objects").is_dir():  # the last thing that `git init` makes
+        remove_folder(path)
+    return Repository.mirror(path)
 
 
-def _fetch(mirror: Repository, remote: str, wanted: str) -> None:
-    mirror.run(
-        "fetch", "--quiet", "--no-tags", "--", remote, f"+{wanted}:refs/kept/{digest(wanted)}"
-    )
+def _use_ref(mirror: Repository, wanted: str) -> str:
+    _stamp(mirror, digest(wanted)).touch()
+    return _KEPT + digest(wanted)
+
+
+def _stamp(mirror: Repository, name: str) -> Path:
+    (mirror.path / _STAMPS).mkdir(exist_ok=True)
+    return mirror.path / _STAMPS / name
+
+
+def _drop_unused_refs(mirror: Repository) -> None:
+    refs = mirror.run("for-each-ref", "--format=%(refname)", _KEPT).split()
+    dropped = 0
+    for ref in refs:
+        stamp = _stamp(mirror, ref.removeprefix(_KEPT))
+        if not stamp.exists():
+            stamp.touch()
+        if time.time() - stamp.stat().st_mtime > build_cache_seconds():
+            mirror.run("update-ref", "-d", ref)
+            stamp.unlink()
+            dropped += 1
+    if dropped == len(refs):
+        remove_folder(mirror.path)
+    elif dropped:
+        mirror.run("gc", "--quiet", "--prune=now")

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.building.cache import BuildCache
@@ -12,11 +12,14 @@ from benchmarks.building.interpreter import Interpreter
 from benchmarks.config.schema import Subject
 from benchmarks.digest import digest
 from benchmarks.evidence import Failure, Side
-from benchmarks.git import GitError, Repository
-from benchmarks.processes.environment import building_environment
+from benchmarks.git import GitError, Repository, without_credentials
+from benchmarks.processes.cell import Cell, MachineFault, OverLimit, Terms
+from benchmarks.processes.environment import fetching_environment
 from benchmarks.processes.launcher import describe_exit, run_to_end
 
 NOT_READY_STATUS = 75  # EX_TEMPFAIL
+_COMPILE_SECONDS = 600
+_LAST_WORDS = 4000  # characters
 
 
 class BuildFailed(Exception):
@@ -40,10 +43,18 @@ class Builder:
     cache: BuildCache
     stop: threading.Event
     on_output: Callable[[bytes], None] | None = None  # of the project's commands
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def recipe(self) -> str:
-        return digest(self.subject.build, self.subject.import_path, self.interpreter.fingerprint)
+        subject, environment = self.subject, dict(self.terms.environment)
+        optional = filter(None, (subject.fetch, environment))
+        return digest(subject.build, subject.import_path, self.interpreter.fingerprint, *optional)
+
+    def needs(self, importable: Path) -> list[Path]:
+        """What a sandbox must show. Not `importable` itself, which a build can make a link."""
+        depth = len(Path(self.subject.import_path).parts)
+        return [*self.interpreter.needs, [importable, *importable.parents][depth]]
 
     @contextlib.contextmanager
     def use(
@@ -62,12 +73,20 @@ class Builder:
             key = digest(tree, self.recipe, scope)
 
         def make(output: Path, scratch: Path) -> None:
-            if self.subject.build:
-                self.run_in_checkout(self.subject.build, commit, pull_request, output, scratch)
+            subject = self.subject
+            if subject.build:
+                fetched = scratch / "fetched" if subject.fetch else None
+                if fetched:
+                    self._fetch(commit, pull_request, fetched)
+                self.run_in_checkout(
+                    subject.build, commit, pull_request, output, scratch / "source", fetched=fetched
+                )
+            elif subject.fetch:
+                self._fetch(commit, pull_request, output)
             else:
                 self.repository.check_out(commit, output)
                 shutil.rmtree(output / ".git")
-            self._compile(output / self.subject.import_path)
+            self._compile(output)
 
         with self.cache.use(key, make) as files:
             yield files / self.subject.import_path
@@ -80,29 +99,30 @@ class Builder:
         output: Path,
         source: Path,
         importable: Path | None = None,
+        fetched: Path | None = None,
     ) -> None:
         """Check the commit out into `source`, where the command must fill `output`."""
         self.repository.check_out(commit, source)
-        env = building_environment() | {
-            "PACELINE_COMMIT": commit,
-            "PACELINE_TREE": self.repository.resolve(commit, "tree") or "",
-            "PACELINE_PULL_REQUEST": pull_request,
-            "PACELINE_OUTPUT": str(output),
-            "PACELINE_PYTHON": self.interpreter.path,
-        }
+        env = self._variables(commit, pull_request, output)
+        readable = [self.repository.objects, *self.interpreter.needs]
         if importable:
             env |= {"PYTHONPATH": str(importable), "PYTHONDONTWRITEBYTECODE": "1"}
+            readable += self.needs(importable)
+        if fetched:
+            env["PACELINE_FETCHED"] = str(fetched)
+            readable.append(fetched)
         minutes = self.subject.build_timeout_minutes
-        status, log = run_to_end(
-            ["/bin/sh", "-ec", command],
-            env=env,
-            cwd=source,
-            seconds=minutes * 60,
-            stop=self.stop,
-            on_output=self.on_output,
-        )
+        with Cell(self.terms, readable=readable, writable=[source, output], network=True) as cell:
+            shell = ["/bin/sh", "-ec", command]
+            tree = cell.start(shell, env=env, cwd=source, on_output=self.on_output)
+            try:
+                status = cell.run(tree, minutes * 60, self.stop)
+            except OverLimit as excess:
+                raise BuildFailed(f"did not build: the command {excess}", tree.log) from None
+            log = tree.log
+            self.terms.require_room(log[-_LAST_WORDS:] + describe_exit(status) if status else "")
         if status == NOT_READY_STATUS:
-            raise BuildNotReady(log.strip().rpartition("\n")[2][:300])
+            raise BuildNotReady(_last_line(log))
         if status is None:
             raise BuildFailed(f"did not build within {minutes:g} minutes", log)
         if status:
@@ -110,9 +130,46 @@ class Builder:
         if not any(output.iterdir()):
             raise BuildFailed("did not build: the command left $PACELINE_OUTPUT empty", log)
 
-    def _compile(self, folder: Path) -> None:
+    def _variables(self, commit: str, pull_request: str, output: Path) -> dict[str, str]:
+        return {
+            "PACELINE_COMMIT": commit,
+            "PACELINE_TREE": self.repository.resolve(commit, "tree") or "",
+            "PACELINE_PULL_REQUEST": pull_request,
+            "PACELINE_OUTPUT": str(output),
+            "PACELINE_PYTHON": self.interpreter.path,
+        }
+
+    def _fetch(self, commit: str, pull_request: str, output: Path) -> None:
+        """Outside the sandbox, so no code of the commit is near, and no failure is the commit's."""
+        output.mkdir(parents=True, exist_ok=True)
+        env = fetching_environment() | dict(self.terms.environment)
+        status, log = run_to_end(
+            ["/bin/sh", "-ec", self.subject.fetch or ""],
+            env=env | self._variables(commit, pull_request, output),
+            cwd=output,
+            seconds=self.subject.build_timeout_minutes * 60,
+            stop=self.stop,
+            on_output=self.on_output,
+        )
+        self.terms.require_room()
+        if status == NOT_READY_STATUS:
+            raise BuildNotReady(_last_line(log))
+        if status != 0:
+            ending = "ran out of time" if status is None else describe_exit(status)
+            raise MachineFault(f"subject.fetch {ending}: {_last_line(log)}".removesuffix(": "))
+
+    def _compile(self, output: Path) -> None:
         """Measured processes write no bytecode, and would otherwise compile at every launch."""
-        package = folder / self.subject.import_name.partition(".")[0]
+        package = output / self.subject.import_path / self.subject.import_name.partition(".")[0]
         if package.is_dir() and not package.is_symlink():
             command = [self.interpreter.path, "-I", "-m", "compileall", "-qq", str(package)]
-            run_to_end(command, env=building_environment(), cwd=None, seconds=600, stop=self.stop)
+            with Cell(self.terms, readable=self.interpreter.needs, writable=[output]) as cell:
+                try:
+                    cell.run(cell.start(command, env={}), _COMPILE_SECONDS, self.stop)
+                except OverLimit as excess:
+                    raise BuildFailed(f"did not build: compiling it {excess}", "") from None
+                self.terms.require_room()  # or cut-off bytecode would be cached
+
+
+def _last_line(log: str) -> str:
+    return without_credentials(log.strip().rpartition("\n")[2])[:300]

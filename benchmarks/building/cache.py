@@ -1,4 +1,4 @@
-"""Finished builds on disk: published atomically, bounded in size, never evicted while in use.
+"""Finished builds: published atomically, bounded in size and age, never evicted while in use.
 
 A build is the folder `KEY/` with `files/` and `seal.json`. Its users share a lock on `KEY.lock`;
 whoever makes or removes it holds that lock alone. The kernel drops a dead process's locks.
@@ -7,20 +7,23 @@ whoever makes or removes it holds that lock alone. The kernel drops a dead proce
 import contextlib
 import fcntl
 import json
+import math
 import os
-import shutil
 import stat
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from benchmarks.digest import digest
+from benchmarks.processes.folders import remove_folder
 
 _SEAL_FORMAT = 1
 
 
 class BuildCache:
-    def __init__(self, folder: Path, limit_bytes: int) -> None:
+    def __init__(self, folder: Path, limit_bytes: int, keep_seconds: float = math.inf) -> None:
+        self._keep_seconds = keep_seconds
         self._folder, self._limit_bytes = folder.resolve(), limit_bytes
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -40,29 +43,29 @@ class BuildCache:
                     self._publish(entry, make)
                 fcntl.flock(lock, fcntl.LOCK_SH)
             (entry / "seal.json").touch()
-            self._evict()
+            self.evict()
             yield entry / "files"
-        self._evict()
+        self.evict()
 
     def _publish(self, entry: Path, make: Callable[[Path, Path], None]) -> None:
         staging = entry.with_suffix(".staging")
-        _remove(entry)
-        _remove(staging)
+        remove_folder(entry)
+        remove_folder(staging)
         try:
             (staging / "files").mkdir(parents=True)
             make(staging / "files", staging / "scratch")
-            _remove(staging / "scratch")
+            remove_folder(staging / "scratch")
             contents, size = _survey(staging / "files")
             seal = {"format": _SEAL_FORMAT, "contents": contents, "bytes": size}
             (staging / "seal.json").write_text(json.dumps(seal))
             staging.rename(entry)
         finally:
-            _remove(staging)
+            remove_folder(staging)
 
     def _is_intact(self, entry: Path) -> bool:
         return _read_seal(entry).get("contents") == _survey(entry / "files")[0]
 
-    def _evict(self) -> None:
+    def evict(self) -> None:
         """Least recently used first, after what a killed builder left."""
         for staging in self._folder.glob("*.staging"):
             self._remove_if_unused(staging)
@@ -70,10 +73,11 @@ class BuildCache:
         for seal in self._folder.glob("*/seal.json"):
             with contextlib.suppress(OSError):
                 size = int(_read_seal(seal.parent).get("bytes", 0))
-                entries.append((seal.stat().st_mtime_ns, size, seal.parent))
+                entries.append((seal.stat().st_mtime, size, seal.parent))
         total = sum(size for _, size, _ in entries)
-        for _, size, entry in sorted(entries):
-            if total > self._limit_bytes and self._remove_if_unused(entry):
+        for used, size, entry in sorted(entries):
+            stale = time.time() - used > self._keep_seconds
+            if (stale or total > self._limit_bytes) and self._remove_if_unused(entry):
                 total -= size
 
     def _remove_if_unused(self, folder: Path) -> bool:
@@ -83,7 +87,7 @@ class BuildCache:
             except BlockingIOError:
                 return False
             (folder / "seal.json").unlink(missing_ok=True)
-            _remove(folder)
+            remove_folder(folder)
             return True
 
     def _lock_file(self, key: str) -> IO[str]:
@@ -107,13 +111,3 @@ def _survey(folder: Path) -> tuple[str, int]:
             if not stat.S_ISDIR(facts.st_mode):
                 found.append((str(path.relative_to(folder)), facts.st_size, facts.st_ctime_ns))
     return digest(sorted(found)), sum(size for _, size, _ in found)
-
-
-def _remove(folder: Path) -> None:
-    """Build tools leave read-only folders behind."""
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            if not Path(parent, name).is_symlink():
-                with contextlib.suppress(OSError):
-                    Path(parent, name).chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)

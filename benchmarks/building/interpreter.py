@@ -14,7 +14,11 @@ from benchmarks.processes.environment import measuring_environment
 _PROBE = """
 import importlib.util, json, os, sys
 entries = [name for path in sys.path if os.path.isdir(path) for name in os.listdir(path)]
+specs = map(importlib.util.find_spec, ("oneflow", "flowvision", "torch", "torchvision", "timm"))
+editable = [path for spec in specs if spec for path in spec.submodule_search_locations or ()]
 print(json.dumps({
+    "paths": [sys.prefix, sys.base_prefix, *sys.path, *editable],
+    "executable": sys.executable,
     "version": sys.version,
     "minor": sys.version_info[1] if sys.version_info[0] == 3 else 0,
     "packages": sorted(name for name in entries if name.endswith((".dist-info", ".egg-info"))),
@@ -34,6 +38,7 @@ class Interpreter:
     version: str
     fingerprint: str  # of its version and its installed packages
     frameworks: tuple[str, ...]
+    needs: tuple[Path, ...]  # what a sandbox must show of it
 
 
 def inspect_interpreter(name: str | None) -> Interpreter:
@@ -58,4 +63,19 @@ def inspect_interpreter(name: str | None) -> Interpreter:
     if not usable:
         raise InterpreterError(f"{path} is not a working Python 3.{_OLDEST_MINOR} or later")
     fingerprint = digest(facts["version"], facts["packages"])
-    return Interpreter(path, facts["version"], fingerprint, tuple(facts["frameworks"]))
+    needs = _needs(Path(path), Path(facts["executable"]), facts["paths"])
+    return Interpreter(path, facts["version"], fingerprint, tuple(facts["frameworks"]), needs)
+
+
+def _needs(named: Path, executable: Path, paths: list[str]) -> tuple[Path, ...]:
+    folders = [Path(path) for path in paths if path.startswith("/")]
+    # An editable install names Paceline's checkout, where settings and state may lie too.
+    folders = [folder for folder in folders if not (folder / "workers" / "job.py").exists()]
+    if named.parent.name == "shims":  # pyenv's, which needs the rest of pyenv
+        folders.append(named.parent.parent)
+    for step in (named, executable):
+        while step.is_symlink():
+            folders.append(step.parent)
+            step = Path(os.path.normpath(step.parent / step.readlink()))
+        folders.append(step)
+    return tuple(dict.fromkeys(folders))

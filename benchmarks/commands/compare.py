@@ -31,6 +31,7 @@ from benchmarks.measuring.budget import Budget, share_of
 from benchmarks.measuring.progress import Progress
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.testbed import detect_testbed
+from benchmarks.processes.cell import Terms
 from benchmarks.reports import terminal
 
 _LOG_LINES = 20
@@ -60,13 +61,16 @@ def run(args: argparse.Namespace) -> int:
     minutes = project.config.budget_minutes if args.budget_minutes is None else args.budget_minutes
     if not 0 < minutes < math.inf:
         raise UsageError("--budget-minutes must be a number above 0")
-    testbed, plans = _plan(project, args)
+    pool = args.pool or next(iter(project.config.pools))
+    testbed, plans = _plan(project, pool, args)
+    terms = Terms(environment=project.config.pools[pool].environment)
     named = {side: getattr(args, side) for side in Side if getattr(args, side) is not None}
     progress = Console(stderr=True, soft_wrap=True)
     with contextlib.ExitStack() as held:
-        sides = open_sides(named, project.config if args.config else None, args.module, held)
+        config = project.config if args.config else None
+        sides = open_sides(named, config, args.module, terms, held)
         progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
-        comparison = _Comparison(project.config, plans, sides, progress)
+        comparison = _Comparison(project.config, plans, sides, terms, progress)
         comparison.measure(minutes * 60)
         comparison.profile()
     outcomes = comparison.outcomes()
@@ -94,9 +98,10 @@ def run(args: argparse.Namespace) -> int:
     return int(verdict in (Verdict.SLOWER, Verdict.BROKEN))
 
 
-def _plan(project: ProjectFile, args: argparse.Namespace) -> tuple[Testbed, list[SuitePlan]]:
+def _plan(
+    project: ProjectFile, name: str, args: argparse.Namespace
+) -> tuple[Testbed, list[SuitePlan]]:
     config = project.config
-    name = args.pool or next(iter(config.pools))
     _require_known("--pool", [name], list(config.pools))
     _require_known("--suite", args.suite, list(config.suites))
     pool = config.pools[name]
@@ -123,9 +128,10 @@ def _require_known(flag: str, given: list[str], known: list[str]) -> None:
 
 class _Comparison:
     def __init__(
-        self, config: Config, plans: list[SuitePlan], sides: Sides, progress: Console
+        self, config: Config, plans: list[SuitePlan], sides: Sides, terms: Terms, progress: Console
     ) -> None:
         self._config, self._plans, self._sides, self._progress = config, plans, sides, progress
+        self._terms = terms
         self._cases = [case for plan in plans for case in plan.cases]
         self._evidence = {case.id: Evidence(failures=sides.failed_builds) for case in self._cases}
         self._launches = Progress(self._cases, len(self._cases))
@@ -171,6 +177,7 @@ class _Comparison:
             budget=budget,
             timeout_seconds=self._config.timeout_seconds,
             cache=home(),
+            terms=self._terms,
             known={case.id: self._evidence[case.id] for case in plan.cases},
         )
 

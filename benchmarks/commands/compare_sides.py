@@ -16,6 +16,7 @@ from benchmarks.evidence import Failure, Side
 from benchmarks.git import GitError, Repository
 from benchmarks.home import build_cache_bytes, home
 from benchmarks.measuring.side import SideSpec
+from benchmarks.processes.cell import MachineFault, Terms
 
 _USUAL_IMPORT_PATHS = (".", "src", "python")
 _NOT_THE_SUBJECT = {
@@ -37,7 +38,11 @@ class _Place:
 
 
 def open_sides(
-    named: dict[Side, str], config: Config | None, module: str | None, held: contextlib.ExitStack
+    named: dict[Side, str],
+    config: Config | None,
+    module: str | None,
+    terms: Terms,
+    held: contextlib.ExitStack,
 ) -> Sides:
     """Builds stay in `held`. Without a configuration, the module is found by looking."""
     sides, places = Sides(), {}
@@ -45,12 +50,12 @@ def open_sides(
     try:
         for side, text in named.items():
             try:
-                places[side] = _open(side, text, subject, held)
+                places[side] = _open(side, text, subject, terms, held)
             except BuildFailed as failed:
                 sides.failed_builds.append(failed.blaming(side))
         if config and config.reference and Side.REFERENCE not in named:
             places[Side.REFERENCE] = _Place(inspect_interpreter(config.reference.python))
-    except (InterpreterError, GitError) as error:
+    except (InterpreterError, GitError, MachineFault) as error:
         raise UsageError(str(error)) from None
     compared = [place for side, place in places.items() if side is not Side.REFERENCE]
     for side, place in places.items():
@@ -65,7 +70,9 @@ def open_sides(
     return sides
 
 
-def _open(side: Side, text: str, subject: Subject, held: contextlib.ExitStack) -> _Place:
+def _open(
+    side: Side, text: str, subject: Subject, terms: Terms, held: contextlib.ExitStack
+) -> _Place:
     path = Path(text).expanduser()
     if text and os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on an overlong name.
         if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists():
@@ -78,7 +85,7 @@ def _open(side: Side, text: str, subject: Subject, held: contextlib.ExitStack) -
     if commit := repository.resolve(text):
         interpreter = inspect_interpreter(subject.python)
         cache = BuildCache(home() / "builds", build_cache_bytes())
-        builder = Builder(repository, subject, interpreter, cache, threading.Event())
+        builder = Builder(repository, subject, interpreter, cache, threading.Event(), terms=terms)
         try:
             # Whatever the user compares may be a stranger's, so no worker reuses these builds.
             return _Place(interpreter, held.enter_context(builder.use(commit, "compare")))

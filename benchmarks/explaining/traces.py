@@ -21,10 +21,8 @@ class NoTrace(Exception):
 def collect_trace(side: RunningSide) -> bytes | None:
     """Its last profiled turn, gzipped. None if its profiler writes no traces."""
     with contextlib.ExitStack() as held:
-        path = held.enter_context(
-            tempfile.TemporaryDirectory(prefix="paceline-", ignore_cleanup_errors=True)
-        )
-        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)  # before it can become a link
+        path = tempfile.mkdtemp(dir=side.scratch)  # it goes with the side
+        folder = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW)  # before it can become a link
         held.callback(os.close, folder)
         side.send("write_trace", path=str(Path(path, _FILE)))
         if not side.receive()[0].get("written"):

@@ -8,8 +8,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from benchmarks.processes.sandbox import Device
+
 # Idle, application-clock and power-cap bits are left out: a healthy, busy GPU shows them.
 _THROTTLING = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+_IDLE_PERCENT = 10  # of its time and of its memory: a desktop and the driver take some
+_IDLE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,20 @@ class Gpu:
             mhz=self._ask("nvmlDeviceGetClockInfo", nvml.NVML_CLOCK_SM),
             celsius=self._ask("nvmlDeviceGetTemperature", nvml.NVML_TEMPERATURE_GPU),
             throttling=frozenset(name for bit, name in _THROTTLING.items() if reasons & bit),
+        )
+
+    @property
+    def device(self) -> Device:
+        return Device(self.uuid, self._ask("nvmlDeviceGetMinorNumber"))
+
+    def is_idle(self) -> bool:
+        """In a container NVML may list no processes, so load and memory count too."""
+        load = self._ask("nvmlDeviceGetUtilizationRates")
+        memory = self._ask("nvmlDeviceGetMemoryInfo")
+        return not (
+            self._processes()
+            or (load and load.gpu > _IDLE_PERCENT)
+            or (memory and memory.used > max(_IDLE_BYTES, memory.total * _IDLE_PERCENT / 100))
         )
 
     def bytes_held_by(self, pids: Collection[int]) -> int:

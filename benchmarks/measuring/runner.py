@@ -13,11 +13,12 @@ from benchmarks.judging.assess import needs_launch, usable_launches
 from benchmarks.judging.paired import MIN_LAUNCHES
 from benchmarks.measuring import pacing
 from benchmarks.measuring.budget import Budget
-from benchmarks.measuring.gpu import visible_gpus
+from benchmarks.measuring.gpu import Gpu, visible_gpus
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.side import Bench, RunningSide, SideFailed, SideSpec
 from benchmarks.measuring.turns import CaseSkipped, ChooseTurns
+from benchmarks.processes.cell import Terms
 
 _REFERENCE_LAUNCHES = 2  # it decides nothing, unless the case has a floor
 _MOST_LAUNCHES = 60  # in one job
@@ -34,14 +35,16 @@ class Assignment:
     segment: str = ""
     known: Mapping[str, Evidence] = field(default_factory=dict)  # to go on from, by case
     rerun: bool = False  # add launches even to the cases that are decided
+    terms: Terms = field(default_factory=Terms)
+    gpus: Sequence[Gpu] = field(default_factory=visible_gpus)  # those that it may use
 
     def bench(self, stop: threading.Event) -> Bench:
         plan = self.plan
-        gpus = visible_gpus()[: plan.world_size] if plan.device == "cuda" else ()
+        gpus = self.gpus[: plan.world_size] if plan.device == "cuda" else ()
         images = ""
         if plan.kind == "loading":
             images = str(Path(plan.images or synthetic_images(self.cache)).expanduser())
-        return Bench(plan, gpus, self.timeout_seconds, stop, images)
+        return Bench(plan, gpus, self.timeout_seconds, stop, images, self.terms)
 
 
 class Runner:

@@ -6,11 +6,10 @@ import os
 import select
 import signal
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +19,13 @@ from benchmarks.config.plans import CasePlan, SuitePlan
 from benchmarks.config.schema import Framework
 from benchmarks.evidence import Failure, FailureKind, Imported, Side
 from benchmarks.measuring.gpu import Gpu
-from benchmarks.processes.environment import measuring_environment
+from benchmarks.processes.cell import Cell, OverLimit, Terms
 from benchmarks.processes.launcher import Interrupted, ProcessTree, describe_exit
 
 _PACKAGE = Path(__file__).parent.parent
 _LONGEST_REPLY = 1024 * 1024
 _STACK_DUMP_SECONDS = 0.5
+_UNDISTURBED_TURN_SECONDS = 5  # limits are checked between turns, and within longer ones
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class SideSpec:
     framework: Framework
     python: str
     folder: Path | None = None
+    needs: Sequence[Path] = ()  # what a sandbox must show of the interpreter and the build
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Bench:
     timeout_seconds: float
     stop: threading.Event
     images: str = ""
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def threads(self) -> int:
@@ -66,7 +68,11 @@ class RunningSide:
         self.spec, self.side, self._bench = spec, spec.side, bench
         self._trees: list[ProcessTree] = []
         self._channels: list[socket.socket] = []
-        self._scratch = tempfile.TemporaryDirectory(prefix="paceline-", ignore_cleanup_errors=True)
+        readable = [*spec.needs, _PACKAGE / "child", _PACKAGE / "suites"]
+        readable += [Path(bench.images)] if bench.images else []
+        self._cell = Cell(bench.terms, readable=readable, gpus=[gpu.device for gpu in bench.gpus])
+        self.scratch = self._cell.folder
+        self._checks_from = 0.0
         self._asked_at = self._answered_at = 0.0
         self.keeps_memory = False  # its last case's would count in the next one's peak
         self.steps_done = 0
@@ -78,7 +84,7 @@ class RunningSide:
             raise
 
     def _start(self) -> None:
-        bench, plan, scratch = self._bench, self._bench.plan, Path(self._scratch.name)
+        bench, plan, scratch = self._bench, self._bench.plan, self.scratch
         suite_file = _PACKAGE / "suites" / f"{plan.kind}.py"
         if plan.kind == "file":
             suite_file = scratch / "suite.py"
@@ -101,12 +107,11 @@ class RunningSide:
             command = [self.spec.python, str(_PACKAGE / "child" / "start.py"), json.dumps(spec)]
             with theirs:
                 env = self._environment(rank, port)
-                tree = ProcessTree(command, env=env, cwd=scratch, pass_fds=[theirs.fileno()])
-                self._trees.append(tree)
+                self._trees.append(self._cell.start(command, env=env, pass_fds=[theirs.fileno()]))
 
     def _environment(self, rank: int, port: int) -> dict[str, str]:
         bench = self._bench
-        env = measuring_environment() | {
+        env = {
             "OMP_NUM_THREADS": str(bench.threads),
             "MKL_NUM_THREADS": str(bench.threads),
             "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in bench.gpus),
@@ -133,6 +138,7 @@ class RunningSide:
         for tree in self._trees:
             tree.resume()
         self._asked_at = time.perf_counter()
+        self._checks_from = self._asked_at + (_UNDISTURBED_TURN_SECONDS if action == "turn" else 0)
         for channel in self._channels:
             with contextlib.suppress(OSError):  # `receive` reports the death
                 channel.sendall(line)
@@ -149,6 +155,8 @@ class RunningSide:
             if not readable and time.perf_counter() > deadline:
                 self._log_stacks()
                 raise self.failed("hang", f"gave no answer in {self._bench.timeout_seconds:g} s")
+            if not readable and time.perf_counter() > self._checks_from:
+                self._check_limits()
             for channel in readable:
                 rank = self._channels.index(channel)
                 waiting[channel] += self._read(rank)
@@ -157,6 +165,7 @@ class RunningSide:
         self._answered_at = time.perf_counter()
         for tree in self._trees:
             tree.pause()
+        self._check_limits()
         return [replies[rank] for rank in sorted(replies)]
 
     def check_imported(self) -> Imported:
@@ -227,8 +236,12 @@ class RunningSide:
         return sum(tree.cpu_seconds() for tree in self._trees)
 
     def failed(self, kind: FailureKind, message: str) -> SideFailed:
-        """Kill the side, and wrap up why."""
-        self.close()
+        """Kill the side, and wrap up why. Raises MachineFault if the disk is the cause."""
+        self._cell.end_processes()
+        try:
+            self._bench.terms.require_room(message)
+        finally:
+            self.close()
         logs = [tree.log for tree in self._trees]
         if len(logs) > 1:
             logs = [f"--- rank {rank} ---\n{log}" for rank, log in enumerate(logs)]
@@ -236,16 +249,18 @@ class RunningSide:
 
     def start_closing(self) -> None:
         """A large process takes a while to die, so all are told before any is awaited."""
-        for tree in self._trees:
-            tree.start_killing()
+        self._cell.start_closing()
 
     def close(self) -> None:
-        self.start_closing()
-        for tree in self._trees:
-            tree.kill()
+        self._cell.close()
         for channel in self._channels:
             channel.close()
-        self._scratch.cleanup()
+
+    def _check_limits(self) -> None:
+        try:
+            self._cell.check_limits()
+        except OverLimit as excess:
+            raise self.failed("memory" if excess.memory else "crash", str(excess)) from None
 
     def _log_stacks(self) -> None:
         for tree in self._trees:

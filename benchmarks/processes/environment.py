@@ -19,3 +19,9 @@ def measuring_environment() -> dict[str, str]:
 def building_environment() -> dict[str, str]:
     allowed = {name: os.environ[name] for name in _DOWNLOADING if name in os.environ}
     return measuring_environment() | allowed
+
+
+def fetching_environment() -> dict[str, str]:
+    """For the operator's own command: their credentials, but not Paceline's."""
+    own = ("PACELINE_", "REDIS_URL", "DATABASE_URL")
+    return {name: value for name, value in os.environ.items() if not name.startswith(own)}

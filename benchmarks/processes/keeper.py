@@ -1,8 +1,9 @@
 """Runs one command, and kills all it started when it ends or when its owner goes away.
 
 Usage: keeper.py LIFELINE_FD PASSED_FDS COMMAND...
-The owner holds the other end of the lifeline. The keeper writes the command's process id to it,
-then its exit status. A paused process cannot notice that its owner died; the keeper, which is
+The owner holds the other end of the lifeline. The keeper and then the command each write a byte to
+it, by which the kernel tells the owner their process ids, even out of a sandbox. The exit status
+follows. A paused process cannot notice that its owner died; the keeper, which is
 never paused, does. It runs without site-packages, so that it starts in milliseconds.
 """
 
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import threading
 
+PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 CANNOT_START = 127
 
@@ -46,17 +48,23 @@ def main() -> None:
     lifeline, command = int(sys.argv[1]), sys.argv[3:]
     passed = [int(number) for number in sys.argv[2].split(",") if number]
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # or the command could take it over
+
+    def announce() -> None:
+        os.write(lifeline, b".")
+
+    announce()
     try:
-        child = subprocess.Popen(command, pass_fds=passed, process_group=0)
+        child = subprocess.Popen(command, pass_fds=passed, process_group=0, preexec_fn=announce)
     except OSError as error:
         print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr)
-        sys.exit(CANNOT_START)
+        os.write(lifeline, b"%d\n" % CANNOT_START)
+        return
     for descriptor in passed:
         os.close(descriptor)
 
     def watch_owner() -> None:
         with contextlib.suppress(OSError):
-            os.write(lifeline, b"%d\n" % child.pid)
             os.read(lifeline, 1)
         kill_group(child.pid)
 

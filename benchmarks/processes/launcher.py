@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -15,8 +17,13 @@ from typing import IO
 import psutil
 
 KEEPER = Path(__file__).with_name("keeper.py")
+PYTHON = Path(sys.executable).resolve()  # the keeper needs no virtual environment
 LOG_BYTES = 64 * 1024
 _STRAY_SCAN_SECONDS = 1.0
+_CREDENTIALS = struct.Struct("3i")  # process, user, group
+
+# Given a command, its environment, its folder, and its open files by the numbers that it expects.
+Start = Callable[[Sequence[str], Mapping[str, str], Path, Mapping[int, int]], None]
 
 
 class Interrupted(Exception):
@@ -27,6 +34,7 @@ class ProcessTree:
     """Output goes to `output` if given; otherwise its last `LOG_BYTES` are kept as `log`.
 
     `on_output` then gets each piece of it as it comes, from another thread.
+    `pid` is 0 if the command never started, or is out of this process's sight.
     """
 
     def __init__(
@@ -38,23 +46,34 @@ class ProcessTree:
         pass_fds: Sequence[int] = (),
         output: IO[bytes] | None = None,
         on_output: Callable[[bytes], None] | None = None,
+        start_elsewhere: Start | None = None,
     ) -> None:
         self._on_output = on_output
+        self._own_keeper: subprocess.Popen[bytes] | None = None
         self._lifeline, keepers_end = socket.socketpair()
-        with keepers_end:
-            arguments = [str(keepers_end.fileno()), ",".join(map(str, pass_fds)), *command]
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(KEEPER), *arguments],
-                env=env,
-                cwd=cwd,
-                stdin=subprocess.DEVNULL,
-                stdout=output or subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[keepers_end.fileno(), *pass_fds],
-                start_new_session=True,
-            )
-        self._news = self._lifeline.makefile("rb")
-        self.pid = int(self._news.readline() or 0)
+        self._lifeline.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        reading, writing = os.pipe()
+        self._output = os.fdopen(reading, "rb", buffering=0)
+        with keepers_end, os.fdopen(writing, "wb") as pipe:
+            kept, sink = [keepers_end.fileno(), *pass_fds], (output or pipe).fileno()
+            keeper = [str(PYTHON), "-I", "-S", str(KEEPER), str(keepers_end.fileno())]
+            keeper += [",".join(map(str, pass_fds)), *command]
+            if start_elsewhere:
+                files = {1: sink, 2: sink} | {number: number for number in kept}
+                start_elsewhere(keeper, env, cwd or Path("/"), files)
+            else:
+                self._own_keeper = subprocess.Popen(
+                    keeper,
+                    env=env,
+                    cwd=cwd,
+                    stdin=subprocess.DEVNULL,
+                    stdout=sink,
+                    stderr=sink,
+                    pass_fds=kept,
+                    start_new_session=True,
+                )
+        self._keeper_pid, self.pid = self._next_sender(), self._next_sender()
+        self.output_bytes = 0
         self._status: int | None = None
         self._strays: list[psutil.Process] = []
         self._strays_seen = 0.0
@@ -62,11 +81,21 @@ class ProcessTree:
         self._reader = threading.Thread(target=self._keep_tail, daemon=True)
         self._reader.start()
 
+    def _next_sender(self) -> int:
+        byte, extras, _, _ = self._lifeline.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
+        return int(_CREDENTIALS.unpack(extras[0][2])[0]) if byte == b"." and extras else 0
+
+    def _has_ended(self, within_seconds: float = 0) -> bool:
+        if self._status is not None:
+            return True
+        news = select.poll()
+        news.register(self._lifeline, select.POLLIN)
+        return bool(news.poll(within_seconds * 1000))
+
     def _keep_tail(self) -> None:
-        if self._keeper.stdout is None:
-            return
-        with self._keeper.stdout as pipe:
-            while chunk := os.read(pipe.fileno(), LOG_BYTES):
+        with self._output:
+            while chunk := self._output.read(LOG_BYTES):
+                self.output_bytes += len(chunk)
                 self._tail += chunk
                 del self._tail[:-LOG_BYTES]
                 if self._on_output:
@@ -77,10 +106,10 @@ class ProcessTree:
         return bytes(self._tail).decode(errors="replace").replace("\0", "")
 
     def processes(self) -> list[psutil.Process]:
-        if self._keeper.poll() is not None:
+        if not self.pid or self._has_ended():
             return []
         try:
-            return psutil.Process(self._keeper.pid).children(recursive=True)
+            return psutil.Process(self._keeper_pid).children(recursive=True)
         except psutil.Error:
             return []
 
@@ -111,23 +140,20 @@ class ProcessTree:
 
     def send_signal(self, number: int) -> None:
         """Signal the command alone, so that it can wind its children down itself."""
-        if self.pid and self._keeper.poll() is None:
+        if self.pid and not self._has_ended():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
     def wait(self, seconds: float) -> int | None:
         """The exit status (negative for a signal), or None if the command still runs."""
-        if self._status is None:
-            try:
-                keeper_status = self._keeper.wait(seconds)
-            except subprocess.TimeoutExpired:
-                return None
-            reported = self._news.readline()
+        if self._status is None and self._has_ended(seconds):
+            reported = self._lifeline.recv(32)
             if not reported and self.pid:  # someone killed the keeper
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(self.pid, signal.SIGKILL)
-            self._status = int(reported or keeper_status)
-            self._news.close()
+            self._status = int(reported or -signal.SIGKILL)
+            if self._own_keeper:
+                self._own_keeper.wait()
             self._lifeline.close()
             self._reader.join(5)
         return self._status
@@ -147,7 +173,7 @@ class ProcessTree:
             return False
 
     def _signal_group(self, number: int) -> None:
-        if self.pid and self._keeper.poll() is None:
+        if self.pid and not self._has_ended():
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, number)
 
@@ -168,14 +194,25 @@ def run_to_end(
 ) -> tuple[int | None, str]:
     """The command's exit status, or None if it ran out of time, and its log."""
     tree = ProcessTree(command, env=env, cwd=cwd, on_output=on_output)
+    return run_out(tree, seconds, stop), tree.log
+
+
+def run_out(
+    tree: ProcessTree,
+    seconds: float,
+    stop: threading.Event,
+    check: Callable[[], None] = lambda: None,
+) -> int | None:
+    """Wait for its exit status, calling `check` meanwhile. However that ends, the tree is dead."""
     deadline = time.monotonic() + seconds
     try:
         while (status := tree.wait(0.1)) is None and time.monotonic() < deadline:
             if stop.is_set():
                 raise Interrupted
+            check()
     finally:
         tree.kill()
-    return status, tree.log
+    return status
 
 
 def describe_exit(status: int) -> str:

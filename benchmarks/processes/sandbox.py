@@ -1,0 +1,137 @@
+"""The two kinds of sandbox, as command lines: bubblewrap, and the operator's wrapper."""
+
+import functools
+import os
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+_SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "sys")]
+# Of /etc, only what programs need in order to start, to resolve names and to check certificates.
+_ETC = (
+    "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "hosts",
+    "nsswitch.conf", "localtime", "os-release", "protocols", "services", "fonts", "mime.types",
+)  # fmt: skip
+_ETC_FOR_NETWORK = (
+    "resolv.conf", "gai.conf", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs",
+    "pki/tls/cert.pem", "pki/ca-trust", "ca-certificates", "crypto-policies",
+)  # fmt: skip
+_SHARED_GPU_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
+
+
+@dataclass(frozen=True)
+class Device:
+    uuid: str
+    minor: int | None  # the N of /dev/nvidiaN
+
+
+@dataclass(frozen=True)
+class View:
+    """All that a sandbox shows. Paths are the same inside and outside, but for `tmp`."""
+
+    readable: Sequence[Path]
+    writable: Sequence[Path]
+    hidden: Sequence[Path]  # folders to cover, where a readable one holds them
+    tmp: Path
+    network: bool
+    gpus: Sequence[Device]
+    memory_bytes: int
+
+
+class Sandbox(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
+        """The command line that runs `command` in a new sandbox, and its environment."""
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+    kind = "bubblewrap"
+
+    def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
+        line = [self.program, "--unshare-all", "--as-pid-1", "--die-with-parent"]
+        line += ["--cap-drop", "ALL", *(["--share-net"] if view.network else [])]
+        line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(view.tmp), "/tmp"]
+        line += ["--size", str(view.memory_bytes)] if _sizes_tmpfs(self.program) else []
+        line += ["--tmpfs", "/dev/shm"]
+        for node in _device_nodes(view.gpus):
+            line += ["--dev-bind-try", node, node]
+        etc = [Path("/etc", name) for name in _ETC + (_ETC_FOR_NETWORK if view.network else ())]
+        mounts = _mounts(view, [*_SYSTEM, *etc, *Path("/etc").glob("python3*")])
+        for access, path in mounts:
+            if access == "hide":
+                line += ["--tmpfs", str(path)]
+            else:
+                line += ["--bind" if access == "write" else "--ro-bind", str(path), str(path)]
+        # These live in memory, where no limit would see them grow.
+        for path in (*(path for access, path in mounts if access == "hide"), Path("/dev"), "/"):
+            line += ["--remount-ro", str(path)]
+        return [*line, "--", *command], _loader_path()
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """docs/workers.md states the contract."""
+
+    command: Sequence[str]
+    kind = "wrapper"
+
+    def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
+        mounts = [(access, path) for access, path in _mounts(view, []) if path not in _SYSTEM]
+        terms = {
+            "SANDBOX_MOUNTS": "\n".join(f"{access} {path}" for access, path in mounts),
+            "SANDBOX_TMP": str(view.tmp),
+            "SANDBOX_NETWORK": "yes" if view.network else "no",
+            "SANDBOX_GPUS": ",".join(gpu.uuid for gpu in view.gpus),
+            "SANDBOX_MEMORY_BYTES": str(view.memory_bytes),
+        }
+        own = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST")
+        env = {name: os.environ[name] for name in own if name in os.environ}
+        return [*self.command, *command], env | _loader_path() | terms
+
+
+def _loader_path() -> dict[str, str]:
+    """The worker's interpreter may not start without it."""
+    return {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+
+
+def _mounts(view: View, system: Iterable[Path]) -> list[tuple[str, Path]]:
+    """Outer ones first, so that a build can show through the cover on the worker's home."""
+    readable = {path for path in (*system, *view.readable) if path.exists()}
+    covers = {
+        outer / secret.relative_to(outer.resolve())
+        for outer in readable
+        for secret in map(Path.resolve, view.hidden)
+        if secret.is_dir() and secret.is_relative_to(outer.resolve())
+    }
+    wanted = (
+        dict.fromkeys(readable, "read")
+        | dict.fromkeys(covers, "hide")
+        | dict.fromkeys(view.writable, "write")
+    )
+    mounts: dict[Path, str] = {}
+    for path, access in sorted(wanted.items()):
+        around = next((mounts[parent] for parent in path.parents if parent in mounts), "hide")
+        if access != around:
+            mounts[path] = access
+    return [(access, path) for path, access in mounts.items()]
+
+
+def _device_nodes(gpus: Sequence[Device]) -> list[str]:
+    if not gpus:
+        return []
+    own = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
+    if any(gpu.minor is None for gpu in gpus):
+        own = [str(path) for path in Path("/dev").glob("nvidia[0-9]*")]
+    return [*own, *(f"/dev/{name}" for name in _SHARED_GPU_DEVICES)]
+
+
+@functools.cache
+def _sizes_tmpfs(program: str) -> bool:
+    """From version 0.7 on."""
+    return b"--size" in subprocess.run([program, "--help"], capture_output=True).stdout

@@ -1,0 +1,194 @@
+"""Decides when to claim a job, and runs each in a thread of its own."""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+
+from benchmarks.git import GitError
+from benchmarks.messages import DocsOrder, Hello, Order
+from benchmarks.processes.folders import why_unwritable
+from workers.client import Incompatible, Refused, Unreachable
+from workers.host_lock import HostLock
+from workers.job import carry_out
+from workers.slots import Booking, Slots
+from workers.sources import tidy_up
+from workers.station import Station
+
+log = logging.getLogger(__name__)
+_LONGEST_SILENCE_SECONDS = 20  # between two hellos, and between two claims of an idle worker
+_RETRY_SECONDS = 2
+_TIDY_SECONDS = 3600
+_ONCE_PATIENCE_SECONDS = 60
+_UNDELIVERED = "it has reports to deliver first"
+
+
+class Dispatcher:
+    """Its methods that run the worker raise Incompatible, once its jobs have stopped."""
+
+    def __init__(
+        self, station: Station, slots: Slots, lock: HostLock, hello: Hello, lease_seconds: float
+    ) -> None:
+        self._station, self._slots, self._lock = station, slots, lock
+        self._hello, self._lease_seconds = hello, lease_seconds
+        self._jobs: set[threading.Thread] = set()
+        self._nudges: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
+        self._found_nothing = threading.Event()
+        self._incompatible: Incompatible | None = None
+        self._tidy_at = 0.0
+        self._last_trouble = ""
+
+    def stop(self, *, hand_back: bool) -> None:
+        self._station.draining.set()
+        if hand_back:
+            self._station.quitting.set()
+        self._nudges.put(None)
+
+    def wake(self) -> None:
+        """Returns when the worker is idle again, so that a busy one leaves messages to others."""
+        self._found_nothing.clear()
+        self._nudges.put(None)
+        self._found_nothing.wait()
+
+    def serve(self) -> None:
+        self._begin()
+        while not self._station.draining.is_set():
+            self._doze(self._take_turn())
+        self._end()
+
+    def serve_once(self) -> bool:
+        """False if the server could not be asked, or has yet to get a report."""
+        self._begin()
+        self._take_turn()
+        asked = not self._last_trouble
+        if asked and not self._jobs and not self._hello.held_by:
+            log.info("no job is waiting")
+        self._await_jobs()
+        deadline = time.monotonic() + _ONCE_PATIENCE_SECONDS
+        while not self._deliver() and time.monotonic() < deadline:
+            if self._station.draining.is_set():
+                break
+            self._doze(_RETRY_SECONDS)
+        self._end()
+        return asked and not self._station.spool
+
+    @property
+    def _silence_seconds(self) -> float:
+        return min(_LONGEST_SILENCE_SECONDS, self._lease_seconds / 3)
+
+    def _begin(self) -> None:
+        self._station.spool.recover()
+        threading.Thread(target=self._stay_present, daemon=True).start()
+
+    def _end(self) -> None:
+        self._await_jobs()
+        station = self._station
+        while not self._deliver() and not station.spool.persist() and not station.quitting.is_set():
+            self._doze(_RETRY_SECONDS)
+        if station.spool:
+            log.warning("reports are left in %s for the next start", station.spool.folder)
+        if self._incompatible:
+            raise self._incompatible
+
+    def _await_jobs(self) -> None:
+        while self._jobs:
+            self._doze(_RETRY_SECONDS)
+            self._deliver()
+        self._lock.release()
+
+    def _doze(self, seconds: float) -> None:
+        with contextlib.suppress(queue.Empty):
+            self._nudges.get(timeout=seconds)
+
+    def _take_turn(self) -> float:
+        """Claims at most one job. Returns how long to wait before the next turn."""
+        if not self._jobs:
+            self._lock.release()
+            self._tidy()
+        retry = min(_RETRY_SECONDS, self._silence_seconds)
+        if not self._deliver():
+            self._hold(_UNDELIVERED)
+            return retry
+        if not self._slots.has_room() or self._lock.is_overdue:
+            return retry
+        try:
+            self._hold(self._obstacle())
+            if self._hello.held_by or self._station.draining.is_set():
+                return retry
+            order = self._station.server.claim(self._hello)
+            self._last_trouble = ""
+            if order:
+                self._start(order)
+                return 0
+            self._found_nothing.set()
+            return self._silence_seconds
+        except (Unreachable, Refused, Incompatible, OSError) as error:
+            self._note(error)
+            return retry if isinstance(error, Unreachable) else self._silence_seconds
+        finally:
+            if not self._jobs:
+                self._lock.release()
+
+    def _obstacle(self) -> str:
+        """Takes the host lock if there is none."""
+        if why := why_unwritable(self._station.home):
+            return f"it cannot write to its disk ({why})"
+        if not self._lock.acquire():
+            return "another program holds the host lock"
+        return "" if self._slots.has_idle_gpu() else "other programs use the GPU"
+
+    def _hold(self, why: str) -> None:
+        if why != self._hello.held_by:
+            log.info("not claiming: %s", why) if why else log.info("claiming again")
+            self._hello = self._hello.model_copy(update={"held_by": why})
+            self._say_hello()
+
+    def _start(self, order: Order | DocsOrder) -> None:
+        job = threading.Thread(target=self._work, args=(order, self._slots.book(order)))
+        self._jobs.add(job)
+        job.start()
+
+    def _work(self, order: Order | DocsOrder, booking: Booking) -> None:
+        try:
+            carry_out(order, self._station, booking)
+        finally:
+            self._jobs.discard(threading.current_thread())
+            self._nudges.put(None)
+
+    def _deliver(self) -> bool:
+        try:
+            self._station.spool.deliver(self._station.server)
+        except (Unreachable, Incompatible) as error:
+            self._note(error)
+            self._station.spool.persist()
+            return False
+        return True
+
+    def _tidy(self) -> None:
+        """Only between jobs, where it disturbs no timing."""
+        if time.monotonic() >= self._tidy_at:
+            self._tidy_at = time.monotonic() + _TIDY_SECONDS
+            try:
+                tidy_up()
+            except (OSError, GitError) as error:
+                log.warning("could not tidy up: %s", error)
+
+    def _stay_present(self) -> None:
+        while not self._station.quitting.is_set():
+            time.sleep(self._silence_seconds)
+            self._say_hello()
+
+    def _say_hello(self) -> None:
+        try:
+            self._lease_seconds = self._station.server.hello(self._hello).lease_seconds
+        except (Unreachable, Refused, Incompatible) as error:
+            self._note(error)
+
+    def _note(self, error: Exception) -> None:
+        if str(error) != self._last_trouble:
+            log.warning("%s", error)
+        self._last_trouble = str(error)
+        if isinstance(error, Incompatible) and not self._incompatible:
+            self._incompatible = error
+            self.stop(hand_back=True)

@@ -1,0 +1,143 @@
+"""Shares a machine among jobs. A slot is one GPU and its own cores."""
+
+import contextlib
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.measuring.gpu import Gpu
+from benchmarks.messages import DocsOrder, Order
+from benchmarks.processes.launcher import Interrupted
+
+_FOREIGN_PATIENCE_SECONDS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class _Slot:
+    gpus: Sequence[Gpu]
+    cores: Sequence[int]
+
+    def is_idle(self) -> bool:
+        return all(gpu.is_idle() for gpu in self.gpus)
+
+
+class Slots:
+    """All are alike, so that it does not matter which one a job gets.
+
+    Where they cannot be, with mixed GPUs or too few cores, the machine is one slot.
+    """
+
+    def __init__(self, gpus: Sequence[Gpu], cores: Collection[int]) -> None:
+        self._cores = sorted(cores, key=_place)
+        self._all = [_Slot(gpus, self._cores)]
+        if 1 < len(gpus) <= len(cores) and len({gpu.name for gpu in gpus}) == 1:
+            each = len(cores) // len(gpus)
+            self._all = [
+                _Slot([gpu], self._cores[index * each : (index + 1) * each])
+                for index, gpu in enumerate(gpus)
+            ]
+        self._lock = threading.Lock()
+        self._taken: dict[Booking, list[_Slot]] = {}  # none while it waits
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def has_room(self) -> bool:
+        """Not while a job waits for slots: smaller ones would pass it for ever."""
+        with self._lock:
+            return all(self._taken.values()) and bool(self._free())
+
+    def has_idle_gpu(self) -> bool:
+        with self._lock:
+            return any(slot.is_idle() for slot in self._free())
+
+    def book(self, order: Order | DocsOrder) -> "Booking":
+        on_gpu = isinstance(order, Order) and order.plan.device == "cuda"
+        booking = Booking(self, self._wanted_by(order), on_gpu)
+        with self._lock:
+            self._taken[booking] = []
+        self._try_to_seat(booking)
+        return booking
+
+    def _wanted_by(self, order: Order | DocsOrder) -> int:
+        if isinstance(order, DocsOrder):
+            return 1
+        plan = order.plan
+        if plan.device == "cpu":  # its testbed is all of the cores
+            return len(self)
+        loaders = [case.params["num_workers"] for case in plan.cases if case.kind == "loading"]
+        cores = (plan.threads or 1) * max([plan.world_size, *loaders])
+        return min(len(self), max(plan.world_size, math.ceil(cores / len(self._all[0].cores))))
+
+    def _free(self) -> list[_Slot]:
+        taken = {slot for slots in self._taken.values() for slot in slots}
+        return [slot for slot in self._all if slot not in taken]
+
+    def _try_to_seat(self, booking: "Booking") -> bool:
+        with self._lock:
+            if not self._taken[booking]:
+                usable = [slot for slot in self._free() if not booking.on_gpu or slot.is_idle()]
+                if len(usable) < booking.wanted:
+                    return False
+                seats = self._taken[booking] = usable[: booking.wanted]
+                booking.gpus = [gpu for slot in seats for gpu in slot.gpus if booking.on_gpu]
+                cores = [core for slot in seats for core in slot.cores]
+                booking.cores = self._cores if len(seats) == len(self) else cores
+            return True
+
+    def _waits_for_strangers(self, booking: "Booking") -> bool:
+        with self._lock:
+            return len(self._free()) >= booking.wanted
+
+    def _cancel(self, booking: "Booking") -> None:
+        with self._lock:
+            self._taken.pop(booking, None)
+
+
+class Booking:
+    """One job's claim on slots. `gpus` and `cores` are set once it has them."""
+
+    def __init__(self, slots: Slots, wanted: int, on_gpu: bool) -> None:
+        self._slots, self.wanted, self.on_gpu = slots, wanted, on_gpu
+        self.share = wanted / len(slots)  # of the machine
+        self.gpus: Sequence[Gpu] = ()
+        self.cores: Sequence[int] = ()
+
+    @contextlib.contextmanager
+    def occupy(
+        self, stop: threading.Event, draining: threading.Event, announce: Callable[[str], None]
+    ) -> Iterator[None]:
+        """Wait for the slots, and keep this thread and all that it starts on their cores."""
+        slots = self._slots
+        if not slots._try_to_seat(self):
+            announce(f"waiting for {self.wanted} of this machine's {len(slots)} slots")
+        since = time.monotonic()
+        while not slots._try_to_seat(self):
+            if not slots._waits_for_strangers(self):
+                since = time.monotonic()
+            overdue = time.monotonic() - since > _FOREIGN_PATIENCE_SECONDS
+            if stop.wait(0.25) or draining.is_set() or overdue:
+                raise Interrupted
+        before = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, self.cores)
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, before)
+
+    def cancel(self) -> None:
+        self._slots._cancel(self)
+
+
+def _place(core: int) -> tuple[int, ...]:
+    """Sorts the threads of one physical core together, and the cores of one socket."""
+    topology = Path(f"/sys/devices/system/cpu/cpu{core}/topology")
+    try:
+        numbers = [(topology / name).read_text() for name in ("physical_package_id", "core_id")]
+        return (*map(int, numbers), core)
+    except (OSError, ValueError):
+        return (0, core, core)
