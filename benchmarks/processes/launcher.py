@@ -17,7 +17,8 @@ from typing import IO
 import psutil
 
 KEEPER = Path(__file__).with_name("keeper.py")
-PYTHON = Path(sys.executable).resolve()  # the keeper needs no virtual environment
+# The keeper needs no virtual environment.
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 LOG_BYTES = 64 * 1024
 _STRAY_SCAN_SECONDS = 1.0
 _CREDENTIALS = struct.Struct("3i")  # process, user, group

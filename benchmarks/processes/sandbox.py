@@ -69,7 +69,11 @@ class Bubblewrap:
             else:
                 line += ["--bind" if access == "write" else "--ro-bind", str(path), str(path)]
         # These live in memory, where no limit would see them grow.
-        for path in (*(path for access, path in mounts if access == "hide"), Path("/dev"), "/"):
+        for path in (
+            *(path for access, path in mounts if access == "hide"),
+            Path("/dev"),
+            Path("/"),
+        ):
             line += ["--remount-ro", str(path)]
         return [*line, "--", *command], _loader_path()
 

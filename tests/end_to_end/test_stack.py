@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from paceline import stack
 from tests.support import STAND_IN_SUITE, is_alive, stand_in, wait_for, write_files
 
 SLOW_PULL = "/projects/ember/pulls/1/"
@@ -41,16 +42,16 @@ def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
     assert wait_for(lambda: not any(map(is_alive, processes)))
 
 
-def test_calibrate_runs_two_builds_on_a_worker_through_redis(paceline, apply, redis_url, tmp_path):
+def test_calibrate_runs_two_builds_on_a_worker_through_redis(paceline, apply, redis_url):
     paceline.env["REDIS_URL"] = redis_url
-    apply(f'[subject]\nbuild = "echo >> {tmp_path}/builds; cp -r torch $PACELINE_OUTPUT"')
+    apply('[subject]\nbuild = "cp -r torch $PACELINE_OUTPUT"')
     paceline.start("serve")
     done = paceline.run("calibrate")
     assert done.returncode == 0, done.stderr
     assert f"Queued {paceline.url}/runs/" in done.stdout
     assert "own/default (planted 25%)" in done.stdout
     assert "in 1 comparison of identical code" in done.stdout
-    assert (tmp_path / "builds").read_text() == "\n\n"
+    assert len(list(paceline.folder.glob("home/builds/*/files"))) == 2
 
 
 def test_a_worker_for_a_gpu_pool_refuses_to_start_without_one(paceline, apply):
@@ -81,6 +82,15 @@ def test_a_worker_on_another_broker_still_finds_new_jobs(paceline, apply, tmp_pa
         worker.kill()
         worker.wait()
     assert "No project has the pool" in paceline.run("token", "create", "a", "--pool", "b").stderr
+
+
+def test_a_long_log_is_rotated_under_its_writer(tmp_path, monkeypatch):
+    monkeypatch.setattr(stack, "_LOG_BYTES", 5)
+    with (log := tmp_path / "web.log").open("ab", buffering=0) as writer:
+        for line in (b"oldest\n", b"older\n", b"new\n"):
+            writer.write(line)
+            stack._rotate(log)
+    assert ((tmp_path / "web.log.1").read_text(), log.read_text()) == ("older\n", "new\n")
 
 
 def test_manage_py_reaches_djangos_commands_too(paceline):

@@ -1,16 +1,15 @@
 """What a job sends besides its samples, to a server that only listens."""
 
 import gzip
-import threading
 
 import pytest
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.measuring.budget import Budget
 from benchmarks.messages import Order, Receipt
-from tests.support import CPU, project_file, stand_in
+from tests.support import project_file, stand_in
+from tests.workers.support import do_job, station_for
 from workers.client import Refused
-from workers.job import carry_out
 
 PROFILER = """
 from types import SimpleNamespace as Fields
@@ -41,9 +40,7 @@ class Listener:
 
 
 @pytest.fixture
-def work(repo, tmp_path, monkeypatch, short_turns):
-    monkeypatch.setenv("PACELINE_HOME", str(tmp_path / "worker"))
-    monkeypatch.setattr("workers.reporter.HEARTBEAT_SECONDS", 0.1)
+def work(repo, tmp_path, short_turns):
     base = repo.commit("First", {"torch/__init__.py": stand_in(), "torch/profiler.py": PROFILER})
     head = repo.commit("Slow", {"torch/__init__.py": stand_in("def work(case): time.sleep(0.008)")})
     # The build ends only once the server has seen its output.
@@ -60,6 +57,7 @@ def work(repo, tmp_path, monkeypatch, short_turns):
         order = Order(
             job=1,
             lease="lease",
+            lease_seconds=1.2,
             project="demo",
             repository=str(repo.path),
             refs=["refs/heads/main"],
@@ -75,7 +73,7 @@ def work(repo, tmp_path, monkeypatch, short_turns):
             **fields,
         )
         server = Listener(tmp_path / "heard")
-        carry_out(order, server, CPU, threading.Event())
+        do_job(order, station_for(server))
         return server
 
     return run

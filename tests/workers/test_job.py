@@ -5,6 +5,7 @@ import threading
 import pytest
 from django.utils import timezone
 
+from benchmarks.messages import Hello
 from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.results.models import StoredLaunch
@@ -12,8 +13,8 @@ from dashboard.results.store import run_outcomes
 from dashboard.runs.models import Job, Run, Worker
 from dashboard.runs.scheduling import cancel
 from tests.support import CPU, project_file, stand_in, wait_for
+from tests.workers.support import do_job, station_for
 from workers.client import Refused, Server, Unreachable
-from workers.job import carry_out
 
 COPY = "cp -r torch $PACELINE_OUTPUT"
 PACKAGE = "torch/__init__.py"
@@ -23,8 +24,7 @@ SLOW = stand_in("def work(case): time.sleep(0.008)")
 @pytest.fixture
 def server(live_server, short_turns, monkeypatch, settings, tmp_path):
     settings.PACELINE_HOME = tmp_path
-    monkeypatch.setenv("PACELINE_HOME", str(tmp_path / "worker"))
-    monkeypatch.setattr("workers.reporter.HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setenv("PACELINE_UNSANDBOXED_FORKS", "1")
     return Server(live_server.url, Worker.issue_token("one", "default"))
 
 
@@ -39,9 +39,13 @@ def propose(server, repo):
     return queue
 
 
-def work(server, run, quitting=None):
+def claim(server):
     Job.objects.update(not_before=timezone.now())
-    carry_out(server.claim(CPU), server, CPU, quitting or threading.Event())
+    return server.claim(Hello(testbed=CPU)).model_copy(update={"lease_seconds": 1.2})
+
+
+def work(server, run, station=None):
+    do_job(claim(server), station or station_for(server))
     run.refresh_from_db()
 
 
@@ -81,17 +85,16 @@ def test_a_missing_interpreter_ends_not_measured(server, propose):
 
 
 def test_a_worker_that_quits_hands_its_job_back(server, propose):
-    run, quitting = propose(stand_in("time.sleep(600)")), threading.Event()
-    quitting.set()
-    work(server, run, quitting)
+    run, station = propose(stand_in("time.sleep(600)")), station_for(server)
+    station.quitting.set()
+    work(server, run, station)
     job = run.jobs.get()
     assert (job.state, job.failed_attempts) == ("queued", 0)
 
 
 def test_a_cancelled_job_stops_in_the_middle_of_a_step(server, propose, tmp_path):
     run = propose(stand_in(f"def work(case): open('{tmp_path}/started', 'w'); time.sleep(600)"))
-    order = server.claim(CPU)
-    worker = threading.Thread(target=carry_out, args=(order, server, CPU, threading.Event()))
+    worker = threading.Thread(target=do_job, args=(claim(server), station_for(server)))
     worker.start()
     wait_for((tmp_path / "started").exists)
     cancel([run], "a test asked")
@@ -100,7 +103,7 @@ def test_a_cancelled_job_stops_in_the_middle_of_a_step(server, propose, tmp_path
 
 
 def test_results_outlast_an_outage_of_the_server(server, propose, monkeypatch):
-    run, deliver, failures = propose(SLOW), server.report, iter(range(3))
+    run, deliver, failures = propose(SLOW), server.report, iter(range(2))
 
     def flaky(job, report):
         if report.state == "running" or next(failures, None) is not None:
@@ -108,13 +111,18 @@ def test_results_outlast_an_outage_of_the_server(server, propose, monkeypatch):
         return deliver(job, report)
 
     monkeypatch.setattr(server, "report", flaky)
-    work(server, run)
+    station = station_for(server)
+    work(server, run, station)
+    with pytest.raises(Unreachable):
+        station.spool.deliver(server)
+    station.spool.deliver(server)
+    run.refresh_from_db()
     assert run.verdict == "slower"
 
 
 def test_an_unknown_token_is_explained(live_server):
     with pytest.raises(Refused, match="does not know this worker's token"):
-        Server(live_server.url, "wrong").hello(CPU)
+        Server(live_server.url, "wrong").hello(Hello(testbed=CPU))
 
 
 @pytest.mark.parametrize(

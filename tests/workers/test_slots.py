@@ -1,0 +1,95 @@
+"""One worker on a machine whose GPUs are simulated."""
+
+import os
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks.messages import DocsOrder, Errand, Hello
+from benchmarks.processes.sandbox import Device
+from tests.support import GPU, stand_in, wait_for
+from tests.workers.support import order_for, station_for
+from workers.client import Server
+from workers.dispatcher import Dispatcher
+from workers.host_lock import HostLock
+from workers.slots import Slots
+
+
+def fake_gpus(count, name="Test GPU"):
+    def fake(index):
+        gpu = SimpleNamespace(name=name, uuid=f"GPU-{index}", idle=True)
+        gpu.device, gpu.is_idle = Device(gpu.uuid, index), lambda: gpu.idle
+        return gpu
+
+    return [fake(index) for index in range(count)]
+
+
+def test_jobs_get_equal_and_separate_shares(repo):
+    slots, order = Slots(fake_gpus(4), range(1000, 1018)), order_for(repo, "a", device="cuda")
+    docs = DocsOrder(**{name: getattr(order, name) for name in Errand.model_fields}, command="x")
+    two = order_for(repo, "a", suite="world_size = 2", device="cuda")
+    bookings = [slots.book(each) for each in (order, docs, two)]
+    assert [len(each.gpus) for each in bookings] == [1, 0, 2]
+    assert [len(each.cores) for each in bookings] == [4, 4, 8]
+    assert len({core for each in bookings for core in each.cores}) == 16
+    assert not slots.has_room()
+
+
+def test_a_cpu_job_takes_the_whole_machine(repo):
+    booking = Slots(fake_gpus(2), range(1000, 1005)).book(order_for(repo, "a"))
+    assert (len(booking.cores), booking.gpus) == (5, [])
+
+
+def test_unlike_gpus_or_too_few_cores_make_one_slot():
+    assert len(Slots(fake_gpus(1) + fake_gpus(1, "Other"), range(8))) == 1
+    assert len(Slots(fake_gpus(4), range(2))) == 1
+
+
+def test_jobs_run_side_by_side_and_a_wide_one_is_not_passed(repo, scripted, tmp_path):
+    if len(cores := sorted(os.sched_getaffinity(0))[:2]) < 2:
+        pytest.skip("it takes two cores")
+    # Each process notes its devices and cores, and stays in its import until it is let go.
+    code = f"""
+        name = "{tmp_path}/" + os.environ["JOB"]
+        with open(f"{{name}}.{{os.getpid()}}", "w") as file:
+            file.write(os.environ["CUDA_VISIBLE_DEVICES"] + str(os.sched_getaffinity(0)))
+        os.replace(file.name, name + ".seen")
+        while not os.path.exists(name + ".go"): time.sleep(0.02)
+        raise ImportError
+    """
+    head, gpus = repo.commit("First", {"torch/__init__.py": stand_in(code)}), fake_gpus(2)
+    scripted.orders += [
+        order_for(repo, head, "", f"world_size = {ranks}", "cuda", job=job, environment=env)
+        for job, ranks in enumerate([1, 1, 2, 1], start=1)
+        for env in [{"JOB": str(job)}]
+    ]
+
+    def seen(job):
+        path = tmp_path / f"{job}.seen"
+        return wait_for(lambda: path.exists() and path.read_text(), 60)
+
+    for gpu in gpus:
+        gpu.idle = False
+    station = station_for(Server(scripted.url, "token"), GPU)
+    worker = Dispatcher(station, Slots(gpus, cores), HostLock(None), Hello(testbed=GPU), 1.2)
+    thread = threading.Thread(target=worker.serve)
+    thread.start()
+    try:
+        wait_for(lambda: scripted.held_by == "other programs use the GPU")
+        assert "claim" not in scripted.calls
+        for gpu in gpus:
+            gpu.idle = True
+        assert {seen(1)[:5], seen(2)[:5]} == {"GPU-0", "GPU-1"}
+        assert {seen(1)[5:], seen(2)[5:]} == {str({core}) for core in cores}
+        (tmp_path / "1.go").touch()
+        wait_for(lambda: scripted.activity(3) == "waiting for 2 of this machine's 2 slots")
+        assert scripted.stays_quiet()
+        (tmp_path / "2.go").touch()
+        assert seen(3).startswith("GPU-0,GPU-1")
+        assert len(scripted.orders) == 1
+    finally:
+        worker.stop(hand_back=True)
+        thread.join()
+    assert scripted.last(3).state == "released"
+    assert {hello.testbed.model_dump_json() for hello in scripted.hellos} == {GPU.model_dump_json()}

@@ -1,0 +1,254 @@
+"""`paceline worker` as a real process, against a scripted server."""
+
+import fcntl
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import redis
+from celery import Celery
+
+from benchmarks.messages import WAKE_TASK, Hello, queue_name
+from tests.support import CPU, ROOT, is_alive, require, stand_in, wait_for
+from tests.workers.support import do_job, order_for, require_bubblewrap, station_for
+from workers.client import Server
+from workers.sources import tidy_up
+
+PACKAGE = "torch/__init__.py"
+SECOND_CASE_HANGS = 'def work(case): time.sleep(600 if case["n"] == 2 else 0.002)'
+
+
+@pytest.fixture
+def start(scripted):
+    started = []
+
+    def run(*arguments, prefix=(), **env):
+        env = {"PACELINE_URL": scripted.url, "PACELINE_WORKER_TOKEN": "token", **env}
+        env = os.environ | {"CUDA_VISIBLE_DEVICES": "", "REDIS_URL": ""} | env
+        command = [*prefix, sys.executable, "-m", "paceline", "worker", *arguments]
+        started.append(
+            subprocess.Popen(command, env=env, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+        )
+        return started[-1]
+
+    yield run
+    for worker in started:
+        worker.kill()
+        worker.wait()
+        print(worker.stderr.read())
+        worker.stderr.close()
+
+
+@pytest.fixture
+def head(repo):
+    return repo.commit("First", {PACKAGE: stand_in()})
+
+
+def launches(report):
+    return [launch for each in report.evidence.values() for launch in each.launches]
+
+
+def gated(gate):
+    return (
+        f"[subject]\nbuild = 'until test -e {gate}; do sleep 0.05; done; cp -r * $PACELINE_OUTPUT'"
+    )
+
+
+def test_a_killed_workers_launches_arrive_before_its_next_claim(
+    start, scripted, repo, worker_home, monkeypatch
+):
+    require_bubblewrap(monkeypatch)
+    head = repo.commit("First", {PACKAGE: stand_in(SECOND_CASE_HANGS)})
+    scripted.orders.append(order_for(repo, head, suite="cases = [{n = 1}, {n = 2}]"))
+    scripted.report_status = lambda report: 503
+    worker = start()
+    wait_for(
+        lambda: any("steps_per" in f.read_text() for f in worker_home.glob("spool/*/*/*.json"))
+    )
+    children = psutil.Process(worker.pid).children(recursive=True)
+    assert "bwrap" in {child.name() for child in children}
+    worker.kill()
+    wait_for(lambda: not any(is_alive(child.pid) for child in children))
+    assert list(worker_home.glob("scratch/*"))
+
+    worker = start()
+    wait_for(lambda: "reports to deliver" in scripted.held_by)
+    scripted.calls.clear()
+    scripted.report_status = lambda report: 200
+    wait_for(lambda: "claim" in scripted.calls)
+    assert scripted.calls.index("failed") < scripted.calls.index("claim")
+    assert len(launches(scripted.last())) == 1
+    assert not [*worker_home.glob("spool/*/*"), *worker_home.glob("scratch/*")]
+
+    scripted.protocol += 1
+    assert worker.wait(60) == 2
+    assert "paceline worker: the server speaks protocol 2" in worker.stderr.read()
+
+
+@pytest.mark.parametrize("status", [200, 409])
+def test_a_finished_report_outlives_its_worker(scripted, repo, head, short_turns, status, caplog):
+    scripted.report_status = lambda report: 503
+    server = Server(scripted.url, "token")
+    first, second = station_for(server), station_for(server)
+    do_job(order_for(repo, head), first)
+    second.spool.recover()
+    assert not second.spool  # the first still lives
+    first.spool._waiting[0]._folder.release()
+    second.spool.recover()
+    scripted.report_status = lambda report: status
+    second.spool.deliver(server)
+    assert not list(second.spool.folder.iterdir())
+    if status == 200:
+        assert (scripted.last().state, len(launches(scripted.last()))) == ("done", 1)
+    else:
+        assert "report is dropped: the job has moved on" in caplog.text
+
+
+def test_a_full_disk_loses_nothing_and_blames_no_commit(start, scripted, repo, head, tmp_path):
+    def allow(size):
+        resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    scripted.orders.append(order_for(repo, head, gated(tmp_path / "go")))
+    worker = start()
+    wait_for(lambda: scripted.activity(1) == "building head")
+    allow(0)
+    (tmp_path / "go").touch()
+    report = wait_for(scripted.last)
+    assert (report.state, report.evidence) == ("released", {})
+    wait_for(lambda: "cannot write to its disk (File too large)" in scripted.held_by)
+
+    def fill_at_the_first_launch(report):
+        if launches(report):
+            allow(0)
+        return 503 if report.state == "running" else 200
+
+    scripted.report_status = fill_at_the_first_launch
+    scripted.orders.append(order_for(repo, head, job=2))
+    allow(resource.RLIM_INFINITY)
+    report = wait_for(lambda: scripted.last(2))
+    assert (report.state, len(launches(report))) == ("done", 1)
+
+
+def test_the_host_lock_is_awaited_and_held_and_sigterm_drains(
+    start, scripted, repo, head, tmp_path
+):
+    scripted.orders += [order_for(repo, head, gated(tmp_path / "go"), job=job) for job in (1, 2)]
+    with (tmp_path / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # pytest is an ancestor, which must not be taken for a CI job that holds the lock.
+        holder = subprocess.Popen(["sleep", "600"], pass_fds=[lock.fileno()])
+    try:
+        worker = start(PACELINE_HOST_LOCK=str(tmp_path / "lock"))
+        wait_for(lambda: "host lock" in scripted.held_by)
+        assert "claim" not in scripted.calls
+    finally:
+        holder.kill()
+        holder.wait()
+    wait_for(lambda: scripted.activity(1) == "building head")
+    with (tmp_path / "lock").open() as lock, pytest.raises(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    worker.send_signal(signal.SIGTERM)
+    (tmp_path / "go").touch()
+    assert worker.wait(120) == 0
+    assert (scripted.last().state, len(scripted.orders)) == ("done", 1)
+    assert not scripted.hellos[-1].takes_forks
+    assert "no sandbox (PACELINE_SANDBOX is none)" in worker.stderr.read()
+
+
+def test_once_does_one_job_under_a_lock_that_its_caller_holds(
+    start, scripted, repo, head, tmp_path, worker_home
+):
+    assert start("--once").wait(120) == 0
+    scripted.orders += [order_for(repo, head, job=job) for job in (1, 2)]
+    lock = str(tmp_path / "lock")
+    assert start("--once", prefix=["flock", lock], PACELINE_HOST_LOCK=lock).wait(120) == 0
+    assert (scripted.last().state, len(scripted.orders)) == ("done", 1)
+    assert not (worker_home / "broker.sqlite3").exists()
+
+
+def test_the_server_is_reached_through_a_proxy(scripted, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", scripted.url)
+    assert Server("http://pace.invalid", "token").hello(Hello(testbed=CPU)).worker == "box"
+
+
+def test_a_long_job_runs_once_and_the_broker_may_come_and_go(start, scripted, repo, head, tmp_path):
+    program, address = require(shutil.which("redis-server"), "Redis"), tmp_path / "redis"
+    url, client = f"redis+socket://{address}", redis.Redis(unix_socket_path=str(address))
+    sender = Celery(broker=url, set_as_current=False, fixups=[])
+    sender.conf.broker_transport_options = {"visibility_timeout": 0.2}
+
+    def broker():
+        address.unlink(missing_ok=True)
+        command = [program, "--port", "0", "--unixsocket", address, "--save", ""]
+        process = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL)
+        wait_for(address.exists)
+        return process
+
+    def wake_for(order):
+        wait_for(lambda: scripted.calls[-1:] == ["claim"])
+        scripted.orders.append(order)
+        with sender.connection_for_write() as connection:
+            sender.send_task(WAKE_TASK, queue=queue_name("default"), connection=connection)
+        wait_for(lambda: not client.llen(queue_name("default")), 60)
+
+    scripted.lease_seconds, running = 60, broker()
+    try:
+        worker = start(REDIS_URL=url)
+        wake_for(order_for(repo, head, gated(tmp_path / "go")))
+        wait_for(lambda: scripted.activity(1) == "building head")
+        time.sleep(0.5)
+        with sender.connection_for_write() as connection:  # as any client of the broker does
+            client.delete("unacked_mutex")
+            connection.default_channel.qos.restore_visible(interval=1)
+        (tmp_path / "go").touch()
+        wait_for(scripted.last)
+        running.kill()
+        running.wait()
+        running = broker()
+        wake_for(order_for(repo, head, gated(tmp_path / "go"), job=2))
+        wait_for(lambda: scripted.last(2))
+    finally:
+        running.kill()
+        running.wait()
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert [job for job, report in scripted.reports if report.state != "running"] == [1, 2]
+    assert worker.stderr.read().count("job 1: own of demo") == 1
+
+
+def test_jobs_are_found_while_the_broker_is_down(start, scripted, repo, head, tmp_path):
+    worker = start(REDIS_URL=f"redis+socket://{tmp_path}/absent")
+    wait_for(lambda: "claim" in scripted.calls)
+    scripted.orders.append(order_for(repo, head, gated(tmp_path / "never")))
+    wait_for(lambda: scripted.activity(1) == "building head")
+    worker.send_signal(signal.SIGINT)
+    assert worker.wait(60) == 0
+    assert scripted.last().state == "released"
+
+
+def test_unused_builds_and_refs_go(scripted, repo, head, worker_home, short_turns):
+    def age():
+        for path in (*worker_home.glob("builds/*/seal.json"), *worker_home.glob("*/*/last-used/*")):
+            os.utime(path, (0, time.time() - 15 * 86400))
+
+    def left():
+        tidy_up()
+        return [len(list(worker_home.glob(each))) for each in ("builds/*/files", "*/*/last-used/*")]
+
+    station = station_for(Server(scripted.url, "token"))
+    do_job(order_for(repo, head), station)
+    assert left() == [1, 2]
+    age()
+    do_job(order_for(repo, repo.commit("Second", {"README": ""})), station)
+    assert left() == [1, 2]
+    age()
+    assert left() == [0, 0]
+    assert not list(worker_home.glob("sources/*.git"))
