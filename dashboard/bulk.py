@@ -1,4 +1,4 @@
-"""Inserts many rows without making a model instance of each, which costs more than the database."""
+"""Plain SQL for uploads and charts, where the ORM would cost more than the database."""
 
 import itertools
 import json
@@ -12,15 +12,33 @@ _AT_ONCE = 2000
 Table = type[models.Model]
 
 
+def select(query: str, *parameters: object) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
+        return list(cursor.fetchall())
+
+
+def among(numbers: Iterable[int]) -> str:
+    return f"IN ({','.join(str(int(each)) for each in numbers) or 'NULL'})"
+
+
 def insert_rows(
-    model: Table, names: Sequence[str], rows: Iterable[Sequence[Any]], *, identity: int = 0
+    model: Table,
+    names: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    identity: int = 0,
+    change: str = "",
 ) -> int:
-    """No default is filled in. A row replaces any whose first `identity` fields are the same."""
+    """No default is filled in.
+
+    A row replaces any whose first `identity` fields are the same, or makes `change` to it.
+    """
     fields: list[Any] = [model._meta.get_field(name) for name in names]
     quote, rows, count = connection.ops.quote_name, iter(rows), 0
     columns = [quote(field.column) for field in fields]
     start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(columns)}) VALUES"
-    changes = ", ".join(f"{column} = excluded.{column}" for column in columns[identity:])
+    changes = change or ", ".join(f"{column} = excluded.{column}" for column in columns[identity:])
     end = f"ON CONFLICT ({', '.join(columns[:identity])}) DO UPDATE SET {changes}" * bool(identity)
     adapters = [(place, adapt) for place, field in enumerate(fields) if (adapt := _adapter(field))]
     while batch := list(map(list, itertools.islice(rows, _AT_ONCE))):

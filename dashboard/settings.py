@@ -190,6 +190,7 @@ SOCIALACCOUNT_PROVIDERS = {
     }
 }
 TIME_ZONE = "UTC"
+USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -35,7 +35,7 @@ function describe(data) {
   if (!data.lines.length) return "The reference has no such series";
   if (!count) return "No point in this range";
   const thinned = data.lines.some((line) => line.x.length < line.count);
-  return `${count.toLocaleString("en")} point${count > 1 ? "s" : ""}${thinned ? ", thinned with their extremes kept" : ""}`;
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} point${count > 1 ? "s" : ""}${thinned ? ", thinned with their extremes kept" : ""}`;
 }
 
 function remember(changes) {

@@ -5,12 +5,17 @@ import os
 import shutil
 import tempfile
 
+from tools.throwaway import PostgreSQL
+
 os.environ["PACELINE_HOME"] = tempfile.mkdtemp(prefix="paceline-tests-")
 atexit.register(shutil.rmtree, os.environ["PACELINE_HOME"], ignore_errors=True)
 for name in ("REDIS_URL", "PACELINE_URL", "PACELINE_DOCS_URL", "DATABASE_URL"):
     os.environ.pop(name, None)
-if database := os.environ.get("PACELINE_TEST_DATABASE_URL"):
-    os.environ["DATABASE_URL"] = database
+database = os.environ.get("PACELINE_TEST_DATABASE") == "postgresql" and PostgreSQL.is_installed()
+if database:
+    _server = PostgreSQL(fast=True).__enter__()
+    atexit.register(_server.__exit__)
+    os.environ["DATABASE_URL"] = _server.url
 
 from dashboard.settings import *  # noqa: E402, F403
 

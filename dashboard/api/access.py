@@ -26,7 +26,7 @@ class Token(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
         tokens = ApiToken.objects.select_related("project__configuration")
-        return tokens.filter(token_hash=hash_token(token.strip())).first()
+        return next(iter(tokens.filter(token_hash=hash_token(token.strip()))), None)
 
 
 def token_of(request: HttpRequest) -> ApiToken | None:

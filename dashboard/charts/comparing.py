@@ -36,7 +36,9 @@ def compare(
 ) -> tuple[list[Difference], bool]:
     """Worst first, and whether some series were left out."""
     label = project.config.reference.label if project.config.reference else None
-    wanted = project.series.filter(case__icontains=search).select_related("testbed")
+    wanted = (
+        project.series.filter(case__icontains=search) if search else project.series
+    ).select_related("testbed")
     earliest = min(old.position or 0, new.position or 0)
     found = list(
         wanted.exclude(last_position__lt=earliest).order_by("case", "pk")[: MOST_SERIES + 1]

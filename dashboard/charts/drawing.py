@@ -9,9 +9,10 @@ from django.db import connection
 from benchmarks.history.steps import noise
 from benchmarks.reports import figures
 from dashboard.alerts.models import Kind, Step
+from dashboard.bulk import among, select
 from dashboard.charts.lines import Line
 from dashboard.charts.thinning import BUCKETS, thin
-from dashboard.projects.models import Commit, Project
+from dashboard.projects.models import Project
 
 _MOST_MARKS = 150
 _BAND_DEVIATIONS = 2
@@ -40,17 +41,17 @@ def chart_data(project: Project, lines: Sequence[Line], *, relative: bool) -> di
 
 
 def _commits(project: Project, positions: Sequence[int]) -> dict[int, list[Any]]:
-    """In SQL, since for a thousand rows the ORM's own work would be most of the request."""
-    date = "date_part('epoch', committed_at)"
-    date = date if connection.vendor == "postgresql" else "strftime('%%s', committed_at)"
-    query = (
-        f"SELECT position, substr(sha, 1, 12), CAST({date} AS BIGINT), substr(subject, 1, 60) "
-        f"FROM {Commit._meta.db_table} WHERE project_id = %s "
-        f"AND position IN ({','.join(str(int(each)) for each in [0, *positions])})"
+    is_postgresql = connection.vendor == "postgresql"
+    date = "date_part('epoch', committed_at)" if is_postgresql else "strftime('%%s', committed_at)"
+    wanted = among(positions)
+    if positions and positions[-1] - positions[0] < 2 * len(positions):
+        wanted = f"BETWEEN {positions[0]:d} AND {positions[-1]:d}"  # one scan of the index
+    rows = select(
+        f"SELECT position, substr(sha, 1, 12), CAST({date} AS BIGINT), substr(subject, 1, 50) "
+        f"FROM projects_commit WHERE project_id = %s AND position {wanted} ORDER BY position",
+        project.pk,
     )
-    with connection.cursor() as cursor:
-        cursor.execute(query, [project.pk])
-        return {position: rest for position, *rest in cursor.fetchall()}
+    return {position: rest for position, *rest in rows}
 
 
 def _draw(line: Line, marked: Sequence[int], buckets: int) -> dict[str, Any]:
@@ -66,7 +67,7 @@ def _draw(line: Line, marked: Sequence[int], buckets: int) -> dict[str, Any]:
         "y": shown["value"].tolist(),
         "segment": np.unique(shown["segment"], return_inverse=True)[1].tolist(),
         "imported": np.flatnonzero(shown["imported"]).tolist(),
-        "level": np.nan_to_num(levels).tolist(),
+        "level": levels.tolist(),
         "noise": min(0.9, _BAND_DEVIATIONS * noise(line.recent["value"])),
     }
 
@@ -86,14 +87,15 @@ def _step_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:
     spans = [line.points["position"][[0, -1]] for line in lines if len(line.points)]
     if not spans:
         return {}
-    steps = Step.objects.filter(
-        series__in=[line.series.pk for line in lines if not line.is_reference or len(lines) == 1],
-        position__range=(int(np.min(spans)), int(np.max(spans))),
+    marked = [line.series.pk for line in lines if not line.is_reference or len(lines) == 1]
+    rows = select(
+        'SELECT position, step.kind, cause, "before", "after", alert_id, status '
+        "FROM alerts_step step LEFT JOIN alerts_alert alert ON alert.id = alert_id "
+        f"WHERE series_id {among(marked)} AND position BETWEEN %s AND %s",
+        int(np.min(spans)),
+        int(np.max(spans)),
     )
-    columns = ("position", "kind", "cause", "before", "after", "alert", "alert__status")
-    rows = sorted(
-        steps.values_list(*columns), key=lambda r: (r[5] is None, min(r[3], r[4]) / max(r[3], r[4]))
-    )
+    rows.sort(key=lambda row: (row[5] is None, min(row[3:5]) / max(row[3:5])))  # alerts, by size
     marks = {}
     for position, kind, cause, before, after, alert, status in reversed(rows[:_MOST_MARKS]):
         text = (

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 BUCKETS = 250
@@ -21,8 +20,9 @@ def thin(
     count = len(values)
     if count <= 2 * BUCKETS:
         padded = np.pad(values, _LEVEL_POINTS // 2, "reflect") if count else values
-        windows = sliding_window_view(padded, _LEVEL_POINTS) if count else np.empty((0, 1))
-        return np.arange(count), np.median(windows, axis=1)
+        return np.arange(count), _middles(
+            padded[np.arange(count)[:, None] + np.arange(_LEVEL_POINTS)]
+        )
     size = -(-count // most_buckets)
     buckets = np.pad(values, (0, -count % size), "edge").reshape(-1, size)
     starts = np.arange(len(buckets)) * size
@@ -32,4 +32,8 @@ def thin(
     )
     indices = np.unique(chosen.clip(0, count - 1))
     reach = max(1, size // _LEVEL_POINTS) * (np.arange(_LEVEL_POINTS) - _LEVEL_POINTS // 2)
-    return indices, np.median(values[(indices[:, None] + reach).clip(0, count - 1)], axis=1)
+    return indices, _middles(values[(indices[:, None] + reach).clip(0, count - 1)])
+
+
+def _middles(windows: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sort(windows, axis=1)[:, _LEVEL_POINTS // 2]

@@ -11,13 +11,11 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from django.db import transaction
-from django.db.models import F, Q, Value
-from django.db.models.functions import Coalesce, Greatest, Least
+from django.db import connection, transaction
 from django.utils import timezone
 from numpy.typing import NDArray
 
-from dashboard.bulk import insert_rows
+from dashboard.bulk import among, insert_rows, select
 from dashboard.projects.models import Commit
 from dashboard.results.models import Block, Point, Series
 
@@ -47,7 +45,7 @@ def put_points(points: Sequence[NewPoint]) -> None:
     """Each takes the place of any other of its series, commit and segment."""
     if not points:
         return
-    _lock({point.series for point in points})
+    ends = _lock({point.series for point in points})
     rows = ((point.series, point.commit.pk, *point[2:]) for point in points)
     insert_rows(Point, NewPoint._fields, rows, identity=3)
     fresh = _by_block(
@@ -57,14 +55,10 @@ def put_points(points: Sequence[NewPoint]) -> None:
     )
     if not fresh:
         return
-    stored = Block.objects.filter(
-        series__in={series for series, _ in fresh}, number__in={number for _, number in fresh}
-    )
-    blocks = dict(fresh)
-    for series, number, packed in stored.values_list("series", "number", "packed"):
-        if (new := fresh.get((series, number))) is not None:
-            blocks[series, number] = _merge(np.frombuffer(packed, RECORD), new)
-    _save(blocks)
+    if all(new["position"][0] > (ends[series] or 0) for (series, _), new in fresh.items()):
+        _save(fresh, append=True)  # as nearly always
+    else:
+        _save(_merged(fresh))
     spans: dict[int, list[int]] = defaultdict(list)
     for (series, _), new in fresh.items():
         spans[series] += new["position"].tolist()
@@ -72,7 +66,7 @@ def put_points(points: Sequence[NewPoint]) -> None:
     for series, positions in spans.items():
         alike[min(positions), max(positions)].append(series)
     for (first, last), same in alike.items():
-        _mark(same, first, last_position=Greatest(Coalesce("last_position", 0), Value(last)))
+        _mark(same, first, last)
 
 
 @transaction.atomic(savepoint=False)
@@ -89,20 +83,16 @@ def repack(series: Collection[int], start: int = 0) -> None:
         _save(_by_block(points.order_by("pk").values_list(*columns)))
         newest = Block.objects.filter(series=one).order_by("-number").first()
         last = int(np.frombuffer(newest.packed, RECORD)["position"][-1]) if newest else None
-        _mark([one], start, last_position=last)
+        Series.objects.filter(pk=one).update(last_position=last)
+        _mark([one], start, last)
 
 
 def read_points(
     series: Collection[int], first: int = 0, last: int | None = None, *, outlined: bool = False
 ) -> dict[int, Points]:
     """Each series' points from position `first` to `last`, in branch order; see `outlines.py`."""
-    column = Coalesce("outline", "packed") if outlined else F("packed")
-    wanted = Q(number__gte=first // BLOCK_POSITIONS)
-    if last is not None:
-        wanted &= Q(number__lte=last // BLOCK_POSITIONS)
     parts: dict[int, list[bytes | memoryview]] = {one: [] for one in series}
-    blocks = Block.objects.filter(wanted, series__in=series).order_by("series", "number")
-    for one, packed in blocks.values_list("series", column):
+    for one, _, packed in _blocks(series, first, last, outlined=outlined):
         parts[one].append(packed)
     found = {}
     for one, packs in parts.items():
@@ -133,9 +123,22 @@ def read_with_lead(
     return found
 
 
-def _lock(series: Collection[int]) -> None:
-    rows = Series.objects.filter(pk__in=series).order_by("pk").select_for_update(no_key=True)
-    list(rows.values_list("pk"))
+def _blocks(
+    series: Collection[int], first: int, last: int | None, *, outlined: bool = False
+) -> list[tuple[int, int, bytes | memoryview]]:
+    return select(
+        f"SELECT series_id, number, {'COALESCE(outline, packed)' if outlined else 'packed'} "
+        f"FROM results_block WHERE series_id {among(series)} AND number BETWEEN %s AND %s "
+        "ORDER BY series_id, number",
+        first // BLOCK_POSITIONS,
+        (2**31 if last is None else last) // BLOCK_POSITIONS,
+    )
+
+
+def _lock(series: Collection[int]) -> dict[int, int | None]:
+    """Returns each one's last position."""
+    query = f"SELECT id, last_position FROM results_series WHERE id {among(series)} ORDER BY id"
+    return dict(select(query + " FOR NO KEY UPDATE" * connection.features.has_select_for_update))
 
 
 def _by_block(
@@ -151,23 +154,34 @@ def _by_block(
     }
 
 
-def _merge(old: Points, new: Points) -> Points:
-    if new["position"][0] > old["position"][-1]:  # as nearly always
-        return np.frombuffer(old.tobytes() + new.tobytes(), RECORD)
-    keys = [each["position"].astype(np.int64) << 32 | each["segment"] for each in (old, new)]
-    both = np.concatenate([old[~np.isin(*keys)], new])
-    return both[np.argsort(both["position"], kind="stable")]
+def _merged(fresh: Mapping[tuple[int, int], Points]) -> dict[tuple[int, int], Points]:
+    blocks, starts = dict(fresh), [number * BLOCK_POSITIONS for _, number in fresh]
+    for series, number, packed in _blocks({key[0] for key in fresh}, min(starts), max(starts)):
+        if (new := fresh.get((series, number))) is not None:
+            old = np.frombuffer(packed, RECORD)
+            keys = [
+                each["position"].astype(np.int64) << 32 | each["segment"] for each in (old, new)
+            ]
+            both = np.concatenate([old[~np.isin(*keys)], new])
+            blocks[series, number] = both[np.argsort(both["position"], kind="stable")]
+    return blocks
 
 
-def _save(blocks: Mapping[tuple[int, int], Points]) -> None:
+def _save(blocks: Mapping[tuple[int, int], Points], *, append: bool = False) -> None:
     rows = ((*key, points.tobytes(), None) for key, points in blocks.items())
-    insert_rows(Block, ("series", "number", "packed", "outline"), rows, identity=2)
+    kind = Block._meta.get_field("packed").db_type(connection)
+    joined = f"packed = CAST(results_block.packed || excluded.packed AS {kind}), outline = NULL"
+    columns = ("series", "number", "packed", "outline")
+    insert_rows(Block, columns, rows, identity=2, change=joined if append else "")
 
 
-def _mark(series: Collection[int], start: int, **more: object) -> None:
-    Series.objects.filter(pk__in=series).update(
-        unchecked_from=Least(Coalesce("unchecked_from", start), Value(start)),
-        revision=F("revision") + 1,
-        changed_at=timezone.now(),
-        **more,
-    )
+def _mark(series: Collection[int], first: int, last: int | None) -> None:
+    """Their alerts are due again from `first` on, and they reach at least to `last`."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE results_series SET revision = revision + 1, changed_at = %s, "
+            "unchecked_from = CASE WHEN unchecked_from < %s THEN unchecked_from ELSE %s END, "
+            "last_position = CASE WHEN last_position > %s THEN last_position ELSE %s END "
+            f"WHERE id {among(series)}",
+            [connection.ops.adapt_datetimefield_value(timezone.now()), first, first, last, last],
+        )

@@ -3,6 +3,7 @@ const UNITS = {
   s: [[1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]],
   B: [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]],
 };
+const MULTIPLES = [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"]];
 const SHAPES = ["circle", "rect", "triangle", "rectRot", "star", "crossRot"];
 const MARKS = {
   alert: { tone: "--bad", pointStyle: "triangle", rotation: 180 },
@@ -15,8 +16,8 @@ const day = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 10);
 function spell(value, unit) {
   const scales = UNITS[unit] ?? [[1, unit]];
   const [scale, name] = scales.find(([size]) => value >= size) ?? scales.at(-1);
-  const notation = value / scale >= 1e5 ? "compact" : "standard";
-  return value ? `${(value / scale).toLocaleString("en", { maximumSignificantDigits: 4, notation })} ${name}` : "0";
+  const [size, prefix] = MULTIPLES.find(([least]) => value / scale >= least * 10) ?? [1, ""];
+  return value ? `${Number((value / scale / size).toPrecision(4))}${prefix} ${name}` : "0";
 }
 
 function lineSets(line, index, xOf, alone) {
@@ -29,7 +30,7 @@ function lineSets(line, index, xOf, alone) {
   const radius = thinned ? 1.3 : data.length > 150 ? (imported.size ? 1.5 : 0) : data.length > 40 ? 2 : 3.5;
   const edge = (sign, fill) => ({
     data: data.map(({ x }, place) => ({ x, y: line.level[place] * (1 + sign * line.noise) })),
-    backgroundColor: `${tone}26`, borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, pointHitRadius: 0, fill, order: 2,
+    backgroundColor: `${tone}26`, borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, fill, order: 2,
   });
   const crosses = (part) => line.segment[part.p0DataIndex] !== line.segment[part.p1DataIndex];
   return [
@@ -99,6 +100,7 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
     options: {
       animation: false,
       parsing: false,
+      spanGaps: true,
       maintainAspectRatio: false,
       interaction: { mode: "telling" },
       scales: {
@@ -124,7 +126,7 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
           callbacks: {
             title: ([{ raw }]) => {
               const [sha, at, subject] = commits[raw.position] ?? [];
-              return sha ? [`${sha.slice(0, 7)} · ${day(at)}`, subject.slice(0, 50)] : "";
+              return sha ? [`${sha.slice(0, 7)} · ${day(at)}`, subject] : "";
             },
             label: ({ raw, dataset }) => raw.text ?? `${dataset.label}: ${spell(raw.y, unit)}`,
           },

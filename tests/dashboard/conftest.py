@@ -1,6 +1,8 @@
+import os
+
 import pytest
 from django.core.cache import cache
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
 
 from benchmarks.evidence import Evidence
@@ -11,7 +13,7 @@ from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.runs.models import Run, Worker
 from dashboard.uploads.storing import Origin, store_upload
-from tests.support import CPU, project_file, results_csv, synthetic_launches
+from tests.support import CPU, project_file, require, results_csv, synthetic_launches
 
 TWO_SUITES = """
 [subject]
@@ -28,7 +30,7 @@ class ScriptedWorker:
     """Speaks the real protocol, and reports synthetic samples."""
 
     def __init__(self, client, name="one", pool="default", testbed=CPU):
-        self.client, self.testbed = client, testbed
+        self.client, self.testbed, self.takes_forks = client, testbed, True
         self.token = Worker.issue_token(name, pool)
 
     def post(self, path, message):
@@ -37,10 +39,10 @@ class ScriptedWorker:
         return self.client.post(f"/worker/v1/{path}", body, "application/json", headers=headers)
 
     def hello(self):
-        return self.post("hello", Hello(testbed=self.testbed))
+        return self.post("hello", Hello(testbed=self.testbed, takes_forks=self.takes_forks))
 
     def claim(self):
-        answer = self.post("claim", Hello(testbed=self.testbed))
+        answer = self.post("claim", Hello(testbed=self.testbed, takes_forks=self.takes_forks))
         return Order.model_validate_json(answer.content) if answer.content else None
 
     def report(self, order, state="running", segment="one", **fields):
@@ -153,6 +155,12 @@ def member(django_user_model, db):
 @pytest.fixture(autouse=True)
 def _fresh_rate_limits():
     cache.clear()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _wanted_database():
+    if os.environ.get("PACELINE_TEST_DATABASE") == "postgresql":
+        require(connection.vendor == "postgresql", "PostgreSQL")
 
 
 @pytest.fixture

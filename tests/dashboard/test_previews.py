@@ -1,5 +1,6 @@
 import io
 import os
+import random
 import tarfile
 import time
 import zipfile
@@ -156,3 +157,30 @@ def test_a_docs_host_serves_previews_and_nothing_else(project, upload, client, s
         for page in (ROOT, "/admin/login/", "/projects/demo/")
     }
     assert list(there.values()) == [200, 404, 404]
+
+
+def tarred(files, mode):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as tar:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(text)
+            tar.addfile(entry, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def test_a_damaged_archive_is_stored_or_refused_and_never_an_error(project, upload):
+    files = {"index.html": "Hello " * 50, "a/融合.html": "x", "b" * 120: "y"}
+    draws, statuses = random.Random(0), set()
+    originals = [zipped(files), *(tarred(files, f"w:{kind}") for kind in ("", "gz", "bz2", "xz"))]
+    for _ in range(int(os.environ.get("FUZZ_CASES", 300))):
+        content = bytearray(draws.choice(originals))
+        for _ in range(draws.randint(1, 4)):
+            content[draws.randrange(min(len(content), 1600))] = draws.choice(
+                [0, 255, draws.randrange(256)]
+            )
+        statuses.add(
+            upload(
+                bytes(content[: draws.choice([None, None, draws.randrange(len(content))])])
+            ).status_code
+        )
+    assert statuses == {201, 400}

@@ -2,7 +2,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 
@@ -12,6 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support import ROOT, require, wait_for
+from tools.throwaway import Redis
 
 
 class Installation:
@@ -53,9 +53,19 @@ class Installation:
         return self.process.wait(120)
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """An empty database, as migrating one takes seconds. The demo's test starts from nothing."""
+    installation = Installation(tmp_path_factory.mktemp("migrated"))
+    assert installation.run("migrate").returncode == 0
+    return installation.folder / "home/paceline.sqlite3"
+
+
 @pytest.fixture
-def paceline(tmp_path):
+def paceline(tmp_path, migrated):
     installation = Installation(tmp_path)
+    (tmp_path / "home").mkdir()
+    shutil.copy(migrated, tmp_path / "home")
     yield installation
     if installation.process:
         installation.stop(signal.SIGKILL)
@@ -75,13 +85,7 @@ def page():
 
 
 @pytest.fixture
-def redis_url(tmp_path):
-    server = require(shutil.which("redis-server"), "Redis")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    log = tmp_path / "redis.log"
-    command = [server, "--port", str(port), "--bind", "127.0.0.1", "--save", "", "--logfile", log]
-    with subprocess.Popen(command, cwd=tmp_path) as redis:
-        wait_for(lambda: log.exists() and "Ready to accept" in log.read_text())
-        yield f"redis://127.0.0.1:{port}/0"
-        redis.kill()
+def redis_url():
+    require(Redis.is_installed(), "Redis")
+    with Redis() as redis:
+        yield redis.url

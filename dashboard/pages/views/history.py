@@ -4,10 +4,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
-from django.db.models import Q, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, QueryDict
+import pydantic_core
+from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
+from dashboard.bulk import among
 from dashboard.charts.choosing import MOST_LINES, Chart, group, natural_order
 from dashboard.charts.drawing import chart_data
 from dashboard.charts.lines import Line, read_lines
@@ -65,11 +67,14 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def data(request: HttpRequest, name: str) -> HttpResponse:
-    project = named_project(request, name)
-    series = project.series.filter(pk__in=_numbers(request.GET, "series")[:MOST_LINES])
-    lines = _lines(request.GET, project, list(series.select_related("testbed")), may_outline=True)
+    project, numbers = named_project(request, name), _numbers(request.GET, "series")[:MOST_LINES]
+    query = f"SELECT * FROM results_series WHERE project_id = %s AND id {among(numbers)}"
+    series = list(Series.objects.raw(query, [project.pk]))
+    if len({each.testbed_id for each in series}) > 1:  # only then do the labels name them
+        prefetch_related_objects(series, "testbed")
+    lines = _lines(request.GET, project, series, may_outline=True)
     content = chart_data(project, lines, relative=request.GET.get("y") == "relative")
-    return JsonResponse(content, json_dumps_params={"separators": (",", ":")})
+    return HttpResponse(pydantic_core.to_json(content), content_type="application/json")
 
 
 def commit(request: HttpRequest, name: str, sha: str) -> HttpResponse:

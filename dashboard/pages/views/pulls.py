@@ -1,6 +1,6 @@
 """The list of pull requests, and each one's page."""
 
-from django.db.models import Q
+from django.db.models import Prefetch, Q, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
@@ -55,12 +55,13 @@ def everything(request: HttpRequest, name: str) -> HttpResponse:
 def one(request: HttpRequest, name: str, key: str) -> HttpResponse:
     project = named_project(request, name)
     pull = get_object_or_404(project.pull_requests.select_related("standing", "preview"), key=key)
-    measuring = pull.runs.filter(kind=Run.Kind.PULL_REQUEST).select_related(
-        "configuration", "requested_by"
-    )
-    runs = list(measuring.order_by("-pk")[:_EARLIER_SHOWN])
+    newest_first = Run.objects.select_related("requested_by").order_by("-pk")
+    prefetch_related_objects([pull], Prefetch("runs", newest_first))  # for all that follows
+    runs = [run for run in pull.runs.all() if run.kind == Run.Kind.PULL_REQUEST]
     for run in runs:
         run.project = project
+        if run.configuration_id == project.configuration_id:
+            run.configuration = project.configuration
     present, view = [] if pull.hold else present_runs(pull, runs), view_pull(pull)
     views = {each.url: each for each in view.runs}
     return show(
@@ -74,7 +75,7 @@ def one(request: HttpRequest, name: str, key: str) -> HttpResponse:
         timeline=pull.timeline.order_by("-at", "-pk")[:_TIMELINE_SHOWN],
         refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
         sections=[describe_run(run, views.get(run.get_absolute_url())) for run in present],
-        earlier=[run for run in runs if run not in present],
+        earlier=[run for run in runs if run not in present][:_EARLIER_SHOWN],
         uploads=project.uploads.filter(pull_key=key).order_by("-created_at")[:_EARLIER_SHOWN],
         bisections=pull.bisections.all(),
     )

@@ -61,7 +61,6 @@ class Migration(migrations.Migration):
         ("runs", "0003_history"),
     ]
     operations = [
-        migrations.RunPython(pack_points),
-        migrations.RunPython(describe_runs),
-        migrations.RunPython(make_viewers),
+        migrations.RunPython(each, migrations.RunPython.noop)
+        for each in (pack_points, describe_runs, make_viewers)
     ]
