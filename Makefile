@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench-web
+.PHONY: setup demo test lint bench-web drill
 
 setup: .venv/installed
 
@@ -25,3 +25,6 @@ lint: setup
 
 bench-web: setup
 	$(BIN)/python -m tools.bench_web $(ARGS)
+
+drill: setup
+	@$(BIN)/python -m tools.drill $(ARGS)

@@ -18,10 +18,10 @@ from dashboard.github.models import Link
 from dashboard.github.refresh import refresh
 from dashboard.github.repository import Repo
 from dashboard.projects.models import Project, Refresh, Tally
+from dashboard.runs.leases import lease_time
 
 log = logging.getLogger(__name__)
-_AFTER_A_CRASH = timedelta(minutes=2)
-_FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=15), timedelta(minutes=15)
+_LONGEST_RETRY = timedelta(minutes=15)
 _MOST_IN_ONE_GO = 50
 
 Refresher = Callable[[str], timedelta | None]
@@ -40,15 +40,16 @@ def refresh_due(project: Project) -> None:
 
 
 def _refresh(project: Project, item: Refresh) -> None:
-    row, taken = Refresh.objects.filter(pk=item.pk), timezone.now() + _AFTER_A_CRASH
+    after_a_crash, first_retry = 2 * lease_time(), lease_time() / 4
+    row, taken = Refresh.objects.filter(pk=item.pk), timezone.now() + after_a_crash
     row.update(due_at=taken)
     failures, error = item.failures + 1, ""
-    later: timedelta | None = min(_FIRST_RETRY * 2 ** min(item.failures, 10), _LONGEST_RETRY)
+    later: timedelta | None = min(first_retry * 2 ** min(item.failures, 10), _LONGEST_RETRY)
     try:
         with _refresher(project) as run:
             later, failures = run(item.key), 0
     except RateLimited as limit:
-        later, error = max(limit.until - timezone.now(), later or _FIRST_RETRY), str(limit)
+        later, error = max(limit.until - timezone.now(), later or first_retry), str(limit)
         Tally.add(Tally.Name.FORGE, project.pk, type(limit).__name__)
     except (GitHubError, GitError) as problem:
         error = str(problem)

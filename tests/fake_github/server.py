@@ -1,5 +1,6 @@
 """A stateful GitHub on loopback. Every reply and accepted request is checked against its schema."""
 
+import contextlib
 import functools
 import json
 import re
@@ -43,7 +44,7 @@ class FakeGitHub:
         }
         self.requests, self.violations, self._tricks = [], [], []
         self.on_merge = lambda pull: None
-        self._lock = threading.RLock()
+        self.lock = threading.Condition()
         self._servers = [self._listen(self._answer), self._listen(self._serve_storage)]
         self.site, self.storage_url = (f"http://127.0.0.1:{s.server_port}" for s in self._servers)
         self.url = self.site + PREFIX
@@ -80,7 +81,7 @@ class FakeGitHub:
             def handle_any(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 try:
-                    with github._lock:
+                    with github.lock:
                         reply = answer(self.command, self.path, self.headers, body)
                 except Exception:
                     github.violations.append(
@@ -91,8 +92,9 @@ class FakeGitHub:
                     self.send_response(reply[0])
                     for name, value in (reply[1] | {"Content-Length": len(reply[2])}).items():
                         self.send_header(name, value)
-                    self.end_headers()
-                    self.wfile.write(reply[2])
+                    with contextlib.suppress(ConnectionError):  # the caller was killed
+                        self.end_headers()
+                        self.wfile.write(reply[2])
 
             do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = handle_any
 

@@ -45,6 +45,7 @@ class World:
         self.pulls, self.check_runs, self.statuses = {}, [], []
         self.workflow_runs, self.artifacts, self.signed = [], [], {}
         self.outbox = []  # webhooks not yet delivered: (delivery, kind, payload)
+        self.posted = []  # every comment, even if deleted since: (number, login, first text)
         self.ids = itertools.count(1000)
 
     def emit(self, kind, action, sender, **fields):
@@ -100,6 +101,7 @@ class World:
         comment["issue_url"] = f"https://github.invalid/issues/{pull.number}"
         comment["html_url"] = f"https://github.invalid/pull/{pull.number}#{comment['id']}"
         pull.comments.append(comment)
+        self.posted.append((pull.number, by, body))
         pull.updated_at = now()
         self.emit(
             "issue_comment",

@@ -1,0 +1,1 @@
+"""The fault drill: pull-request events through real processes, while things break."""

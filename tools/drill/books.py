@@ -1,0 +1,92 @@
+"""Sets the server's database up, and reads it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import connection
+
+from benchmarks.config.reading import parse_project
+from dashboard.commands.database import migrate
+from dashboard.github.connecting import connect
+from dashboard.github.models import Connection
+from dashboard.projects.applying import apply_project
+from dashboard.results.models import StoredLaunch
+from dashboard.runs.models import UNFINISHED, Job, Run, Worker
+from tests.fake_github.world import APP_ID
+from tools.drill import workload
+from tools.drill.forge import Forge
+
+# The limits are wide, as the machine is overloaded on purpose.
+_PROJECT = """
+name = "drill"
+repository = "{repository}"
+poll_seconds = {poll_seconds}
+budget_minutes = 0.25
+calibration_days = 0
+threshold_percent = 60
+margin_percent = 100
+memory_threshold_percent = 100
+suites.sleep.file = "workload.py"
+pools.default = {{ device = "cpu", mounts = ["{mount}"] }}
+gate = {{ mode = "required", inconclusive = "fail" }}
+automerge.required_checks = ["build", "lint", "test", "docs"]
+
+[github]
+repository = "acme/ember"
+api_url = "{api_url}"
+comment = "always"
+check = true
+remove_label = true
+merge = true
+"""
+
+
+@dataclass(frozen=True)
+class JobEntry:
+    state: str
+    activity: str
+    head: str
+    verdict: str
+    results: int
+
+
+@dataclass(frozen=True)
+class Books:
+    unfinished_runs: list[int]
+    jobs: dict[int, JobEntry]
+    tickets: list[int]  # of every stored side of every launch
+
+
+def set_up(forge: Forge, mount: Path, poll_seconds: float, workers: int) -> dict[str, str]:
+    """Returns the workers' tokens."""
+    migrate()
+    github = forge.github
+    secrets = {"private_key": github.private_key, "webhook_secret": github.secret}
+    connect(Connection(api_url=github.url, app_id=APP_ID, **secrets))
+    text = _PROJECT.format(
+        repository=forge.world.repo.path, poll_seconds=poll_seconds, mount=mount, api_url=github.url
+    )
+    apply_project(parse_project(text, lambda _: Path(workload.__file__).read_text()))
+    names = [f"worker{number + 1}" for number in range(workers)]
+    return {name: Worker.issue_token(name, "default") for name in names}
+
+
+def read() -> Books:
+    connection.close()  # the database may have restarted
+    unfinished = list(Run.objects.filter(state__in=UNFINISHED).values_list("pk", flat=True))
+    jobs = {
+        job.pk: JobEntry(
+            job.state,
+            job.activity,
+            job.run.head,
+            job.run.verdict,
+            len(job.results.all()),
+        )
+        for job in Job.objects.select_related("run").prefetch_related("results")
+    }
+    tickets = [
+        round((side["losses"][0] - 1) / workload.TICKET_UNIT)
+        for samples in StoredLaunch.objects.values_list("samples", flat=True)
+        for side in samples["sides"].values()
+    ]
+    return Books(unfinished, jobs, tickets)
