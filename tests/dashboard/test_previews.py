@@ -16,6 +16,7 @@ from dashboard.previews.store import expire
 from dashboard.projects.models import ApiToken, Refresh
 from tests.support import zipped
 
+DAMAGED_ARCHIVES = 300
 ROOT = "/docs/git/demo/pr/7/"
 PAGES = {"index.html": "<script>1</script>", "api/index.html": "API", "a b.css": "p {}"}
 
@@ -159,7 +160,7 @@ def test_a_docs_host_serves_previews_and_nothing_else(project, upload, client, s
     assert list(there.values()) == [200, 404, 404]
 
 
-def tarred(files, mode):
+def packed(files, mode):
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as tar:
         for name, text in files.items():
             entry = tarfile.TarInfo(name)
@@ -171,8 +172,8 @@ def tarred(files, mode):
 def test_a_damaged_archive_is_stored_or_refused_and_never_an_error(project, upload):
     files = {"index.html": "Hello " * 50, "a/融合.html": "x", "b" * 120: "y"}
     draws, statuses = random.Random(0), set()
-    originals = [zipped(files), *(tarred(files, f"w:{kind}") for kind in ("", "gz", "bz2", "xz"))]
-    for _ in range(int(os.environ.get("FUZZ_CASES", 300))):
+    originals = [zipped(files), *(packed(files, f"w:{kind}") for kind in ("", "gz", "bz2", "xz"))]
+    for _ in range(DAMAGED_ARCHIVES):
         content = bytearray(draws.choice(originals))
         for _ in range(draws.randint(1, 4)):
             content[draws.randrange(min(len(content), 1600))] = draws.choice(
@@ -180,7 +181,7 @@ def test_a_damaged_archive_is_stored_or_refused_and_never_an_error(project, uplo
             )
         statuses.add(
             upload(
-                bytes(content[: draws.choice([None, None, draws.randrange(len(content))])])
+                project, bytes(content[: draws.choice([None, None, draws.randrange(len(content))])])
             ).status_code
         )
     assert statuses == {201, 400}
