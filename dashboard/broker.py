@@ -22,6 +22,8 @@ _pending: set[str] = set()
 
 app = Celery("dashboard", set_as_current=False)
 app.conf.update(celery_settings(), task_default_queue=SERVER_QUEUE)
+# On Redis, a thread pool that reaches its prefetch limit stalls until the event loop's next timer.
+app.conf.worker_prefetch_multiplier = 0
 
 
 def wake(pool: str) -> None:

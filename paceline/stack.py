@@ -91,7 +91,9 @@ class Stack:
             _rotate(self._log(name))
             if (status := tree.wait(0)) is not None:
                 now = time.monotonic()
-                self._deaths = [*(when for when in self._deaths if now - when < 60), now]
+                self._deaths = [when for when in self._deaths if now - when < 60]
+                # A job can get its worker killed at every try, and must not end the server too.
+                self._deaths += [now] * (status != -signal.SIGKILL)
                 problem = f"the {name} {describe_exit(status)}; see {self._log(name)}"
                 if len(self._deaths) > _RESTARTS:
                     raise StackFailed(problem)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from celery import signals
+from celery import beat, signals
 from django.conf import settings
 
 import dashboard.tasks  # noqa: F401  It registers the tasks and their schedule.
@@ -15,9 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Threads, so that one slow remote delays neither the others nor the sweep.
-    options = ["--pool=threads", "--concurrency=4", f"--queues={SERVER_QUEUE}", "--beat"]
-    options += [f"--schedule={settings.PACELINE_HOME / 'beat'}", "--hostname=scheduler@%h"]
+    options = ["--pool=threads", "--concurrency=4", f"--queues={SERVER_QUEUE}"]
+    options += ["--hostname=scheduler@%h"]
     options += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     signals.setup_logging.connect(lambda **_: None, weak=False)  # the settings have done it
+    # `--beat` would start a process, which outlives a killed scheduler and doubles the next one's.
+    schedule = str(settings.PACELINE_HOME / "beat")
+    beat.EmbeddedService(app, thread=True, schedule_filename=schedule).start()
     app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
     return 0

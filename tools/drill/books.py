@@ -7,6 +7,7 @@ from django.db import connection
 
 from benchmarks.config.reading import parse_project
 from dashboard.commands.database import migrate
+from dashboard.forges.polling import poll
 from dashboard.github.connecting import connect
 from dashboard.github.models import Connection
 from dashboard.projects.applying import apply_project
@@ -66,7 +67,8 @@ def set_up(forge: Forge, mount: Path, poll_seconds: float, workers: int) -> dict
     text = _PROJECT.format(
         repository=forge.world.repo.path, poll_seconds=poll_seconds, mount=mount, api_url=github.url
     )
-    apply_project(parse_project(text, lambda _: Path(workload.__file__).read_text()))
+    file = parse_project(text, lambda _: Path(workload.__file__).read_text())
+    poll(apply_project(file)[0])  # commands from before the first poll are not obeyed
     names = [f"worker{number + 1}" for number in range(workers)]
     return {name: Worker.issue_token(name, "default") for name in names}
 

@@ -1,6 +1,7 @@
 """One drill: events, faults of the machines and faults of the forge run side by side."""
 
 import contextlib
+import itertools
 import random
 import sys
 import threading
@@ -45,6 +46,7 @@ class Drill:
         self._forge = Forge(site.folder / "remote", self._address, seed)
         self._people, self._witness = People(self._forge, seed), Witness(self._address, site)
         self._faults = Faults(site, self._people, self._witness, self._draws)
+        self._looks = itertools.count()
         self._struck: list[str] = []
         self._failures: list[str] = []
 
@@ -122,7 +124,10 @@ class Drill:
 
     def _is_settled(self) -> bool:
         time.sleep(1)
-        return not list(self._audit().outstanding())
+        owed = list(self._audit().outstanding())
+        if owed and next(self._looks) % 15 == 0:
+            self._say(f"{len(owed)} things are owed, such as: {owed[-1]}")
+        return not owed
 
     def _count(self, audit: Audit) -> dict[str, int]:
         findings = {

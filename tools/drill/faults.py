@@ -88,7 +88,9 @@ class Faults:
             wait_until("the last report is in the spool", lambda: self._is_spooled(ticket))
             time.sleep(max(0, back_at - time.monotonic()))
             measured = self.witness.of(ticket.trait)
-        self._await_line(ticket.worker, f"job {ticket.job}: its report was delivered from the spool")
+        self._await_line(
+            ticket.worker, f"job {ticket.job}: its report was delivered from the spool"
+        )
         stored = books.read()
         if not {each.number for each in measured if each.finished} <= set(stored.tickets):
             raise DrillFailed(f"job {ticket.job}: launches from the spool are missing")
@@ -96,13 +98,9 @@ class Faults:
             raise DrillFailed(f"job {ticket.job} is measured again after the server's return")
 
     def open_deadly_pull(self) -> None:
+        """Its later tries fall among the other faults. The audit sees to its end."""
         self.people.open_bystander(DEADLY)
-        wait_until(
-            "the deadly job has been given up",
-            lambda: (tries := self.witness.of(DEADLY))
-            and books.read().jobs[tries[-1].job].state == "failed",
-            seconds=180,
-        )
+        wait_until("the deadly job has killed a worker", lambda: self.witness.of(DEADLY))
 
     @contextlib.contextmanager
     def _job_under_way(self) -> Iterator[tuple[Ticket, threading.Event]]:

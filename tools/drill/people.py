@@ -95,4 +95,6 @@ class People:
             if kind == "abandoned" and name == "test":
                 yield world.change(pull, "closed", state="closed")
                 return
-            yield world.job(pull.head, name, "failure" if (kind, name) == ("red", "test") else "success")
+            yield world.job(
+                pull.head, name, "failure" if (kind, name) == ("red", "test") else "success"
+            )

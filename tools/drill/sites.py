@@ -62,12 +62,15 @@ class Site:
         return wait_until(f"{name} runs", lambda: self._find(name))
 
     def kill(self, name: str) -> None:
-        """SIGKILL, for its main process alone."""
+        """SIGKILL, for its main process alone. gunicorn's workers would go on serving."""
         process = self.process(name)
+        serving = process.children() if name == "web" else []
         if name in self.workers:
             self.note_blow(name)
         self._killed.add(process.pid)
-        process.kill()
+        for each in (process, *serving):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.kill()
 
     def note_blow(self, worker: str) -> None:
         self.blows.append((worker, self.latest_job(worker), time.time()))
@@ -84,9 +87,10 @@ class Site:
 
     def answers(self) -> bool:
         try:
-            return httpx.get(f"{self.url}/api/v1/", trust_env=False).status_code < 500
+            httpx.get(f"{self.url}/healthz", trust_env=False)
         except httpx.TransportError:
             return False
+        return True
 
     def log(self, name: str) -> str:
         path = self._log_file(name)
