@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SIDE_BY_SIDE := --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 .PHONY: setup demo test lint bench-web drill
 
@@ -15,7 +16,12 @@ demo: setup
 	@PACELINE_HOME="$${PACELINE_HOME:-$(CURDIR)/.paceline}" exec $(BIN)/paceline demo $(ARGS)
 
 test: setup
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest $(SIDE_BY_SIDE)
+	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest $(SIDE_BY_SIDE) tests/dashboard
+endif
 
 lint: setup
 	$(BIN)/ruff check

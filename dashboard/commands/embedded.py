@@ -3,10 +3,9 @@
 import secrets
 
 from django.contrib.auth.models import User
-from django.db import transaction
 
 from benchmarks.messages import ANY_POOL
-from dashboard.runs.models import Job, State, Worker
+from dashboard.runs.models import Worker
 
 ADMIN = "admin"
 _WORKER = "embedded"
@@ -24,10 +23,6 @@ def create_admin(*, replace_password: bool) -> str | None:
     return password
 
 
-@transaction.atomic
 def enrol_worker() -> str:
-    """Its token. The worker died with the last stack, so its jobs need not wait for a lapse."""
-    Job.objects.filter(worker__name=_WORKER, state=State.RUNNING).update(
-        state=State.QUEUED, lease="", activity=""
-    )
+    """Its token. It reports from its spool what it held when the last stack ended."""
     return Worker.issue_token(_WORKER, ANY_POOL)

@@ -169,7 +169,8 @@ def packed(files, mode):
     return buffer.getvalue()
 
 
-def test_a_damaged_archive_is_stored_or_refused_and_never_an_error(project, upload):
+def test_a_damaged_archive_is_stored_or_refused_and_never_an_error(project, upload, settings):
+    settings.PACELINE_UPLOADS_PER_MINUTE = DAMAGED_ARCHIVES
     files = {"index.html": "Hello " * 50, "a/融合.html": "x", "b" * 120: "y"}
     draws, statuses = random.Random(0), set()
     originals = [zipped(files), *(packed(files, f"w:{kind}") for kind in ("", "gz", "bz2", "xz"))]

@@ -20,6 +20,7 @@ class Installation:
     def __init__(self, folder):
         self.folder, self.process = folder, None
         self.env = os.environ | {"PACELINE_HOME": str(folder / "home")}
+        self.env["PACELINE_UNSANDBOXED_FORKS"] = "1"  # for machines without bubblewrap
         self.env.pop("DJANGO_SETTINGS_MODULE", None)
         self.command = [sys.executable, str(ROOT / "manage.py")]
 

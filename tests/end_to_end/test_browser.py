@@ -21,7 +21,7 @@ file = "square.py"
 cases = [{size = 256}]
 """
 DRAWN = """Chart.getChart(document.querySelector("canvas")).data.datasets
-    .map(set => set.data.map(point => point.y))"""
+    .filter(set => set.label).map(set => set.data.map(point => point.y))"""
 
 
 def test_a_slow_pull_request_reaches_the_page_and_the_chart(paceline, repo, page, tmp_path):
@@ -41,20 +41,21 @@ def test_a_slow_pull_request_reaches_the_page_and_the_chart(paceline, repo, page
     page.get_by_role("link", name="Square it four times").click()
     page.get_by_role("heading", name="Slower in 1 of 1 case", exact=True).wait_for()
 
+    page.locator("figure[data-drawn][data-proposed]").wait_for()
     (main,), (proposed,) = page.evaluate(DRAWN)
     assert proposed > main > 0
     page.get_by_text("Speed stats:").click()
     assert "❌ ember square time:" in page.locator("#stats pre").inner_text()
 
-    page.get_by_role("link", name="History", exact=True).click()
-    page.wait_for_function("window.Chart?.getChart(document.querySelector('canvas'))")
+    page.get_by_role("link", name="Charts", exact=True).click()
+    page.locator("[data-steered] figure[data-drawn]").wait_for()
     assert page.evaluate(DRAWN) == [[main]]
 
     page.go_back()
     page.get_by_role("link", name="Sign in").click()
     page.get_by_label("Username").fill("admin")
     page.get_by_label("Password").fill(paceline.password)
-    page.get_by_role("button", name="Log in").click()
+    page.get_by_role("button", name="Sign in").click()
     page.get_by_role("button", name="Rerun").click()
     page.get_by_role("status").filter(has_text="is queued").wait_for()
     assert problems == []

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 
@@ -6,7 +7,7 @@ import pytest
 from paceline import stack
 from tests.support import STAND_IN_SUITE, is_alive, stand_in, wait_for, write_files
 
-SLOW_PULL = "/projects/ember/pulls/1/"
+PULLS, SLOW_PULL = "/projects/ember/pulls/", "/projects/ember/pulls/1/"
 CONFIG = (
     'name = "own"\nrepository = "remote"\nbudget_minutes = 0.01\n[suites.own]\nfile = "own.py"\n'
 )
@@ -22,20 +23,24 @@ def apply(paceline, repo, tmp_path):
     return run
 
 
+def run_numbers(paceline):
+    return [run["id"] for run in paceline.get("/api/v1/projects/ember/runs").json()["items"]]
+
+
 def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
     paceline.start("demo")
-    assert paceline.get("/").text.count("/pulls/") == 3
+    assert len(set(re.findall(r"/ember/pulls/\d+/", paceline.get(PULLS).text))) == 3
     assert "already runs" in paceline.run("demo").stderr
     wait_for(lambda: "1 launch" in paceline.get(SLOW_PULL).text, 600, pause=1)
-    assert "waiting</span><small>for the speed verdict" in paceline.get("/").text
+    assert "waiting</span><small>for the speed verdict" in paceline.get(PULLS).text
     assert "with momentum" in paceline.get("/docs/git/ember/pr/3/optim.html").text
-    processes = paceline.descendants()
+    runs, processes = run_numbers(paceline), paceline.descendants()
     assert paceline.stop() == 0
     assert not any(map(is_alive, processes))
 
     paceline.start("demo")
     assert " launch" in paceline.get(SLOW_PULL).text
-    assert paceline.get("/runs/9/").status_code == 404
+    assert run_numbers(paceline) == runs
     wait_for(lambda: "running on embedded" in paceline.get(SLOW_PULL).text)
     processes = paceline.descendants()
     paceline.stop(signal.SIGKILL)
