@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SIDE_BY_SIDE := --numprocesses=auto --maxprocesses=4 --dist=worksteal
+SIDE_BY_SIDE := --numprocesses=3 --dist=worksteal
 
 .PHONY: setup demo test lint bench-web drill
 
@@ -14,6 +14,9 @@ setup: .venv/installed
 
 demo: setup
 	@PACELINE_HOME="$${PACELINE_HOME:-$(CURDIR)/.paceline}" exec $(BIN)/paceline demo $(ARGS)
+
+# The tests start hundreds of processes, which should not each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 test: setup
 ifdef ARGS

@@ -12,7 +12,7 @@ _AT_ONCE = 2000
 Table = type[models.Model]
 
 
-def select(query: str, *parameters: object) -> list[Any]:
+def select(query: str, *parameters: int) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(query, parameters)
         return list(cursor.fetchall())

@@ -1,4 +1,4 @@
-"""Settings come from the environment; docs/operating.md lists them. None is required."""
+"""Settings come from the environment; docs/settings.md lists them. None is required."""
 
 import os
 import re

@@ -49,7 +49,6 @@ class Subject(Framework):
     import_path: Annotated[Line, AfterValidator(inside_the_tree)] = "."
     fetch: Shell | None = None
     build: Shell | None = None
-    fetch: Shell | None = None
     build_timeout_minutes: Minutes = 180
     build_wait_minutes: Minutes = 180
 

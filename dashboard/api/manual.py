@@ -71,7 +71,7 @@ def _type(schema: Json) -> Json:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         return {"text": name, "shape": name}
-    if choices := [_type(each) for each in schema.get("anyOf", schema.get("allOf", []))]:
+    if choices := [_type(each) for each in schema.get("anyOf") or schema.get("allOf") or []]:
         return {"text": " or ".join(each["text"] for each in choices), "shape": choices[0]["shape"]}
     if "items" in schema:
         return (inner := _type(schema["items"])) | {"text": f"list of {inner['text']}"}

@@ -93,7 +93,9 @@ def _against(line: Line, reference: Line) -> Line:
     if np.array_equal(*places):
         ours = ours.view(np.uint8).copy().view(ours.dtype)  # far quicker than record by record
     else:
-        _, own, other = np.intersect1d(*places, assume_unique=True, return_indices=True)
+        _, own, other = np.intersect1d(
+            places[0], places[1], assume_unique=True, return_indices=True
+        )
         in_order = np.argsort(own, kind="stable")
         ours, theirs = ours.take(own[in_order]), theirs.take(other[in_order])
     with np.errstate(over="ignore", under="ignore", divide="ignore"):

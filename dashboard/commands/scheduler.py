@@ -21,6 +21,6 @@ def run(args: argparse.Namespace) -> int:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # the settings have done it
     # `--beat` would start a process, which outlives a killed scheduler and doubles the next one's.
     schedule = str(settings.PACELINE_HOME / "beat")
-    beat.EmbeddedService(app, thread=True, schedule_filename=schedule).start()
+    beat.EmbeddedService(app, thread=True, schedule_filename=schedule).start()  # type: ignore[union-attr]
     app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
     return 0

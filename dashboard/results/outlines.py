@@ -20,7 +20,7 @@ def outline(points: Points) -> Points:
     ends = np.append(starts[1:], len(points)) - 1
     changes = np.flatnonzero(np.diff(points["segment"]))
     ranked = by_value[np.concatenate([starts, (starts + ends) // 2, ends])]
-    return points[np.unique(np.concatenate([[0], ranked, changes, changes + 1]))]
+    return points.take(np.unique(np.concatenate([[0], ranked, changes, changes + 1])))
 
 
 def outline_blocks(series: Collection[int], first: int) -> None:

@@ -68,14 +68,12 @@ def align_runs(pull: PullRequest, *, strict: bool = False) -> None:
         PullRequest.Hold.DORMANT,
         PullRequest.Hold.UNRELATED,
     )
-    if docs.command and may_run and _lacks(docs_run(pull)):
-        pool = docs.pool or next(iter(pools))
-        scheduling.queue_run(
-            project, pool, kind=Run.Kind.DOCS, priority=Run.Priority.DOCS, **target
-        )
-    present = {run.pool: run for run in present_runs(pull)}
     usual, urgent = Run.Priority.PULL_REQUEST, Run.Priority.AUTOMERGE
     priority = urgent if has_label(pull.labels, project.config.automerge.label) else usual
+    if docs.command and may_run and _lacks(docs_run(pull)):
+        pool, first = docs.pool or next(iter(pools)), min(priority, Run.Priority.DOCS)
+        scheduling.queue_run(project, pool, kind=Run.Kind.DOCS, priority=first, **target)
+    present = {run.pool: run for run in present_runs(pull)}
     for outdated in measuring.filter(priority__in=[usual, urgent]).exclude(priority=priority):
         scheduling.set_priority(outdated.pk, priority)
     for pool in [] if pull.hold else project.config.measuring_pools:

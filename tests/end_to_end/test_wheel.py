@@ -17,7 +17,7 @@ def test_the_wheel_serves_pages_outside_the_checkout_without_torch(paceline, tmp
 
     assert "`worker` extra" in paceline.run("demo").stderr
     paceline.start("serve")
-    assert "There is no project yet" in paceline.get("/").text
+    assert "There is no public project" in paceline.get("/").text
     for path in ("paceline.css", "admin/css/base.css", "vendor/chart.js/LICENSE.md"):
         assert paceline.get(f"/static/{path}").status_code == 200
     assert (site / "paceline/demo/sample/project.toml").exists()

@@ -93,8 +93,8 @@ class Forge:
                     (fate,) = self._draws.choices(list(_FATES), list(_FATES.values()))
                     self.webhooks[fate] += 1
                     later = self._draws.uniform(1, 8)
-                    delays = {"prompt": [0], "doubled": [0, later], "late": [later]}.get(fate, [])
-                    for delay in delays:
+                    delays = {"prompt": [0.0], "doubled": [0.0, later], "late": [later]}
+                    for delay in delays.get(fate, []):
                         heapq.heappush(due, (time.monotonic() + delay, delivery, kind, payload))
                 while due and due[0][0] <= time.monotonic():
                     with contextlib.suppress(httpx.TransportError):  # GitHub tries only once

@@ -1,5 +1,6 @@
 """The charts, their data, and the commit behind a point."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 
@@ -17,6 +18,7 @@ from dashboard.forges.revisions import UnknownRevision, find_revision
 from dashboard.pages.access import named_project, show
 from dashboard.pages.paging import page_of, whole_number
 from dashboard.projects.models import Project
+from dashboard.results.history import NO_POINTS
 from dashboard.results.models import Series
 from dashboard.runs.models import Testbed
 
@@ -36,16 +38,10 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
     if metric not in [*metrics, *Series.Metric.values]:
         raise Http404
     offered = charted.filter(metric=metric, case__icontains=query.get("q", "").strip())
-    found = list(
-        _chosen(offered, query).select_related("testbed").order_by("case", "pk")[: _MOST_SERIES + 1]
-    )
-    relative = query.get("y") == "relative"
-    if relative:  # it needs both frameworks, whichever are ticked
-        found = list(
-            _chosen(offered, query, ["case", "testbed"]).select_related("testbed")[
-                : _MOST_SERIES + 1
-            ]
-        )
+    # Relative speed needs both frameworks, whichever are ticked.
+    keys = ["case", "testbed"] + ["framework"] * (query.get("y") != "relative")
+    chosen = _chosen(offered, query, keys).select_related("testbed").order_by("case", "pk")
+    found = list(chosen[: _MOST_SERIES + 1])
     grouped = group(found[:_MOST_SERIES], overlay=bool(query.get("overlay")))
     context: dict[str, Any] = {"page": page_of(request, grouped, _CHARTS_A_PAGE)}
     if query.get("view") == "table" and grouped:
@@ -106,11 +102,7 @@ def _numbers(query: QueryDict, key: str) -> list[int]:
     return [number for text in query.getlist(key) if (number := whole_number(text))]
 
 
-def _chosen(
-    series: QuerySet[Series],
-    query: QueryDict,
-    keys: tuple[str, ...] | list[str] = ("case", "testbed", "framework"),
-) -> QuerySet[Series]:
+def _chosen(series: QuerySet[Series], query: QueryDict, keys: Sequence[str]) -> QuerySet[Series]:
     wanted = Q()
     for key in keys:
         if values := _numbers(query, key) if key == "testbed" else query.getlist(key):
@@ -149,7 +141,9 @@ def _lines(
 def _table(request: HttpRequest, project: Project, chart: Chart) -> dict[str, Any]:
     """Newest first, and not thinned."""
     lines = _lines(request.GET, project, list(chart.series))
-    positions = np.unique(np.concatenate([line.points["position"] for line in lines] or [[]]))
+    positions = np.unique(
+        np.concatenate([NO_POINTS["position"], *(line.points["position"] for line in lines)])
+    )
     page = page_of(request, range(len(positions) - 1, -1, -1), _ROWS_A_PAGE)
     shown = positions[page.rows].tolist()
     values = [

@@ -68,8 +68,8 @@ def test_only_a_case_that_takes_more_time_is_explained():
 @pytest.mark.parametrize(
     ("others", "said"),
     [
-        ([outcome(4), outcome(16, doubt=0.05)], "a cost per step, not per sample"),
-        ([outcome(4, 0.08), outcome(16, 0.32)], "a cost per sample, not per step"),
+        ([outcome(4), outcome(16, doubt=0.05)], "fits a cost per step better"),
+        ([outcome(4, 0.08), outcome(16, 0.32)], "fits a cost per sample better"),
         ([outcome(16, 0.1)], "neither"),
         ([outcome(2, 0.03, doubt=0.03)], "too noisy to tell"),
         ([outcome(4, size=224), outcome(4, suite="other")], "One batch size cannot tell"),
