@@ -2,20 +2,36 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, TypeVar
 
 from django.db import connection, models
 from psycopg2.extras import execute_values
 
 _AT_ONCE = 2000
 Table = type[models.Model]
+_Row = TypeVar("_Row", bound=models.Model)
 
 
-def select(query: str, *parameters: int) -> list[Any]:
+def select(query: str, *parameters: int | str) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(query, parameters)
         return list(cursor.fetchall())
+
+
+def find(model: type[_Row], condition: str, *parameters: int | str) -> list[_Row]:
+    query = f"SELECT * FROM {model._meta.db_table} WHERE {condition}"
+    return list(model._default_manager.raw(query, parameters))
+
+
+def locking() -> str:
+    """A query's last words. SQLite has one writer at a time anyway."""
+    return " FOR NO KEY UPDATE" * connection.features.has_select_for_update
+
+
+def one_of(texts: Collection[str]) -> str:
+    """They follow as parameters."""
+    return f"IN ({','.join(['%s'] * len(texts)) or 'NULL'})"
 
 
 def among(numbers: Iterable[int]) -> str:

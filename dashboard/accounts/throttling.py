@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from http import HTTPStatus
 
+from django.conf import settings
 from django.core.cache import cache
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -15,6 +16,12 @@ _SECONDS = 5 * 60
 _FAILURES_A_NAME, _FAILURES_AN_ADDRESS = 10, 100
 
 
+def _address(request: HttpRequest) -> str:
+    """Behind a proxy, all share its address. Only the last hop that it names is its own word."""
+    forwarded = request.headers.get("X-Forwarded-For") if settings.SECURE_PROXY_SSL_HEADER else None
+    return str(forwarded or request.META.get("REMOTE_ADDR")).rpartition(",")[2].strip()
+
+
 def limit_logins(
     respond: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
@@ -24,7 +31,7 @@ def limit_logins(
         name = unicodedata.normalize("NFKC", request.POST.get("username", "").strip()).casefold()
         limits = {
             f"login-name-{digest(name)}": _FAILURES_A_NAME,
-            f"login-address-{digest(request.META.get('REMOTE_ADDR'))}": _FAILURES_AN_ADDRESS,
+            f"login-address-{digest(_address(request))}": _FAILURES_AN_ADDRESS,
         }
         if any(cache.get(key, 0) >= most for key, most in limits.items()):
             answer = render(request, "429.html", status=HTTPStatus.TOO_MANY_REQUESTS)

@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
+from dashboard.bulk import find
 from dashboard.projects.audit import Actor
 from dashboard.projects.models import ApiToken, Project, hash_token
 from dashboard.projects.roles import projects_of, role_of
@@ -25,8 +26,11 @@ class Token(HttpBearer):
         raise HttpError(HTTPStatus.UNAUTHORIZED, "the token is unknown, or was revoked")
 
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
-        tokens = ApiToken.objects.select_related("project__configuration")
-        return next(iter(tokens.filter(token_hash=hash_token(token.strip()))), None)
+        for known in find(ApiToken, "token_hash = %s", hash_token(token.strip())):
+            if project := Project.where("id = %s", known.project_id):
+                known.project = project
+                return known
+        return None
 
 
 def token_of(request: HttpRequest) -> ApiToken | None:
@@ -49,7 +53,7 @@ def readable(request: HttpRequest, name: str) -> Project:
         if token.project.is_private:
             _require_scope(token, Scope.READ)
         return token.project
-    project = Project.objects.select_related("configuration").filter(name=name).first()
+    project = Project.where("name = %s", name)
     if project is None or role_of(request.user, project) is None:
         raise not_found("project")
     return project

@@ -224,8 +224,10 @@ class Receipt(UploadOut):
 
     @staticmethod
     def resolve_verdict(upload: Upload) -> str | None:
+        if not upload.pull_key:
+            return None
         verdicts = upload.project.upload_verdicts.filter(pull_key=upload.pull_key, head=upload.head)
-        return verdicts.values_list("verdict", flat=True).first() if upload.pull_key else None
+        return verdicts.values_list("verdict", flat=True).first()
 
 
 class UploadedResultOut(Schema):

@@ -30,8 +30,9 @@ def require(request: HttpRequest, project: Project, least: Role = Role.VIEWER) -
 
 
 def named_project(request: HttpRequest, name: str, least: Role = Role.VIEWER) -> Project:
-    projects = Project.objects.select_related("configuration")
-    return require(request, get_object_or_404(projects, name=name), least)
+    if not (project := Project.where("name = %s", name)):
+        raise Http404
+    return require(request, project, least)
 
 
 def owned(

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.config.schema import Config
+from dashboard.bulk import find
 
 
 def hash_token(token: str) -> str:
@@ -60,6 +61,14 @@ class Project(models.Model):
     @property
     def config(self) -> Config:
         return self.configuration.config
+
+    @classmethod
+    def where(cls, condition: str, value: int | str) -> "Project | None":
+        """With its configuration. Nearly every request starts here, so it goes round the ORM."""
+        for project in find(cls, condition, value):
+            (project.configuration,) = find(Configuration, "id = %s", project.configuration_id)
+            return project
+        return None
 
     @classmethod
     def locked(cls, number: int) -> "Project":

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 from numpy.typing import NDArray
 
-from dashboard.bulk import among, insert_rows, select
+from dashboard.bulk import among, insert_rows, locking, select
 from dashboard.projects.models import Commit
 from dashboard.results.models import Block, Point, Series
 
@@ -138,7 +138,7 @@ def _blocks(
 def _lock(series: Collection[int]) -> dict[int, int | None]:
     """Returns each one's last position."""
     query = f"SELECT id, last_position FROM results_series WHERE id {among(series)} ORDER BY id"
-    return dict(select(query + " FOR NO KEY UPDATE" * connection.features.has_select_for_update))
+    return dict(select(query + locking()))
 
 
 def _by_block(

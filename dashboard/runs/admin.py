@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from benchmarks.messages import ANY_POOL
 from dashboard.pages.access import cleaned, require
-from dashboard.pages.views.runs import PriorityForm, ReasonForm
+from dashboard.pages.views.runs import PRIORITIES, PriorityForm, ReasonForm
 from dashboard.pages.views.workers import SpanForm, administered_by
 from dashboard.projects.admin_base import ProjectRowsAdmin, act_on
 from dashboard.projects.audit import Actor
@@ -21,7 +21,7 @@ from dashboard.runs.models import Run, Worker
 
 class _RunActionForm(ActionForm):
     suite = forms.CharField(required=False, label="Only suite:")
-    priority = forms.ChoiceField(required=False, choices=[("", "–"), *Run.Priority.choices])
+    priority = forms.ChoiceField(required=False, choices=[("", "–"), *PRIORITIES])
     reason = forms.CharField(required=False, label="Reason to void:")
 
 

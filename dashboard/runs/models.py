@@ -10,6 +10,7 @@ from benchmarks import evidence
 from benchmarks.config.plans import SuitePlan, count_run_cases
 from benchmarks.config.schema import Config
 from benchmarks.digest import digest
+from dashboard.bulk import find
 from dashboard.projects.models import Configuration, Project, PullRequest, hash_token
 
 NOT_MEASURED = "not measured"
@@ -35,14 +36,17 @@ class Testbed(models.Model):
     @classmethod
     def of(cls, hardware: evidence.Testbed) -> "Testbed":
         facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
-        return cls.objects.get_or_create(fingerprint=digest(facts), defaults={"facts": facts})[0]
+        return cls._with(digest(facts), facts)
 
     @classmethod
     def named(cls, name: str, variant: str = "") -> "Testbed":
-        fingerprint = digest("named", name, variant)
-        return cls.objects.get_or_create(
-            fingerprint=fingerprint, defaults={"facts": {"name": name}}
-        )[0]
+        return cls._with(digest("named", name, variant), {"name": name})
+
+    @classmethod
+    def _with(cls, fingerprint: str, facts: dict[str, object]) -> "Testbed":
+        if known := find(cls, "fingerprint = %s", fingerprint):
+            return known[0]
+        return cls.objects.get_or_create(fingerprint=fingerprint, defaults={"facts": facts})[0]
 
 
 class Worker(models.Model):

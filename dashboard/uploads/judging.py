@@ -12,6 +12,7 @@ from benchmarks.config.plans import rules_for
 from benchmarks.judging.summary import WORST_FIRST
 from benchmarks.judging.unpaired import judge_unpaired
 from benchmarks.judging.verdict import Judgement, Verdict
+from dashboard.bulk import one_of, select
 from dashboard.projects.models import Project, PullRequest, Refresh
 from dashboard.results.history import read_with_lead, segment_number
 from dashboard.results.models import Series
@@ -54,7 +55,8 @@ def follow_merge_base(pull: PullRequest) -> None:
 
 
 def judge_uploads_against(project: Project, bases: Collection[str]) -> None:
-    for key, head in project.upload_verdicts.filter(base__in=bases).values_list("pull_key", "head"):
+    query = "SELECT pull_key, head FROM uploads_uploadverdict WHERE project_id = %s AND base "
+    for key, head in select(query + one_of(bases), project.pk, *bases):
         judge_uploads(project, key, head)
         Refresh.mark_on_commit(project.pull_requests.filter(key=key, head=head).first())
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.errors import UsageError
 from benchmarks.formats.readings import Reading
+from dashboard.bulk import one_of, select
 from dashboard.projects.models import Project
 from dashboard.results.history import repack
 from dashboard.results.models import Series
@@ -115,10 +116,14 @@ class Matcher:
         return {key: stored[identity][0] for key, identity in wanted.items()}
 
     def _stored(self, cases: set[str]) -> dict[tuple[object, ...], tuple[int, bool]]:
-        series = self.project.series.all()
-        series = series.filter(case__in=cases) if len(cases) <= _CASES_AT_ONCE else series
-        columns = ("case", "metric", "unit", "framework", "testbed", "pk", "higher_is_better")
-        return {row[:5]: (row[5], row[6]) for row in series.values_list(*columns)}
+        few = cases if len(cases) <= _CASES_AT_ONCE else set()
+        rows = select(
+            'SELECT "case", metric, unit, framework, testbed_id, id, higher_is_better '
+            "FROM results_series WHERE project_id = %s" + f' AND "case" {one_of(few)}' * bool(few),
+            self.project.pk,
+            *few,
+        )
+        return {row[:5]: (row[5], bool(row[6])) for row in rows}
 
     def _testbed(self, device: str, fingerprint: str) -> int:
         known = Testbed.objects.filter(fingerprint=fingerprint).first() if fingerprint else None

@@ -15,10 +15,9 @@ from django.utils import timezone
 
 from benchmarks.formats.readings import Parsed, Reading
 from dashboard.broker import CHECK_HISTORY_TASK, nudge
-from dashboard.bulk import insert_rows
+from dashboard.bulk import among, find, insert_rows, locking, one_of, select
 from dashboard.projects.models import Commit, Project, Refresh
 from dashboard.results.history import NewPoint, put_points
-from dashboard.results.models import Point
 from dashboard.uploads.judging import judge_uploads, judge_uploads_against
 from dashboard.uploads.matching import BadUpload, Matcher
 from dashboard.uploads.models import Upload, UploadedResult
@@ -145,16 +144,14 @@ def _lock_commits(
     dates = {sha: reading.date for sha, reading in zip(shas, readings, strict=True)}
     commits: dict[str, Commit] = {}
     for batch in _batches(sorted(dates)):
-        locked = (
-            project.commits.filter(sha__in=batch).order_by("sha").select_for_update(no_key=True)
-        )
-        if len(found := list(locked)) < len(batch):
+        wanted = f"project_id = %s AND sha {one_of(batch)} ORDER BY sha{locking()}"
+        if len(found := find(Commit, wanted, project.pk, *batch)) < len(batch):
             waiting = [
                 Commit(project=project, sha=sha, committed_at=dates[sha] or timezone.now())
                 for sha in batch
             ]
             Commit.objects.bulk_create(waiting, ignore_conflicts=True)
-            found = list(locked.all())
+            found = find(Commit, wanted, project.pk, *batch)
         commits |= {commit.sha: commit for commit in found}
     return commits
 
@@ -191,13 +188,14 @@ def _add_to_history(upload: Upload, results: Sequence[_Row], commits: dict[str, 
 
 def _add_points(upload: Upload, results: Sequence[_Row], commits: dict[str, Commit]) -> int:
     """A point is the median of all that was uploaded for it. Returns how many changed nothing."""
-    stored = Point.objects.filter(commit__in=[commit.pk for commit in commits.values()])
     shas = {commit.pk: sha for sha, commit in commits.items()}
+    stored = select(
+        "SELECT series_id, commit_id, segment, value, run_id FROM results_point "
+        f"WHERE commit_id {among(shas)}"
+    )
     known = {
         (series, shas[commit], segment): (value, run)
-        for series, commit, segment, value, run in stored.values_list(
-            "series", "commit", "segment", "value", "run"
-        )
+        for series, commit, segment, value, run in stored
     }
     values: dict[tuple[int, str, str], list[float]] = defaultdict(list)
     kept, passed_over = [], 0

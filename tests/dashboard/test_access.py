@@ -239,3 +239,15 @@ def test_guessing_a_password_is_cut_short(admin_user, client, form):
     client.logout()
     assert [sign_in("guess", " Admin") for _ in range(11)] == [200] * 10 + [429]
     assert (sign_in("password"), sign_in("guess", "other")) == (429, 200)
+
+
+def test_behind_a_proxy_one_guesser_does_not_lock_everyone_out(client, db, settings, monkeypatch):
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    monkeypatch.setattr("dashboard.accounts.throttling._FAILURES_AN_ADDRESS", 1)
+
+    def guess(hops):
+        form = {"username": "ada", "password": "wrong"}
+        return client.post("/accounts/login/", form, headers={"X-Forwarded-For": hops}).status_code
+
+    hops = ["192.0.2.1", "192.0.2.9, 192.0.2.1", "192.0.2.2"]
+    assert list(map(guess, hops)) == [200, 429, 200]

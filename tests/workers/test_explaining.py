@@ -4,11 +4,10 @@ import gzip
 
 import pytest
 
-from benchmarks.config.plans import plan_suite
 from benchmarks.measuring.budget import Budget
-from benchmarks.messages import Order, Receipt
-from tests.support import project_file, stand_in
-from tests.workers.support import do_job, station_for
+from benchmarks.messages import Receipt
+from tests.support import stand_in
+from tests.workers.support import do_job, order_for, station_for
 from workers.client import Refused
 
 PROFILER = """
@@ -44,34 +43,15 @@ def work(repo, tmp_path, short_turns):
     base = repo.commit("First", {"torch/__init__.py": stand_in(), "torch/profiler.py": PROFILER})
     head = repo.commit("Slow", {"torch/__init__.py": stand_in("def work(case): time.sleep(0.008)")})
     # The build ends only once the server has seen its output.
-    project = project_file(f"""
+    tables = f"""
         [subject]
         build_timeout_minutes = 1
         build = '''echo compiling https://me:secret@git.example
         until test -e {tmp_path}/heard; do sleep 0.05; done; cp -r torch $PACELINE_OUTPUT'''
-        [suites.own]
-        file = "own.py"
-    """)
+    """
 
     def run(**fields):
-        order = Order(
-            job=1,
-            lease="lease",
-            lease_seconds=1.2,
-            project="demo",
-            repository=str(repo.path),
-            refs=["refs/heads/main"],
-            head=head,
-            base=base,
-            head_scope=None,
-            subject=project.config.subject,
-            reference=None,
-            plan=plan_suite(project.config, "own", "default", "cpu", project.files),
-            family=1,
-            budget=Budget(seconds=60),
-            timeout_seconds=60,
-            **fields,
-        )
+        order = order_for(repo, head, tables, base=base, budget=Budget(seconds=60), **fields)
         server = Listener(tmp_path / "heard")
         do_job(order, station_for(server))
         return server

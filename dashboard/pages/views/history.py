@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
-from dashboard.bulk import among
+from dashboard.bulk import among, find
 from dashboard.charts.choosing import MOST_LINES, Chart, group, natural_order
 from dashboard.charts.drawing import chart_data
 from dashboard.charts.lines import Line, read_lines
@@ -64,8 +64,7 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
 
 def data(request: HttpRequest, name: str) -> HttpResponse:
     project, numbers = named_project(request, name), _numbers(request.GET, "series")[:MOST_LINES]
-    query = f"SELECT * FROM results_series WHERE project_id = %s AND id {among(numbers)}"
-    series = list(Series.objects.raw(query, [project.pk]))
+    series = find(Series, f"project_id = %s AND id {among(numbers)}", project.pk)
     if len({each.testbed_id for each in series}) > 1:  # only then do the labels name them
         prefetch_related_objects(series, "testbed")
     lines = _lines(request.GET, project, series, may_outline=True)

@@ -29,6 +29,8 @@ from dashboard.runs.pulls import WORST_FIRST
 _RUNS = Run.objects.select_related("configuration", "pull_request", "requested_by")
 _CHARTS_SHOWN = 6
 _MOST_AT_ONCE = 200
+# Automerge's follows the label, so the next refresh would take it away again.
+PRIORITIES = [each for each in Run.Priority.choices if each[0] != Run.Priority.AUTOMERGE]
 
 
 class ReasonForm(forms.Form):
@@ -36,9 +38,7 @@ class ReasonForm(forms.Form):
 
 
 class PriorityForm(forms.Form):
-    priority = forms.TypedChoiceField(
-        choices=Run.Priority.choices, coerce=lambda n: Run.Priority(int(n))
-    )
+    priority = forms.TypedChoiceField(choices=PRIORITIES, coerce=lambda n: Run.Priority(int(n)))
 
 
 def everything(request: HttpRequest, name: str) -> HttpResponse:
@@ -93,7 +93,7 @@ def one(request: HttpRequest, number: int) -> HttpResponse:
             worst,
             shared=is_shareable(run),
         ),
-        priorities=Run.Priority.choices,
+        priorities=PRIORITIES,
     )
 
 
