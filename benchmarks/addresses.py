@@ -1,7 +1,28 @@
-"""Tells this machine's own addresses from others."""
+"""Reads addresses from the environment, and tells this machine's own from others."""
 
+import os
 from urllib.parse import urlsplit
+
+from benchmarks.errors import UsageError
 
 
 def is_loopback(url: str) -> bool:
     return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def address_setting(name: str) -> str:
+    """Empty if unset. A bad one is not repeated, as no pattern could strike out its password."""
+    url = os.environ.get(name, "")
+    if not _is_well_formed(url):
+        raise UsageError(
+            f"{name} is no address: check its port, and percent-encode a password's / ? # [ and ]"
+        )
+    return url
+
+
+def _is_well_formed(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.port != 0 and not (parts.netloc and "@" in url and "@" not in parts.netloc)
+    except ValueError:
+        return False

@@ -4,6 +4,7 @@ import math
 import os
 from pathlib import Path
 
+from benchmarks.addresses import address_setting
 from benchmarks.errors import UsageError
 
 
@@ -14,11 +15,13 @@ def home() -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot create {folder}: {error.strerror}; set PACELINE_HOME") from None
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        raise UsageError(f"this user cannot write to {folder}; set PACELINE_HOME")
     return folder
 
 
 def broker_url() -> str:
-    return os.environ.get("REDIS_URL") or f"sqla+sqlite:///{local_broker_file()}"
+    return address_setting("REDIS_URL") or f"sqla+sqlite:///{local_broker_file()}"
 
 
 def local_broker_file() -> Path:

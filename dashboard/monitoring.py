@@ -24,13 +24,17 @@ from dashboard.runs.models import Worker
 _SCHEDULER_LATE = timedelta(minutes=2)
 
 
+def is_scheduler_on_time() -> bool:
+    since = timezone.now() - _SCHEDULER_LATE
+    return Tally.objects.filter(name=Tally.Name.SWEEP, at__gt=since).exists()
+
+
 def health(request: HttpRequest) -> HttpResponse:
     """Only the database decides the status: without a scheduler, pages and workers still work."""
     try:
-        swept = Tally.objects.filter(name=Tally.Name.SWEEP).values_list("at", flat=True).first()
+        is_on_time = is_scheduler_on_time()
     except DatabaseError:
         return JsonResponse({"database": "down"}, status=HTTPStatus.SERVICE_UNAVAILABLE)
-    is_on_time = swept is not None and timezone.now() - swept < _SCHEDULER_LATE
     return JsonResponse({"database": "ok", "scheduler": "ok" if is_on_time else "silent"})
 
 

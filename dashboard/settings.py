@@ -10,6 +10,7 @@ import django_stubs_ext
 import environ
 from filelock import FileLock
 
+from benchmarks.addresses import address_setting
 from benchmarks.errors import UsageError
 from benchmarks.home import home, served_url_file
 from benchmarks.messages import LEASE_SECONDS
@@ -23,8 +24,8 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").exists() else _PACKAGE.
 
 PACELINE_HOME = home()
 _served = served_url_file().read_text() if served_url_file().exists() else ""
-PACELINE_URL = (os.environ.get("PACELINE_URL") or _served or "http://127.0.0.1:8000").rstrip("/")
-PACELINE_DOCS_URL = (os.environ.get("PACELINE_DOCS_URL") or PACELINE_URL).rstrip("/")
+PACELINE_URL = (address_setting("PACELINE_URL") or _served or "http://127.0.0.1:8000").rstrip("/")
+PACELINE_DOCS_URL = (address_setting("PACELINE_DOCS_URL") or PACELINE_URL).rstrip("/")
 
 
 def _site(name: str, url: str) -> SplitResult:
@@ -59,7 +60,7 @@ PACELINE_NOTIFY = {
 
 
 def _mail() -> dict[str, object]:
-    url = os.environ.get("EMAIL_URL") or "smtp://localhost:25"
+    url = address_setting("EMAIL_URL") or "smtp://localhost:25"
     if not url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
         raise UsageError("EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587")
     return dict(environ.Env.email_url_config(url))
@@ -75,7 +76,7 @@ def _stored_secret() -> str:
 
 
 def _database() -> dict[str, object]:
-    url = os.environ.get("DATABASE_URL")
+    url = address_setting("DATABASE_URL")
     if url and not url.startswith(("postgres://", "postgresql://", "sqlite://")):
         raise UsageError("DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME")
     database = (

@@ -73,6 +73,7 @@ urlpatterns = [
     path("bisections/<int:number>/", alerts.bisection, name="bisection"),
     path("bisections/<int:number>/stop/", alerts.stop, name="stop_bisection"),
     path("uploads/<int:number>/", uploads.one, name="upload"),
+    path("uploads/<int:number>/void/", uploads.void, name="void_upload"),
     path("workers/", workers.everything, name="workers"),
     path("workers/<int:number>/pause/", workers.pause, name="pause"),
     path("workers/<int:number>/void/", workers.void, name="void_worker"),

@@ -1,6 +1,5 @@
 """The one command. What it does not know itself, it hands to Django."""
 
-import os
 import sys
 from importlib import metadata
 
@@ -47,12 +46,12 @@ def main() -> int:
 
 
 def _run_django(name: str) -> bool:
-    import django
     from django.core import management
 
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
-    django.setup()
+    from dashboard.commands.database import explained_outage
+
     if name not in management.get_commands():
         return False
-    management.execute_from_command_line(["paceline", *sys.argv[1:]])
+    with explained_outage():
+        management.execute_from_command_line(["paceline", *sys.argv[1:]])
     return True

@@ -95,7 +95,11 @@ class Server:
             return answer
         if answer.is_server_error or answer.status_code in _TRY_AGAIN:
             raise Unreachable(f"the server answered {answer.status_code}")
-        why = str(_field(answer, "error") or f"{answer.url} answered {answer.status_code}")
+        why = str(_field(answer, "error") or "")
+        if not why and answer.status_code != httpx.codes.REQUEST_ENTITY_TOO_LARGE:
+            # A proxy speaks for a server that is away, and its word must cost no report.
+            raise Unreachable(f"{answer.url} answered {answer.status_code}, not as Paceline does")
+        why = why or f"{answer.url} takes nothing so large"
         raise Incompatible(why) if "speaks protocol" in why else Refused(why)
 
 

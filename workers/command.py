@@ -9,6 +9,7 @@ import logging
 import math
 import os
 import signal
+import sys
 import time
 
 from benchmarks.digest import digest
@@ -41,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     server = Server(*read_address())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until there are jobs to drain
     if not all(map(importlib.util.find_spec, ("pynvml", "PIL"))):
         raise UsageError("install Paceline with its `worker` extra")
     log_to_stderr(logging.INFO)

@@ -82,6 +82,9 @@ class Dispatcher:
         threading.Thread(target=self._stay_present, daemon=True).start()
 
     def _end(self) -> None:
+        if jobs := len(self._jobs):
+            verb = "handing back" if self._station.quitting.is_set() else "finishing"
+            log.info("stopping, after %s %s job(s)", verb, jobs)
         self._await_jobs()
         station = self._station
         while not self._deliver() and not station.spool.persist() and not station.quitting.is_set():

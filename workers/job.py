@@ -51,6 +51,7 @@ def carry_out(order: Order | DocsOrder, station: Station, booking: Booking) -> N
             reporter.finish("failed", f"the worker hit {type(error).__name__}; see its log")
         else:
             reporter.finish("done")
+    log.info("job %s has ended", order.job)
 
 
 def _work(

@@ -7,6 +7,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.addresses import address_setting
 from benchmarks.errors import UsageError
 from benchmarks.home import build_cache_bytes, build_cache_seconds, home, number_setting
 from benchmarks.processes.cell import Cell, MachineFault, Terms
@@ -26,7 +27,7 @@ class Settings:
 
 def read_address() -> tuple[str, str]:
     """The server's URL, and this worker's token."""
-    url, token = os.environ.get("PACELINE_URL", ""), os.environ.get("PACELINE_WORKER_TOKEN", "")
+    url, token = address_setting("PACELINE_URL"), os.environ.get("PACELINE_WORKER_TOKEN", "")
     if not re.match(r"https?://[^\s/]", url):
         raise UsageError("set PACELINE_URL to the server's address, such as https://pace.example")
     if not re.fullmatch(r"[!-~]+", token := token.strip()):
@@ -58,7 +59,7 @@ def _choose_sandbox(choice: str) -> tuple[Sandbox | None, str]:
     if choice == "none":
         return None, "PACELINE_SANDBOX is none"
     sandbox: Sandbox
-    if choice in ("auto", "bubblewrap"):
+    if choice in ("auto", "bubblewrap", "bwrap"):
         sandbox = Bubblewrap(program := shutil.which("bwrap") or "")
         problem = _try(sandbox) if program else "bubblewrap is not installed"
     else:

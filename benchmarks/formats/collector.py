@@ -58,6 +58,7 @@ class Collector:
         pull_request: str | None = None,
         segment: str | None = None,
         testbed: str | None = None,
+        imported: bool = False,
     ) -> None:
         """Without a value, the samples' mean is taken, and one bad sample breaks the result."""
         self._samples += len(samples)
@@ -67,6 +68,7 @@ class Collector:
         if not scale.known:
             self.note(f"the unit {shown(scale.symbol)} is not known, and stays as it is")
         metric = _METRICS.get(metric.lower(), metric) if metric else scale.metric
+        states_better = better is not None
         better = better or scale.better or better_by_name(metric)
         if not better:
             self.note(f"nothing says which way {shown(metric)} is better; lower is assumed")
@@ -96,6 +98,8 @@ class Collector:
                 value=None if broken else value,
                 unit=scale.symbol,
                 better=better or "lower",
+                states_better=states_better,
+                imported=imported,
                 samples=[] if broken else good,
                 broken=self._fit(broken, "cause", 2000),
                 device=self._fit(device, "device", 200) or None,

@@ -20,6 +20,7 @@ _NAMED = [
     re.compile(r"(?P<day>\d\d?)\.?[ -](?P<month>[A-Za-z]+)\.?,?[ -](?P<year>\d{4})"),
     re.compile(r"(?P<month>[A-Za-z]+)\.? (?P<day>\d\d?),? (?P<year>\d{4})"),
 ]
+_GIT = re.compile(r"[A-Z][a-z]{2} ([A-Z][a-z]{2} \d\d?) ([\d:]{8}) (\d{4})")
 _TIME = re.compile(
     r"(?:[T ,]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AP]M)?)? ?(?:Z|UTC|GMT)?([+-][\d:]{2,5})?",
     re.IGNORECASE,
@@ -71,6 +72,7 @@ class _Ambiguous(Exception):
 def _parse(text: str, day_first: bool | None) -> datetime:
     if match := _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(float(match[1] or int(match[2]) / 1000), UTC)
+    text = _GIT.sub(r"\1 \3 \2", text)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -14,7 +14,7 @@ MAIN_FIELDS = ("commit", "date", "name", "framework", "value", "unit")
 FIELDS = (
     *MAIN_FIELDS,
     *("metric", "better", "params", "device", "pull_request"),
-    *("segment", "testbed", "broken", "samples"),
+    *("segment", "testbed", "imported", "broken", "samples"),
 )
 # `paceline parse` also prints what follows from the rest.
 KNOWN_FIELDS = frozenset([*FIELDS, "case", "line"])
@@ -67,6 +67,7 @@ def add_row(row: Row, found: Collector, day_first: bool | None = None) -> None:
         pull_request=(text_at(row, "pull_request") or "").removeprefix("#"),
         segment=text_at(row, "segment"),
         testbed=text_at(row, "testbed"),
+        imported=str(row.get("imported")).lower() in ("true", "yes", "1"),
     )
 
 

@@ -30,6 +30,8 @@ class Reading(Record):
     value: _Positive | None = None
     unit: str = Field(default="s", max_length=50)
     better: Better = "lower"
+    states_better: bool = False  # or it follows from the unit or the name
+    imported: bool = False  # from an earlier bot's comment, so it raises no alert
     samples: list[_Positive] = Field(default_factory=list)
     broken: str = ""  # why there is no value
     device: str | None = Field(default=None, max_length=200)

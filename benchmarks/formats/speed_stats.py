@@ -68,6 +68,8 @@ def read(text: str, found: Collector) -> None:
     empty_block = None  # the line of a heading that no result has followed yet
     for number, line in _lines(text):
         found.line = number
+        if len(_RESULT_START.findall(line)) > 1:
+            raise ValueError("several results stand on one line; copy them with their line breaks")
         if time := _TIME.search(line):
             framework, name = _subject(line[: time.start()])
             if figures := _FIGURES.fullmatch(line, time.end()):

@@ -37,14 +37,15 @@ def write_json(readings: Iterable[Reading]) -> Iterator[str]:
 
 def as_json(reading: Reading) -> dict[str, Any]:
     """Without the optional fields that are empty."""
-    fields = vars(reading) | {"date": reading.date and reading.date.isoformat(), "line": None}
+    fields = vars(reading) | {"date": reading.date and reading.date.isoformat()}
+    del fields["line"], fields["states_better"]
     return {name: value for name, value in fields.items() if value or name in _ALWAYS}
 
 
 def _cell(value: object) -> str:
     if not value:
         return ""
-    if isinstance(value, dict):
+    if isinstance(value, dict | bool):
         return json.dumps(value)
     if isinstance(value, list):
         return " ".join(map(repr, value))

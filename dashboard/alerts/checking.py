@@ -58,7 +58,7 @@ def _check(project: Project, due: Sequence[Series]) -> None:
     for series in everyone:
         own, is_reference = points[series.pk], series.framework == reference
         control = NO_POINTS if is_reference else controls.get(series.subject_matter, NO_POINTS)
-        smallest = rules_for(config, series.case).limits(series.metric).threshold
+        smallest = _threshold(project, series)
         drift = max(smallest, config.alerts.drift_percent / 100)
         found = find_changes(own, control, proven[series.pk], smallest, drift)
         if is_reference:
@@ -79,12 +79,16 @@ def _check(project: Project, due: Sequence[Series]) -> None:
             )
         ]
         for series in changed:
-            _mark_recovered(series, touched)
+            _mark_recovered(series, _threshold(project, series), touched)
         if changed:
             regroup(project, changed, touched)
     firsts = (int(each["position"][0]) for each in points.values() if len(each))
     outline_blocks([series.pk for series in due], min(firsts, default=0))
     _mark_checked(due)
+
+
+def _threshold(project: Project, series: Series) -> float:
+    return rules_for(project.config, series.case).limits(series.metric).threshold
 
 
 def _within(points: Mapping[int, Points]) -> Q:
@@ -167,10 +171,11 @@ def _is_current(step: Step, found: Found) -> bool:
     )
 
 
-def _mark_recovered(series: Series, touched: set[int]) -> None:
+def _mark_recovered(series: Series, smallest: float, touched: set[int]) -> None:
     steps = list(series.steps.filter(kind=Kind.STEP, cause=Step.Cause.CODE).order_by("position"))
     sign = -1 if series.higher_is_better else 1
-    recovered = find_recovered([sign * (math.log(s.after) - math.log(s.before)) for s in steps])
+    worsenings = [sign * (math.log(step.after) - math.log(step.before)) for step in steps]
+    recovered = find_recovered(worsenings, smallest)
     for index, step in enumerate(steps):
         if step.recovered != (index in recovered):
             step.recovered = index in recovered

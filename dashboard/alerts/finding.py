@@ -14,7 +14,8 @@ from dashboard.results.history import Points
 
 _LEVEL_POINTS = 20  # the reference's level is read from at most this many, on each side
 _FEWEST_LEVEL_POINTS = 2
-_SAME_SIZE = 1 / 3  # two changes that differ by less than this share are taken for the same
+_SAME_SIZE = 1 / 3  # two changes that differ by less than this share are taken for the same,
+_SAME_WITHIN = 3  # unless the difference is this many thresholds
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def find_changes(
         reference = control[control["segment"] == own["segment"][0]]
         found += [
             each
-            for each in _explain(own, detected, reference)
+            for each in _explain(own, detected, reference, smallest)
             if not any(each.meets(known) for known in proven)
         ]
     joined = _join(segments)
@@ -69,7 +70,7 @@ def find_changes(
     return [*found, *(each for each in drifts if not any(step.explains(each) for step in found))]
 
 
-def find_recovered(worsenings: Sequence[float]) -> set[int]:
+def find_recovered(worsenings: Sequence[float], smallest: float) -> set[int]:
     """Which steps for the worse were undone by later ones. Sizes are logarithms, oldest first."""
     standing: list[int] = []
     recovered, credit = set(), 0.0
@@ -77,12 +78,12 @@ def find_recovered(worsenings: Sequence[float]) -> set[int]:
         if size > 0:
             standing.append(index)
             credit = 0.0
-        elif undone := [at for at in standing if _is_alike(worsenings[at], -size)]:
+        elif undone := [at for at in standing if _is_alike(worsenings[at], -size, smallest)]:
             standing.remove(undone[-1])
             recovered.add(undone[-1])
         else:
             credit -= size
-            while standing and credit >= (1 - _SAME_SIZE) * worsenings[standing[-1]]:
+            while standing and _covers(credit, worsenings[standing[-1]], smallest):
                 credit -= worsenings[standing[-1]]
                 recovered.add(standing.pop())
     return recovered
@@ -96,8 +97,14 @@ def has_drifted_back(drift: Step, points: Points) -> bool:
     return left / math.log(drift.after / drift.before) < _SAME_SIZE
 
 
-def _is_alike(size: float, other: float) -> bool:
-    return abs(size - other) < _SAME_SIZE * abs(size)
+def _covers(other: float, size: float, smallest: float) -> bool:
+    """`other` goes the same way, and leaves little of `size` or nothing."""
+    left = (1 - other / size) * abs(size)
+    return left < min(_SAME_SIZE * abs(size), _SAME_WITHIN * smallest)
+
+
+def _is_alike(size: float, other: float, smallest: float) -> bool:
+    return _covers(other, size, smallest) and abs(size - other) < _SAME_SIZE * abs(size)
 
 
 def _segments(points: Points) -> list[Points]:
@@ -122,7 +129,9 @@ def _join(segments: Sequence[Points]) -> Points:
     return joined
 
 
-def _explain(points: Points, steps: Sequence[Detected], control: Points) -> Iterator[Found]:
+def _explain(
+    points: Points, steps: Sequence[Detected], control: Points, smallest: float
+) -> Iterator[Found]:
     positions = points["position"].tolist()
     edges = [0, *(step.index for step in steps), len(points)]
     for step, start, end in zip(steps, edges, edges[2:], strict=False):
@@ -139,7 +148,7 @@ def _explain(points: Points, steps: Sequence[Detected], control: Points) -> Iter
         after = found.position, positions[min(end, step.index + _LEVEL_POINTS) - 1]
         if points["imported"][step.index - 1 : step.index + 1].any():
             found = replace(found, cause=Step.Cause.IMPORTED)
-        elif _moved_alike(control, before, after, found.size):
+        elif _moved_alike(control, before, after, found.size, smallest):
             found = replace(found, cause=Step.Cause.MACHINE)
         yield found
 
@@ -154,13 +163,13 @@ def _drift(points: Points, steps: list[Detected], control: Points, smallest: flo
         Kind.DRIFT, int(points["segment"][-1]), since, last, last, drift.before, drift.after
     )
     before = positions[max(0, drift.start - half)], positions[drift.start : drift.start + half][-1]
-    if _moved_alike(control, before, (positions[-half:][0], last), found.size):
+    if _moved_alike(control, before, (positions[-half:][0], last), found.size, smallest):
         return [replace(found, cause=Step.Cause.MACHINE)]
     return [found]
 
 
 def _moved_alike(
-    control: Points, before: tuple[int, int], after: tuple[int, int], size: float
+    control: Points, before: tuple[int, int], after: tuple[int, int], size: float, smallest: float
 ) -> bool:
     levels = []
     for first, last in (before, after):
@@ -169,4 +178,4 @@ def _moved_alike(
             return False
         levels.append(math.log(np.median(values)))
     # What the machine does not account for is the code's, even if the reference moved further.
-    return (levels[1] - levels[0]) / size > 1 - _SAME_SIZE
+    return _covers(levels[1] - levels[0], size, smallest)

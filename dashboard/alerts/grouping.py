@@ -1,5 +1,6 @@
 """Gathers the steps for the worse into alerts, and keeps each alert's status true."""
 
+import math
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
@@ -20,6 +21,7 @@ _STATUS_BY_FINDING: dict[str, Alert.Status] = {
     Finding.WITHDRAWN: Status.INVALID,
     Finding.NOT_REPRODUCED: Status.INVALID,
 }
+_NEWS_FROM = 1.5  # times the size of what was closed
 _COMMITS_SEARCHED = 20  # for a pull request that accepted it
 
 
@@ -29,15 +31,19 @@ def regroup(project: Project, changed: Collection[Series], touched: set[int]) ->
         if not _deserves_alert(project, step):
             Step.objects.filter(pk=step.pk).update(alert=None)
     loose = steps.filter(alert=None, cause=Step.Cause.CODE).order_by("-proven", "position")
+    reopened = {}
     for step in loose:
         if _deserves_alert(project, step) and (alert := _alert_for(project, step)):
+            if _reopens(step, alert):
+                reopened[alert.pk] = f" for series {step.series_id}"
+                Alert.objects.filter(pk=alert.pk).update(status=Status.OPEN, chosen="", finding="")
             Step.objects.filter(pk=step.pk).update(alert=alert)
             touched.add(alert.pk)
     for number in sorted(touched):
-        review(number)
+        review(number, reopened.get(number, ""))
 
 
-def review(number: int) -> None:
+def review(number: int, occasion: str = "") -> None:
     """Call it in a transaction. A person's choice gives way only to a new finding."""
     alert = Alert.objects.select_for_update(no_key=True).get(pk=number)
     steps = sorted(alert.steps.select_related("series__testbed"), key=lambda s: -_size(s))
@@ -51,12 +57,9 @@ def review(number: int) -> None:
         alert.status = by_itself or alert.chosen or Status.OPEN
     alert.save()
     if alert.status == Status.OPEN and is_recent(alert):
-        announce(
-            alert.project,
-            f"alert {alert.pk}",
-            f"{alert.title}, {span(alert)}.",
-            alert.get_absolute_url(),
-        )
+        where = f"as of {alert.until}" if alert.kind == Kind.DRIFT else span(alert)
+        key, text = f"alert {alert.pk}{occasion}", f"{alert.title}, {where}."
+        announce(alert.project, key, text, alert.get_absolute_url())
 
 
 def is_recent(alert: Alert) -> bool:
@@ -73,7 +76,18 @@ def span(alert: Alert) -> str:
 
 
 def _size(step: Step) -> float:
-    return max(step.after / step.before, step.before / step.after)
+    return abs(math.log(step.after) - math.log(step.before))
+
+
+def _reopens(step: Step, alert: Alert) -> bool:
+    """A closed alert takes in late steps of its own kind, but hides nothing that is news."""
+    if alert.status in UNRESOLVED or step.recovered:
+        return False
+    if not (earlier := list(alert.steps.all())):
+        return not alert.title.startswith(f"{step.series.case}: ")
+    if alert.finding == Finding.RECOVERED:
+        return True
+    return _size(step) > _NEWS_FROM * max(map(_size, earlier))
 
 
 def _deserves_alert(project: Project, step: Step) -> bool:

@@ -28,7 +28,7 @@ class Alert(models.Model):
 
         ACCEPTED = "accepted", "It was accepted on its pull request."
         RECOVERED = "recovered", "The results have recovered."
-        WITHDRAWN = "withdrawn", "The results no longer show it."
+        WITHDRAWN = "withdrawn", "The results no longer show it, or the reference moved too."
         NOT_REPRODUCED = "not reproduced", "A paired run ruled it out, so the machine changed."
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
@@ -89,7 +89,7 @@ class Step(models.Model):
 
     @property
     def change(self) -> float:
-        return self.after / self.before - 1
+        return min(self.after / self.before, 1e9) - 1
 
     @property
     def is_worse(self) -> bool:

@@ -20,6 +20,7 @@ _RUNS_READ = 50
 
 def watch(project: Project) -> None:
     _watch_branch(project)
+    _watch_uploads(project)
     _watch_pools(project)
     _watch_freshness(project)
 
@@ -39,9 +40,34 @@ def _watch_branch(project: Project) -> None:
         else:
             first = first if len(recent) < _RUNS_READ else None  # it was told long ago
         if first:
-            branch = project.config.default_branch
-            text = f"{branch} is broken at {first.head[:10]}, in {first.worst['case']}."
-            announce(project, f"broken {first.head}", text, first.get_absolute_url())
+            case = first.worst["case"]
+            _tell_of_breakage(project, first.head, first.head, case, first.get_absolute_url())
+
+
+def _watch_uploads(project: Project) -> None:
+    """A breakage goes by the last commit at which the series had a value."""
+    newest = project.uploads.filter(pull_key="", void=None).order_by("-pk")[:_RUNS_READ]
+    for upload in reversed([each for each in newest.defer("notes") if each.broken]):
+        failed = upload.results.filter(value=None, series__last_position__isnull=False)
+        results = list(failed.select_related("series").order_by("pk")[:_RUNS_READ])
+        since = timezone.now() - timedelta(days=max(1, project.config.recent_days))
+        recent = project.commits.filter(sha__in={r.sha for r in results}, committed_at__gt=since)
+        positions = dict(recent.values_list("sha", "position"))
+        for result in results:
+            if (positions.get(result.sha) or 0) > (good := result.series.last_position or 0):
+                _tell_of_breakage(
+                    project,
+                    f"after {good}",
+                    result.sha,
+                    result.series.case,
+                    upload.get_absolute_url(),
+                )
+                break
+
+
+def _tell_of_breakage(project: Project, key: str, sha: str, case: str, path: str) -> None:
+    text = f"{project.config.default_branch} is broken at {sha[:10]}, in {case}."
+    announce(project, f"broken {key}", text, path)
 
 
 def _watch_pools(project: Project) -> None:

@@ -32,6 +32,11 @@ _TABLES: dict[str, tuple[Callable[[Project], QuerySet[Any]], type[Schema]]] = {
 _TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
 _ANSWER = {"description": "The file.", "content": {"text/csv": {}, "application/json": {}}}
 _AT_ONCE = 500
+_OF_A_POINT = {
+    "commit": "commit__sha",
+    "date": "commit__committed_at",
+    **{name: name for name in ("segment", "value", "imported")},
+}
 
 
 class Selection(Schema):
@@ -86,11 +91,8 @@ def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
             value=1,
         )
         points = series.points.order_by("commit__position", "pk")
-        columns = points.values_list("commit__sha", "commit__committed_at", "segment", "value")
-        for row in columns.iterator(4 * _AT_ONCE):
-            yield shared.model_copy(
-                update=dict(zip(("commit", "date", "segment", "value"), row, strict=True))
-            )
+        for row in points.values_list(*_OF_A_POINT.values()).iterator(4 * _AT_ONCE):
+            yield shared.model_copy(update=dict(zip(_OF_A_POINT, row, strict=True)))
 
 
 def _json(name: str, records: Iterable[dict[str, Any]]) -> Iterator[str]:

@@ -215,7 +215,12 @@ class UploadOut(Linked):
     broken: int
     notes: list[str]
     imported: bool
+    voided: bool
     created_at: datetime
+
+    @staticmethod
+    def resolve_voided(upload: Upload) -> bool:
+        return upload.void_id is not None
 
 
 class Receipt(UploadOut):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from django.http import HttpRequest
 from ninja import Field, Query, Schema, Status
 from ninja.errors import HttpError
+from pydantic import ConfigDict
 
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 from dashboard.alerts.models import Alert
@@ -36,6 +37,8 @@ class About(Schema):
 
 
 class Triage(Schema):
+    model_config = ConfigDict(extra="forbid")
+
     status: Alert.Status | None = None
     owner: Annotated[str, Field(max_length=150, pattern=_STORABLE)] | None = None
     note: Annotated[str, Field(max_length=10_000, pattern=_STORABLE)] | None = None
@@ -56,7 +59,12 @@ def upload_results(request: HttpRequest, project: str, about: Query[About]) -> A
         raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
     if request.content_type == "multipart/form-data":
         raise HttpError(HTTPStatus.BAD_REQUEST, "send the file itself as the body, not a form")
+    if "chunked" in request.headers.get("Transfer-Encoding", ""):
+        raise HttpError(HTTPStatus.BAD_REQUEST, "send the file with a Content-Length, not chunked")
     fields = about.model_dump()
+    if unknown := request.GET.keys() - fields.keys():  # or a slip would put it into the history
+        said = f"there is no parameter {min(unknown)[:60]!r}; choose from {', '.join(fields)}"
+        raise HttpError(HTTPStatus.BAD_REQUEST, said)
     origin = Origin(actor.name, pull_key=fields.pop("pull_request"), **fields)
     upload, is_new = store_upload(owner, read_results(request.body), origin)
     vars(upload)["new"] = is_new

@@ -22,7 +22,17 @@ from dashboard.backups.tables import dump_rows, load_rows, tables
 
 FORMAT_VERSION = 1
 _FOLDERS = ("previews", "traces")  # mirrors and builds can be made again
-_SIGNS_OF_USE = ("projects_project", "runs_worker", "github_connection")
+_SIGNS_OF_USE = ("projects_project", "runs_worker", "github_connection", "auth_user")
+
+
+def is_in_use() -> bool:
+    present = connection.introspection.table_names()
+    with connection.cursor() as cursor:
+        for name in set(_SIGNS_OF_USE) & set(present):
+            cursor.execute(f"SELECT 1 FROM {connection.ops.quote_name(name)} LIMIT 1")
+            if cursor.fetchone():
+                return True
+    return False
 
 
 def write_backup(path: Path) -> dict[str, int]:
@@ -103,15 +113,11 @@ def _read_manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
 
 
 def _require_unused() -> None:
-    present = connection.introspection.table_names()
-    with connection.cursor() as cursor:
-        for name in set(_SIGNS_OF_USE) & set(present):
-            cursor.execute(f"SELECT 1 FROM {connection.ops.quote_name(name)} LIMIT 1")
-            if cursor.fetchone():
-                raise UsageError(
-                    "this installation is in use, and nothing was changed; "
-                    "restore into a new PACELINE_HOME or an empty DATABASE_URL"
-                )
+    if is_in_use():
+        raise UsageError(
+            "this installation is in use (it has a project, worker or account), and nothing was "
+            "changed; restore into a new PACELINE_HOME or an empty DATABASE_URL"
+        )
 
 
 def _drop_tables() -> None:

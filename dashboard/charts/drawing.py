@@ -98,9 +98,8 @@ def _step_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:
     rows.sort(key=lambda row: (row[5] is None, min(row[3:5]) / max(row[3:5])))  # alerts, by size
     marks = {}
     for position, kind, cause, before, after, alert, status in reversed(rows[:_MOST_MARKS]):
-        text = (
-            f"{'Drift' if kind == Kind.DRIFT else 'Step'} of {figures.percent(after / before - 1)}"
-        )
+        change = figures.percent(min(after / before, 1e9) - 1)
+        text = f"{'Drift' if kind == Kind.DRIFT else 'Step'} of {change}"
         if alert:
             marks[position, "alert"] = f"{text}: alert {alert}, {status}"
         else:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from django.db.models import Max
 
 from dashboard.charts.choosing import natural_order
 from dashboard.projects.models import Project
@@ -23,6 +24,7 @@ class Standing:
     reference: float | None
     change: float | None  # over the sparkline, if that lies in one segment
     sparkline: str  # an SVG polyline's points
+    behind: int  # commits since its last point
 
     @property
     def relative_speed(self) -> float | None:
@@ -48,10 +50,13 @@ def standings(project: Project) -> list[Standing]:
     ]
     testbeds = list(dict.fromkeys(each.testbed_id for each in own))
     own.sort(key=lambda each: (testbeds.index(each.testbed_id), natural_order(each.case)))
-    return [_standing(each, points[each.pk], controls.get(each.subject_matter)) for each in own]
+    tip = project.commits.aggregate(last=Max("position"))["last"] or 0
+    return [
+        _standing(each, points[each.pk], controls.get(each.subject_matter), tip) for each in own
+    ]
 
 
-def _standing(series: Series, points: Points, control: Points | None) -> Standing:
+def _standing(series: Series, points: Points, control: Points | None, tip: int) -> Standing:
     alike = points["value"][points["segment"] == points["segment"][-1]].tolist()
     now = _level(alike[-_LEVEL_POINTS:])
     has_past = len(alike) == len(points) >= 2 * _LEVEL_POINTS
@@ -66,6 +71,7 @@ def _standing(series: Series, points: Points, control: Points | None) -> Standin
         reference=_level(theirs[-_LEVEL_POINTS:]) if theirs else None,
         change=now / _level(alike[:_LEVEL_POINTS]) - 1 if has_past else None,
         sparkline=_sparkline(points),
+        behind=tip - (series.last_position or 0),
     )
 
 

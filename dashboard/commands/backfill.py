@@ -43,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
     project = find_project(args.project)
     if not args.measure and not project.config.github:
         raise UsageError(f"{project} has no [github] table, and so no comments; try --measure N")
+    if args.measure and project.config.uploads_only:
+        raise UsageError(f"{project} has uploads_only = true, so nothing is measured for it")
     require_poll(project)
     if args.measure:
         count = queue_past_commits(project, args.measure, args.every)

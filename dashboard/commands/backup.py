@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from dashboard.backups.archive import write_backup
-from dashboard.commands.database import migrate
+from benchmarks.errors import UsageError
+from dashboard.backups.archive import is_in_use, write_backup
+from dashboard.commands.database import database_name, explained_outage, migrate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    with explained_outage():
+        if not is_in_use():  # or a cron job without its environment would replace a good backup
+            raise UsageError(
+                f"the database {database_name()} holds nothing, so no file was written; "
+                "set the server's PACELINE_HOME and DATABASE_URL"
+            )
     migrate()
     counts = write_backup(args.file.resolve())
-    print(f"Wrote {sum(counts.values()):,} rows to {args.file}.")
+    print(f"Wrote {sum(counts.values()):,} rows of {database_name()} to {args.file}.")
     return 0

@@ -1,17 +1,30 @@
 """Gets the database ready for a command."""
 
+import contextlib
+from collections.abc import Iterator
+
 from django.conf import settings
 from django.core.management import call_command
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from filelock import FileLock
 
 from benchmarks.errors import UsageError
 
 
 def migrate() -> None:
+    with explained_outage(), FileLock(settings.PACELINE_HOME / "migrate.lock"):
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+def database_name() -> str:
+    known = connection.settings_dict
+    return f"{known['NAME']} on {known['HOST']}" if known["HOST"] else str(known["NAME"])
+
+
+@contextlib.contextmanager
+def explained_outage() -> Iterator[None]:
     try:
-        with FileLock(settings.PACELINE_HOME / "migrate.lock"):
-            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+        yield
     except OperationalError as error:
         said = " ".join(str(error).split())
         raise UsageError(f"cannot use the database: {said}; check DATABASE_URL") from None

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from dashboard.backups.archive import load_backup
-from dashboard.commands.database import migrate
+from dashboard.commands.database import database_name, migrate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,5 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     counts = load_backup(args.file)
     migrate()
-    print(f"Restored {sum(counts.values()):,} rows.")
+    print(f"Restored {sum(counts.values()):,} rows into {database_name()}.")
     return 0

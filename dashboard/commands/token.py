@@ -50,6 +50,10 @@ def run(args: argparse.Namespace) -> int:
     if (workers if args.scope else uploaders).exists():
         raise UsageError(f"{args.name!r} names another kind of token; choose another name")
     project = find_project(args.project) if args.scope else None
+    if other := uploaders.exclude(project=project).first():
+        raise UsageError(
+            f"{args.name!r} is a token of project {other.project}; choose another name"
+        )
     if workers.exclude(token_hash="").exists() or uploaders.exists():
         print(f"The earlier token of {args.name} stops working.", file=sys.stderr)
     if project:

@@ -11,11 +11,13 @@ from benchmarks.addresses import is_loopback
 from benchmarks.git import without_credentials
 from dashboard.broker import app
 from dashboard.doctor.finding import Finding
+from dashboard.monitoring import is_scheduler_on_time
 from dashboard.pages.middleware import DOCS_HOST_GREETING
 from dashboard.projects.models import Project
-from dashboard.runs.outlook import live_workers
+from dashboard.runs.outlook import live_workers, unserved_pools
 
 _LATE = timedelta(minutes=2)
+_START_SCHEDULER = "run `paceline serve`, or `paceline scheduler`, on the same database"
 
 
 def check_installation() -> Iterator[Finding]:
@@ -26,6 +28,10 @@ def check_installation() -> Iterator[Finding]:
         yield Finding("ok", "broker", f"{url} answers")
     except Exception as error:  # each transport raises its own
         yield Finding("fault", "broker", f"{url}: {error}", "start Redis, or mend REDIS_URL")
+    if is_scheduler_on_time():
+        yield Finding("ok", "scheduler", "on time")
+    else:
+        yield Finding("fault", "scheduler", "silent", _START_SCHEDULER)
     site, docs = settings.PACELINE_URL, settings.PACELINE_DOCS_URL
     if _get(site + "/static/paceline.css") is None:
         yield Finding(
@@ -45,8 +51,7 @@ def check_installation() -> Iterator[Finding]:
 def check_project(project: Project) -> Iterator[Finding]:
     subject = f"{project}: repository"
     if project.next_poll_at < timezone.now() - _LATE:
-        mend = "run `paceline serve`, or `paceline scheduler`, on the same database"
-        yield Finding("fault", subject, "its poll is overdue", mend)
+        yield Finding("fault", subject, "its poll is overdue", _START_SCHEDULER)
     elif project.poll_error:
         yield Finding(
             "fault", subject, project.poll_error, "mend that; it is tried again at each poll"
@@ -57,6 +62,7 @@ def check_project(project: Project) -> Iterator[Finding]:
             subject,
             "read" if project.polled_at else "not read yet",
         )
+    unserved = unserved_pools(project)
     for name in project.config.measuring_pools:
         pool = project.config.pools[name]
         able = [
@@ -64,7 +70,10 @@ def check_project(project: Project) -> Iterator[Finding]:
             for w in live_workers(name)
             if w.testbed and w.testbed.hardware.serving(pool.device)
         ]
-        if able:
+        if able and name in unserved:
+            mend = "resume a paused worker; a fork's run needs one with a sandbox"
+            yield Finding("fault", f"{project}: pool {name}", "no worker takes a waiting run", mend)
+        elif able:
             yield Finding("ok", f"{project}: pool {name}", f"served by {', '.join(able)}")
         else:
             mend = f"`paceline token create NAME --pool {name}`, then `paceline worker` there"

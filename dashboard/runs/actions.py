@@ -14,6 +14,8 @@ from dashboard.projects.models import Project, PullRequest, Refresh
 from dashboard.runs import scheduling, voiding
 from dashboard.runs.models import UNFINISHED, Run, Void, Worker
 from dashboard.runs.pulls import align_runs
+from dashboard.uploads import voiding as uploads_voiding
+from dashboard.uploads.models import Upload
 
 
 class Declined(Exception):
@@ -60,6 +62,15 @@ def void_run(actor: Actor, run: Run, reason: str) -> str:
 
 
 @transaction.atomic
+def void_upload(actor: Actor, upload: Upload, reason: str) -> str:
+    if upload.imported:
+        raise Declined("An earlier bot's comment decides nothing, and stays as it was read.")
+    if not uploads_voiding.void_upload(upload, actor.name, reason):
+        raise Declined(f"Upload {upload.pk} is void already.")
+    return actor.did(upload.project, f"Voided upload {upload.pk}: {reason}")
+
+
+@transaction.atomic
 def void_worker(
     actor: Actor, projects: list[Project], worker: Worker, span: tuple[datetime, datetime], why: str
 ) -> str:
@@ -75,7 +86,10 @@ def void_worker(
 
 @transaction.atomic
 def restore(actor: Actor, void: Void) -> str:
+    uploads = list(void.uploads.all())
     voiding.restore(void)
+    for upload in uploads:
+        uploads_voiding.recount(upload)
     return actor.did(void.project, f"Let these samples count again: {void.what}")
 
 

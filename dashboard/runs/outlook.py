@@ -60,7 +60,7 @@ def outlook(run: Run) -> Outlook:
 def describe_outlook(outlook: Outlook) -> str:
     place = f"Position {outlook.position} in the queue" if outlook.position else "Running"
     if outlook.minutes is None:
-        return f"{place}, but the pool has no live worker."
+        return f"{place}, but the pool has no live worker that can take it."
     return f"{place}; expected within about {outlook.minutes} minutes."
 
 

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
@@ -49,6 +50,9 @@ def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse
             first = error.errors()[0]
             why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
             return JsonResponse({"error": why}, status=HTTPStatus.BAD_REQUEST)
+        except RequestDataTooBig:
+            why = "the message is too large"
+            return JsonResponse({"error": why}, status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         except LeaseLost as lost:
             return JsonResponse({"error": str(lost)}, status=HTTPStatus.CONFLICT)
         except _Refusal as refusal:

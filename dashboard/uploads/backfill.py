@@ -148,15 +148,7 @@ def chart_merged(project: Project) -> tuple[int, int]:
             elsewhere += 1
             continue
         results = UploadedResult.objects.filter(upload__in=imported.filter(pull_key=key))
-        rows = list(
-            results.order_by("upload__created_at", "pk").values_list(
-                "series__testbed", "upload", "series", "value"
-            )
-        )
-        last = {testbed: upload for testbed, upload, _, _ in rows}
-        values = {
-            series: value for testbed, upload, series, value in rows if last[testbed] == upload
-        }
+        values = dict(results.order_by("upload__created_at", "pk").values_list("series", "value"))
         stored = {point.series_id: point for point in commit.point_set.filter(segment="")}
         put_points(
             [

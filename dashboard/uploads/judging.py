@@ -67,7 +67,7 @@ def judge_uploads(project: Project, key: str, head: str) -> None:
     project.upload_verdicts.get_or_create(**place, defaults={"rows": []})
     verdict = project.upload_verdicts.select_for_update().get(**place)
     verdict.base = _base(project, key, head)
-    own = UploadedResult.objects.filter(upload__project=project)
+    own = UploadedResult.objects.filter(upload__project=project, upload__void=None)
     heads = _grouped(own.filter(upload__pull_key=key, sha=head))
     bases = _grouped(own.filter(upload__pull_key="", sha=verdict.base)) if verdict.base else {}
     rows = _judge(project, heads, bases, verdict.base)
@@ -76,11 +76,12 @@ def judge_uploads(project: Project, key: str, head: str) -> None:
     )
     verdict.rows = [row.model_dump(mode="json") for row in rows]
     verdict.verdict = rows[0].judgement.verdict if rows else Verdict.SKIPPED
-    verdict.save()
+    verdict.save() if heads else verdict.delete()  # its uploads were voided
 
 
 def _base(project: Project, key: str, head: str) -> str:
-    named = project.uploads.filter(pull_key=key, head=head).exclude(base="").order_by("pk").last()
+    uploads = project.uploads.filter(pull_key=key, head=head, void=None)
+    named = uploads.exclude(base="").order_by("pk").last()
     pull = project.pull_requests.filter(key=key, head=head).first()
     return named.base if named else pull.base if pull else ""
 

@@ -88,6 +88,7 @@ class Matcher:
     ) -> dict[SeriesKey, int]:
         """Creates those that are new. `may_change` lets a file correct the better direction."""
         higher = {key: each.better == "higher" for key, each in zip(keys, readings, strict=True)}
+        stated = {key for key, each in zip(keys, readings, strict=True) if each.states_better}
         if len(higher) > MOST_SERIES:
             raise BadUpload(f"it has more than {MOST_SERIES:,} distinct series; split the file")
         testbeds = {place: self._testbed(*place) for place in {key[-2:] for key in higher}}
@@ -110,7 +111,7 @@ class Matcher:
             stored = self._stored({key.case for key in higher})
         for key, identity in wanted.items():
             number, was_higher = stored[identity]
-            if may_change and was_higher != higher[key]:
+            if may_change and key in stated and was_higher != higher[key]:
                 Series.objects.filter(pk=number).update(higher_is_better=higher[key])
                 repack([number])
         return {key: stored[identity][0] for key, identity in wanted.items()}

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from dashboard.projects.models import Project
 from dashboard.results.models import Series
+from dashboard.runs.models import Void
 
 
 class Upload(models.Model):
@@ -22,6 +23,7 @@ class Upload(models.Model):
     count = models.PositiveIntegerField()
     broken = models.PositiveIntegerField()
     notes = models.JSONField(default=list)
+    void = models.ForeignKey(Void, models.SET_NULL, null=True, related_name="uploads")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_upload")]

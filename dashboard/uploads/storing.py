@@ -3,28 +3,23 @@
 import hashlib
 import json
 import re
-import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, TypeVar
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from benchmarks.formats.readings import Parsed, Reading
 from dashboard.broker import CHECK_HISTORY_TASK, nudge
-from dashboard.bulk import among, find, insert_rows, locking, one_of, select
 from dashboard.projects.models import Commit, Project, Refresh
-from dashboard.results.history import NewPoint, put_points
 from dashboard.uploads.judging import judge_uploads, judge_uploads_against
 from dashboard.uploads.matching import BadUpload, Matcher
-from dashboard.uploads.models import Upload, UploadedResult
+from dashboard.uploads.models import Upload
+from dashboard.uploads.points import Row, add_points, batches, keep_rows, lock_commits
 
-_COMMITS_AT_ONCE = 400
 _OWN_FORMATS = ("paceline-csv", "paceline-json")
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -39,16 +34,6 @@ class Origin:
     device: str = ""
     framework: str = ""
     comment: tuple[int, datetime] | None = None  # an earlier bot's: its id and date
-
-
-class _Row(NamedTuple):
-    upload: int
-    series: int
-    sha: str
-    segment: str
-    value: float | None
-    samples: list[float]
-    broken: str
 
 
 def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Upload, bool]:
@@ -86,10 +71,11 @@ def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Uplo
                 upload.save()
         except IntegrityError:
             return project.uploads.get(digest=upload.digest), False
-        commits = {} if pull_key else _lock_commits(project, shas, parsed.readings)
+        dates = {sha: each.date for sha, each in zip(shas, parsed.readings, strict=True)}
+        commits = {} if pull_key else lock_commits(project, dates)
         series = matcher.series(keys, parsed.readings, may_change=not pull_key)
         results = [
-            _Row(upload.pk, series[key], sha, each.segment, each.value, each.samples, each.broken)
+            Row(upload.pk, series[key], sha, each)
             for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
         ]
         if pull_key:
@@ -117,11 +103,16 @@ def _commits(matcher: Matcher, parsed: Parsed, origin: Origin, pull_key: str) ->
     given = origin.commit
     if pull_key and not given:
         pull = matcher.project.pull_requests.filter(key=pull_key).first()
-        given = pull.head if pull and not any(each.commit for each in parsed.readings) else ""
+        if not any(each.commit for each in parsed.readings):
+            if not pull:
+                raise BadUpload(f"pull request {pull_key} has not been seen; name its commit too")
+            given = pull.head
     # A tool records what was checked out, which for a pull request is a trial merge.
     rows_decide = parsed.format in _OWN_FORMATS or not given
     shas = [
-        matcher.sha((rows_decide and reading.commit) or given, reading.line)
+        matcher.sha(reading.commit, reading.line)
+        if rows_decide and reading.commit
+        else matcher.sha(given, None if given else reading.line)
         for reading in parsed.readings
     ]
     if pull_key and len(set(shas)) > 1:
@@ -132,45 +123,21 @@ def _commits(matcher: Matcher, parsed: Parsed, origin: Origin, pull_key: str) ->
     return shas
 
 
-def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    for start in range(0, len(items), _COMMITS_AT_ONCE):
-        yield items[start : start + _COMMITS_AT_ONCE]
-
-
-def _lock_commits(
-    project: Project, shas: Sequence[str], readings: Sequence[Reading]
-) -> dict[str, Commit]:
-    """So that a poll cannot place one unseen. One that is not known yet gets a row to wait in."""
-    dates = {sha: reading.date for sha, reading in zip(shas, readings, strict=True)}
-    commits: dict[str, Commit] = {}
-    for batch in _batches(sorted(dates)):
-        wanted = f"project_id = %s AND sha {one_of(batch)} ORDER BY sha{locking()}"
-        if len(found := find(Commit, wanted, project.pk, *batch)) < len(batch):
-            waiting = [
-                Commit(project=project, sha=sha, committed_at=dates[sha] or timezone.now())
-                for sha in batch
-            ]
-            Commit.objects.bulk_create(waiting, ignore_conflicts=True)
-            found = find(Commit, wanted, project.pk, *batch)
-        commits |= {commit.sha: commit for commit in found}
-    return commits
-
-
-def _add_to_pull_request(upload: Upload, results: Sequence[_Row]) -> None:
-    insert_rows(UploadedResult, _Row._fields, results)
+def _add_to_pull_request(upload: Upload, results: Sequence[Row]) -> None:
+    keep_rows(results)
     if not upload.imported:
         judge_uploads(upload.project, upload.pull_key, upload.head)
         transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))
 
 
-def _add_to_history(upload: Upload, results: Sequence[_Row], commits: dict[str, Commit]) -> None:
+def _add_to_history(upload: Upload, results: Sequence[Row], commits: dict[str, Commit]) -> None:
     by_commit = defaultdict(list)
     for result in results:
         by_commit[result.sha].append(result)
     passed_over = 0
-    for batch in _batches(sorted(commits)):
+    for batch in batches(sorted(commits)):
         own = [result for sha in batch for result in by_commit[sha]]
-        passed_over += _add_points(upload, own, {sha: commits[sha] for sha in batch})
+        passed_over += add_points(upload.project, own, {sha: commits[sha] for sha in batch})
         judge_uploads_against(upload.project, batch)
     nudge(CHECK_HISTORY_TASK)
     notes = []
@@ -184,47 +151,3 @@ def _add_to_history(upload: Upload, results: Sequence[_Row], commits: dict[str, 
     if notes:
         upload.notes += notes
         upload.save(update_fields=["notes"])
-
-
-def _add_points(upload: Upload, results: Sequence[_Row], commits: dict[str, Commit]) -> int:
-    """A point is the median of all that was uploaded for it. Returns how many changed nothing."""
-    shas = {commit.pk: sha for sha, commit in commits.items()}
-    stored = select(
-        "SELECT series_id, commit_id, segment, value, run_id FROM results_point "
-        f"WHERE commit_id {among(shas)}"
-    )
-    known = {
-        (series, shas[commit], segment): (value, run)
-        for series, commit, segment, value, run in stored
-    }
-    values: dict[tuple[int, str, str], list[float]] = defaultdict(list)
-    kept, passed_over = [], 0
-    for result in results:
-        key = result.series, result.sha, result.segment
-        value, run = known.get(key, (None, None))
-        is_known = value is not None and value == result.value
-        kept += [] if is_known else [result]
-        passed_over += is_known or run is not None
-        if result.value is not None and not is_known and run is None:
-            values[key].append(result.value)
-    if known:
-        earlier = UploadedResult.objects.filter(
-            sha__in=commits, upload__project=upload.project_id, upload__pull_key=""
-        )
-        for series, sha, segment, value in earlier.values_list("series", "sha", "segment", "value"):
-            if value is not None and (series, sha, segment) in values:
-                values[series, sha, segment].append(value)
-    insert_rows(UploadedResult, _Row._fields, kept)
-    put_points(
-        [
-            NewPoint(series, commits[sha], segment, _median(found))
-            for (series, sha, segment), found in values.items()
-        ]
-    )
-    return passed_over
-
-
-def _median(values: list[float]) -> float:
-    """The sum of the middle two could overflow."""
-    low, high = statistics.median_low(values), statistics.median_high(values)
-    return low + (high - low) / 2

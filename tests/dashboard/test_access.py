@@ -25,7 +25,7 @@ from tests.support import synthetic_values, zipped
 SECRETS = re.compile(r"\bdemo\b|vault|Test CPU|Unannounced|hidden-case")
 MAINTAINERS = {
     "approve", "measure", "bisect", "triage", "triage_many", "change_runs", "new_upload", "rerun",
-    "cancel", "reprioritise", "void_run", "restore", "stop_bisection",
+    "cancel", "reprioritise", "void_run", "void_upload", "restore", "stop_bisection",
 }  # fmt: skip
 ADMINS = {"settings", "set_role", "revoke", "pause", "void_worker"}
 FOR_ALL = re.compile(

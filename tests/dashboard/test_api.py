@@ -47,6 +47,8 @@ def test_an_upload_needs_its_scope_and_is_answered_with_a_receipt(history, clien
         first.json()["id"],
     )
     assert good["Authorization"][7:] not in str(list(ApiToken.objects.values()))
+    slip = client.post(f"{API}/uploads?pr=7", "", "text/csv", headers=good)
+    assert slip.status_code == 400 and "no parameter 'pr'" in slip.text
     ApiToken.objects.all().delete()
     assert send(good).status_code == 401
 

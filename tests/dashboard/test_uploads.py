@@ -50,6 +50,36 @@ def test_a_point_is_the_median_of_its_uploads_and_a_bad_value_is_a_reported_gap(
     assert client.get(upload.get_absolute_url()).text.count(">broken</span>") == 3
 
 
+def test_a_value_that_repeats_counts_again_unless_its_whole_commit_does(history):
+    for steady, moving in [(10, 1), (10, 2), (10, 3), (20, 4)]:
+        rows = [{"name": "steady", "value": steady}, {"name": "moving", "value": moving}]
+        history.upload(rows, commit=history.shas[0])
+    history.upload([{"name": "moving", "value": 2.5}], commit=history.shas[0])
+    assert sorted(charted(history.project)) == [[2.5], [10]]
+    assert UploadedResult.objects.count() == 8
+
+
+def test_only_a_stated_direction_changes_that_of_a_series(history):
+    directions = []
+    for place, better in enumerate(["higher", "", "lower"]):
+        history.add([1], place, unit="points", better=better)
+        directions.append(history.project.series.get().higher_is_better)
+    assert directions == [True, True, False]
+
+
+def test_a_mistaken_upload_is_voided_and_restored(history, pull, member):
+    client = member(history.project, Role.MAINTAINER)
+    history.add([1, 1])
+    mistakes = [history.add([3, 3], 1), history.upload([{"value": 9}], pull_key="7")]
+    for upload in mistakes * 2:
+        client.post(f"{upload.get_absolute_url()}void/", {"reason": "the wrong machine"})
+    assert (charted(history.project), history.project.upload_verdicts.count()) == ([[1, 1]], 0)
+    assert "the wrong machine" in client.get(mistakes[0].get_absolute_url()).text
+    for void in history.project.voids.all():
+        client.post(f"/voids/{void.pk}/restore/")
+    assert (charted(history.project), history.project.upload_verdicts.count()) == ([[1, 2, 3]], 1)
+
+
 def test_results_wait_for_a_commit_that_has_not_been_seen(history, repo):
     upload = history.upload([{"commit": repo.commit("New"), "value": 3}])
     assert "had not been seen on main" in upload.notes[0]

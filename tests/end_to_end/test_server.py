@@ -96,6 +96,7 @@ def test_ci_uploads_and_an_embedded_install_moves_to_postgresql_and_back(server,
         assert server.get("/healthz").status_code == 503
         server.stop()
     back = {"DATABASE_URL": "", "PACELINE_HOME": str(tmp_path / "back")}
+    assert "holds nothing" in server.run("backup", tmp_path / "second.zip", **back).stderr
     assert server.run("restore", tmp_path / "second.zip", **back).returncode == 0
     assert server.run("backup", tmp_path / "third.zip", **back).returncode == 0
     first, third = (zipfile.ZipFile(tmp_path / f"{name}.zip") for name in ("first", "third"))
@@ -119,6 +120,21 @@ def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(server,
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert " passed" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "url", "cause"),
+    [
+        ("doctor", "REDIS_URL", "redis://:hunter2/x@localhost/0", "percent-encode"),
+        ("doctor", "DATABASE_URL", "postgresql://me:12/hunter2@localhost/db", "percent-encode"),
+        ("worker", "PACELINE_URL", "http://localhost:port", "check its port"),
+        ("createsuperuser", "DATABASE_URL", "sqlite:////no/such/folder/db", "cannot use the data"),
+    ],
+)
+def test_a_bad_address_is_named_without_its_password(paceline, command, name, url, cause):
+    done = paceline.run(command, **{name: url})
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert name in done.stderr and cause in done.stderr and "hunter2" not in done.stderr
 
 
 def test_check_deploy_is_clean_and_no_secret_is_built_in(paceline, tmp_path):

@@ -82,7 +82,9 @@ class ScriptedServer(ThreadingHTTPServer):
             return 400, json.dumps({"error": f"the server speaks protocol {self.protocol}"})
         if route[-1] == "report":
             report = Report.model_validate_json(body)
-            if (status := self.report_status(report)) != 200:
+            if (status := self.report_status(report)) == 404:
+                return status, "<h1>The proxy knows no such site</h1>"
+            if status != 200:
                 return status, json.dumps({"error": "the job has moved on"})
             self.calls.append(report.state)
             self.reports.append((int(route[-2]), report))

@@ -77,6 +77,7 @@ def test_a_killed_workers_launches_arrive_before_its_next_claim(
     wait_for(lambda: not any(is_alive(child.pid) for child in children))
     assert list(worker_home.glob("scratch/*"))
 
+    scripted.report_status = lambda report: 404
     worker = start()
     wait_for(lambda: "reports to deliver" in scripted.held_by)
     scripted.calls.clear()
@@ -158,7 +159,8 @@ def test_the_host_lock_is_awaited_and_held_and_sigterm_drains(
     assert worker.wait(120) == 0
     assert (scripted.last().state, len(scripted.orders)) == ("done", 1)
     assert not scripted.hellos[-1].takes_forks
-    assert "no sandbox (PACELINE_SANDBOX is none)" in worker.stderr.read()
+    said = worker.stderr.read()
+    assert "no sandbox (PACELINE_SANDBOX is none)" in said and "job 1 has ended" in said
 
 
 def test_once_does_one_job_under_a_lock_that_its_caller_holds(

@@ -64,7 +64,10 @@ class Migration(migrations.Migration):
                         choices=[
                             ("accepted", "It was accepted on its pull request."),
                             ("recovered", "The results have recovered."),
-                            ("withdrawn", "The results no longer show it."),
+                            (
+                                "withdrawn",
+                                "The results no longer show it, or the reference moved too.",
+                            ),
                             (
                                 "not reproduced",
                                 "A paired run ruled it out, so the machine changed.",

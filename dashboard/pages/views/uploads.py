@@ -11,11 +11,12 @@ from django.shortcuts import redirect
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 from dashboard.api.exports import Table
-from dashboard.pages.access import cleaned, named_project, owned, show
+from dashboard.pages.access import action, cleaned, named_project, owned, show
 from dashboard.pages.paging import page_of
+from dashboard.pages.views.runs import ReasonForm
 from dashboard.projects.audit import Actor
 from dashboard.projects.models import Role
-from dashboard.runs.actions import Declined
+from dashboard.runs.actions import Declined, void_upload
 from dashboard.uploads.models import Upload
 from dashboard.uploads.rate import TooOften, require_upload_turn
 from dashboard.uploads.storing import Origin, store_upload
@@ -48,6 +49,12 @@ def one(request: HttpRequest, number: int) -> HttpResponse:
         pull=upload.project.pull_requests.filter(key=upload.pull_key).first(),
         page=page_of(request, results.order_by("-broken", "pk"), 100),
     )
+
+
+@action
+def void(request: HttpRequest, number: int) -> tuple[str, str]:
+    upload = owned(request, Upload.objects.all(), number, Role.MAINTAINER)
+    return void_upload(Actor.of(request), upload, **cleaned(ReasonForm(request.POST))), ""
 
 
 @login_required

@@ -182,3 +182,8 @@ def test_case_ids_are_short_printable_and_distinct():
     assert len(ids) == len(cases)
     assert all(0 < len(each) <= 300 and each.isprintable() for each in ids)
     assert all(case_id(each, {}) == each for each in ids)
+
+
+def test_a_date_as_git_prints_it():
+    parsed = read_results(CLEAN.replace("2025-03-25", "Tue Mar 25 09:30:00 2025 +0800").encode())
+    assert datetime(2025, 3, 25, 1, 30, tzinfo=UTC) in [each.date for each in parsed.readings]

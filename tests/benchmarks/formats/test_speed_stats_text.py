@@ -126,3 +126,8 @@ def test_the_bots_other_comments():
     assert docs_links(thread) == ["https://docs.example/pr/7/"]
     assert label_removals(thread) == ["Build cu11.2"]
     assert docs_links("View latest API docs preview at: javascript:alert(1)") == []
+
+
+def test_results_that_lost_their_line_breaks_are_refused():
+    with pytest.raises(UnreadableResults, match="several results stand on one line"):
+        read_results(BLOCK.replace("\n", " ").encode())

@@ -3,6 +3,7 @@ import pytest
 from dashboard.alerts.finding import find_recovered
 from dashboard.alerts.models import Step
 from dashboard.alerts.triage import triage
+from dashboard.alerts.watching import watch
 from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.projects.audit import Actor
@@ -52,6 +53,48 @@ def test_no_commit_is_blamed_when_the_reference_moved_as_much(history, reference
     assert Step.objects.get(series__framework="Ember").cause == ("code" if alerts else "machine")
 
 
+def test_what_the_reference_leaves_of_a_large_step_is_still_the_codes(history):
+    history.add(synthetic_values((30, 1.0), (30, 1.5)))
+    history.add(synthetic_values((30, 1.0), (30, 1.34), seed=1), framework="PyTorch")
+    assert len(history.alerts()) == 1
+
+
+@pytest.mark.parametrize(("late", "status", "notices"), [(1.11, "invalid", 1), (2, "open", 2)])
+def test_a_closed_alert_hides_no_larger_step(history, settings, late, status, notices):
+    settings.PACELINE_NOTIFY = {"EMAIL": "team@paceline.invalid"}
+    history.add(STEP)
+    triage(ANA, history.alerts()[0], "invalid")
+    history.add(synthetic_values((30, 1.0), (30, late)), device="A100")
+    assert [alert.status for alert in history.alerts()] == [status]
+    assert history.project.notices.count() == notices
+
+
+def test_a_recovered_alert_is_news_again_when_another_case_stays_slow(history, settings):
+    settings.PACELINE_NOTIFY = {"EMAIL": "team@paceline.invalid"}
+    history.add(STEP)
+    history.alerts()
+    history.add(STEP[:30], 60)
+    assert [alert.status for alert in history.alerts()] == ["fixed"]
+    history.add(STEP, name="pool")
+    assert [alert.status for alert in history.alerts()] == ["open"]
+    assert history.project.notices.count() == 2
+
+
+def test_uploads_that_break_on_the_branch_are_told_once(history, settings):
+    settings.PACELINE_NOTIFY = {"EMAIL": "team@paceline.invalid"}
+    history.add([0, 1, 0, 1])
+    watch(history.project)
+    for place in (4, 5):
+        history.add([0], place)
+        watch(history.project)
+    assert history.shas[4][:10] in history.project.notices.get().text
+
+
+def test_imported_points_of_an_export_raise_no_alert(history):
+    history.add(STEP, imported="TRUE")
+    assert history.alerts() == []
+
+
 def test_triage_survives_recomputation_and_a_recovery_closes_the_alert(history):
     history.add(STEP)
     triage(ANA, history.alerts()[0], "acknowledged", "ana", "on it")
@@ -71,13 +114,14 @@ def test_triage_survives_recomputation_and_a_recovery_closes_the_alert(history):
     ("steps", "recovered"),
     [
         ([0.1, -0.02], set()),
+        ([0.4, -0.28], set()),
         ([0.1, -0.05, -0.05], {0}),
         ([0.1, 0.04, -0.1], {0}),
         ([0.1, 0.1, -0.2], {0, 1}),
     ],
 )
 def test_what_counts_as_a_recovery(steps, recovered):
-    assert find_recovered(steps) == recovered
+    assert find_recovered(steps, 0.02) == recovered
 
 
 @pytest.mark.parametrize("new_driver", [False, True])

@@ -9,6 +9,7 @@ import pytest
 from benchmarks.commands.dispatch import dispatch
 from dashboard.github.models import Connection
 from dashboard.github.setup import api_url_of
+from dashboard.runs.sweeper import sweep
 from paceline.cli import COMMANDS
 from tests.fake_github.world import APP_ID
 from tests.support import write_files
@@ -92,6 +93,8 @@ def test_the_doctor_names_each_fault_and_its_mend(bot, github, paceline, monkeyp
     monkeypatch.setattr("dashboard.doctor.installation._get", lambda url: "")
     bot.configure(switches="merge = true")
     bot.worker.hello()
+    assert "fault  scheduler: silent" in paceline("doctor")[1]
+    sweep()
     assert paceline("doctor")[0] == 0
     github.permissions["contents"] = "read"
     status, said = paceline("doctor")
