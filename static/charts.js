@@ -38,22 +38,22 @@ function describe(data) {
   return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} point${count > 1 ? "s" : ""}${thinned ? ", thinned with their extremes kept" : ""}`;
 }
 
-function remember(changes) {
+function remember(figure, changes) {
   const query = asked();
   for (const [key, value] of Object.entries(changes)) value ? query.set(key, value) : query.delete(key);
-  return `${location.pathname}?${query}`;
+  return `${location.pathname}?${query}#chart-${figures().indexOf(figure) + 1}`;
 }
 
 function zoom(figure, from, to) {
   if (to - from < 2) return;
   const range = { from: Math.max(1, Math.round(from)), to: Math.round(to) };
-  if (isSteered(figure)) return location.assign(remember({ ...range, page: null }));
+  if (isSteered(figure)) return location.assign(remember(figure, range));
   figure.dataset.zoom = new URLSearchParams(range);
   draw(figure);
 }
 
 function pin(figure, sha) {
-  if (isSteered(figure)) history.replaceState(null, "", remember({ at: sha }));
+  if (isSteered(figure)) history.replaceState(null, "", remember(figure, { at: sha }));
   const target = figure.querySelector(".point");
   htmx.ajax("GET", `${figure.parentElement.dataset.commits}${sha}/`, { source: target, target, select: "#commit-links" });
 }
@@ -110,7 +110,9 @@ function drawAll() {
 }
 
 drawAll();
-const [top] = figures();
-if (top && isSteered(top) && /^[0-9a-f]+$/.test(asked().get("at") ?? "")) pin(top, asked().get("at"));
+const named = figures()[location.hash.match(/^#chart-(\d+)$/)?.[1] - 1];
+const chosen = named ?? figures()[0];
+named?.querySelector("canvas").focus();
+if (chosen && isSteered(chosen) && /^[0-9a-f]+$/.test(asked().get("at") ?? "")) pin(chosen, asked().get("at"));
 document.addEventListener("paceline:updated", drawAll);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);

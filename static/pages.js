@@ -6,12 +6,14 @@
   const page = () => document.getElementById("page");
   let shown = null;
   let kept = null;
-  let edited = false;
 
-  document.addEventListener("input", () => (edited = true));
+  function isEdited(field) {
+    if (field.options) return field.selectedIndex !== Math.max(0, [...field.options].findIndex((each) => each.defaultSelected));
+    return field.value !== field.defaultValue && field.type !== "checkbox" || field.checked !== field.defaultChecked;
+  }
 
   document.addEventListener("htmx:beforeRequest", (event) => {
-    const typing = edited || document.activeElement.matches("input, select, textarea, canvas");
+    const typing = [...page().querySelectorAll("input, select, textarea")].some(isEdited) || document.activeElement.matches("input, select, textarea, canvas");
     const busy = document.hidden || typing || String(getSelection());
     if (event.detail.elt === page() && event.detail.target === page() && busy) event.preventDefault();
   });

@@ -108,14 +108,14 @@ def _sweep(outcome: Outcome, outcomes: Sequence[Outcome]) -> str:
     )
     if per_step and per_sample:
         return f"The batch sweep is too noisy to tell {question}."
-    ends = " and ".join(
-        f"{_signed(sweep[batch].seconds)} at batch {batch}" for batch in (min(sweep), max(sweep))
+    costs = _listed(
+        [f"{_signed(sweep[batch].seconds)} at batch {batch}" for batch in sorted(sweep)]
     )
     if per_step:
-        return f"The batch sweep fits a cost per step better than one per sample: {ends}."
+        return f"The batch sweep fits a cost per step better than one per sample: {costs}."
     if per_sample:
-        return f"The batch sweep fits a cost per sample better than one per step: {ends}."
-    return f"The batch sweep fits neither a cost per step nor one per sample alone: {ends}."
+        return f"The batch sweep fits a cost per sample better than one per step: {costs}."
+    return f"The batch sweep fits neither a cost per step nor one per sample alone: {costs}."
 
 
 def _without_batch(outcome: Outcome) -> dict[str, Any]:

@@ -79,6 +79,11 @@ def memory(outcome: Outcome) -> str:
 def verdict(outcome: Outcome) -> str:
     remarks = [
         *([outcome.at_fault] if outcome.at_fault else []),
+        *(
+            ["memory"]
+            if outcome.verdict is Verdict.SLOWER and outcome.slower_by == "memory"
+            else []
+        ),
         *(["other result"] if outcome.different_work else []),
         *(["muted"] if outcome.case.muted else []),
     ]
@@ -97,6 +102,6 @@ def remarks(outcome: Outcome) -> list[str]:
     said = [outcome.reason, outcome.different_work, *outcome.notes]
     if count := outcome.spoiled_launches:
         launches = "1 launch was" if count == 1 else f"{count} launches were"
-        fate = "set aside" if outcome.spoiled_left_out else "kept, as most launches were"
+        fate = "set aside" if outcome.spoiled_left_out else "kept, since too few were undisturbed"
         said.append(f"{launches} disturbed by {' and '.join(outcome.spoiled_by)}, and {fate}")
     return [remark for remark in said if remark]

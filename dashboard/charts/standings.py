@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import Max
+from django.db.models import Subquery
 
 from dashboard.charts.choosing import natural_order
 from dashboard.projects.models import Project
@@ -38,7 +38,9 @@ class Standing:
 def standings(project: Project) -> list[Standing]:
     """The most recently measured first, so that retired hardware goes last or not at all."""
     label = project.config.reference.label if project.config.reference else None
+    placed = project.commits.exclude(position=None).order_by("-position").values("position")
     charted = project.series.exclude(last_position=None).select_related("testbed")
+    charted = charted.annotate(tip=Subquery(placed[:1]))
     timed = charted.exclude(metric=Series.Metric.MEMORY).order_by("-last_position", "case", "pk")
     found = list(timed[: 2 * MOST_STANDINGS] or charted[:MOST_STANDINGS])
     points = read_with_lead(
@@ -50,7 +52,7 @@ def standings(project: Project) -> list[Standing]:
     ]
     testbeds = list(dict.fromkeys(each.testbed_id for each in own))
     own.sort(key=lambda each: (testbeds.index(each.testbed_id), natural_order(each.case)))
-    tip = project.commits.aggregate(last=Max("position"))["last"] or 0
+    tip = vars(found[0])["tip"] or 0 if found else 0
     return [
         _standing(each, points[each.pk], controls.get(each.subject_matter), tip) for each in own
     ]

@@ -19,7 +19,7 @@ def scale_for(judgements: Sequence[Judgement | None]) -> float:
 
 
 def interval(judgement: Judgement | None, threshold: float, scale: float) -> SafeString:
-    """The change as a dot on its interval, over the zone that is too small to count."""
+    """The change on its interval, over the zone too small to count. An arrow is off scale."""
     if judgement is None or judgement.change is None:
         return SafeString("")
 
@@ -28,13 +28,17 @@ def interval(judgement: Judgement | None, threshold: float, scale: float) -> Saf
 
     low = -scale if judgement.low is None else judgement.low
     high = scale if judgement.high is None else judgement.high
+    mark = "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0"
+    if abs(judgement.change) > scale:
+        mark = "m4 0l-8-5v10z" if judgement.change > 0 else "m-4 0l8-5v10z"
     return format_html(
         '<svg class="interval {}" viewBox="0 0 160 18" role="img"><title>{}</title>'
         '<path class="zone" d="M{} 0H{}V18H{}z"/><path class="zero" d="M80 0V18"/>'
-        '<path class="reach" d="M{} 9H{}"/><circle cx="{}" cy="9" r="3.5"/></svg>',
+        '<path class="reach" d="M{} 9H{}"/><path d="M{} 9{}"/></svg>',
         judgement.verdict,
         f"Drawn from −{scale:.0%} to +{scale:.0%}; shaded: the threshold, ±{threshold * 100:g}%",
         *(x(-threshold), x(threshold), x(-threshold), x(low), x(high), x(judgement.change)),
+        mark,
     )
 
 

@@ -8,7 +8,7 @@ from benchmarks.evidence import Failure, Side, Testbed
 from benchmarks.explaining.causes import explain
 from benchmarks.explaining.records import Explanation
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.summary import severity
+from benchmarks.judging.summary import blames_head, severity
 from dashboard.pages.drawings import scale_for
 from dashboard.results.calibration import describe_calibration
 from dashboard.results.models import Result
@@ -46,6 +46,10 @@ class Machine:
     @property
     def scale(self) -> float:
         return scale_for([row.outcome.time for row in self.rows])
+
+    @property
+    def bad_rows_first(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: not blames_head(row.outcome))
 
 
 @dataclass(frozen=True)

@@ -45,4 +45,5 @@ def act_on(request: HttpRequest, rows: Iterable[Row], deed: Callable[[Actor, Row
         try:
             messages.success(request, deed(Actor.of(request), row))
         except (Declined, PermissionDenied) as refusal:
-            messages.error(request, f"{row}: {refusal}")
+            is_named = str(row).lower() in str(refusal).lower()
+            messages.error(request, str(refusal) if is_named else f"{row}: {refusal}")

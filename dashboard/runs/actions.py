@@ -7,12 +7,13 @@ from datetime import datetime
 
 from django.db import transaction
 
+from benchmarks.messages import ANY_POOL
 from dashboard.automerge.timeline import note
 from dashboard.broker import wake
 from dashboard.projects.audit import Actor
 from dashboard.projects.models import Project, PullRequest, Refresh
 from dashboard.runs import scheduling, voiding
-from dashboard.runs.models import UNFINISHED, Run, Void, Worker
+from dashboard.runs.models import UNFINISHED, Job, Run, Void, Worker
 from dashboard.runs.pulls import align_runs
 from dashboard.uploads import voiding as uploads_voiding
 from dashboard.uploads.models import Upload
@@ -30,12 +31,13 @@ def refuse_synthetic(project: Project) -> None:
 @transaction.atomic
 def rerun(actor: Actor, run: Run, suite: str | None = None) -> tuple[Run, str]:
     Project.locked(run.project_id)
-    pending = set(run.project.runs.filter(head=run.head, state__in=UNFINISHED))
+    jobs = Job.objects.filter(run__project=run.project_id, run__head=run.head)
+    known = list(jobs.values_list("pk", flat=True))
     try:
         again = scheduling.rerun(run, actor.user_id, suite)
     except scheduling.CannotRerun as refusal:
         raise Declined(str(refusal)) from None
-    if again in pending:
+    if not jobs.exclude(pk__in=known).exists():
         return again, f"Run {again.pk} is already {again.state}."
     _record(actor, again, f"Asked for run {again.pk}" + (f", of suite {suite}" if suite else ""))
     return again, f"Run {again.pk} is queued. It adds to the evidence so far."
@@ -51,6 +53,8 @@ def cancel(actor: Actor, run: Run) -> str:
 @transaction.atomic
 def reprioritise(actor: Actor, run: Run, priority: Run.Priority) -> str:
     scheduling.set_priority(_unfinished(run).pk, priority)
+    if priority == Run.Priority.RERUN:
+        scheduling.put_first(run)
     return _record(actor, run, f"Gave run {run.pk} the priority “{priority.label.lower()}”")
 
 
@@ -98,7 +102,13 @@ def pause(actor: Actor, worker: Worker, *, paused: bool) -> str:
     if not Worker.objects.filter(pk=worker.pk, paused=not paused).update(paused=paused):
         raise Declined(f"Worker {worker} is {'already' if paused else 'not'} paused.")
     wake(worker.pool)
-    return actor.did(None, f"{'Paused' if paused else 'Resumed'} worker {worker}")
+    text = f"{'Paused' if paused else 'Resumed'} worker {worker}"
+    served = [
+        each for each in Project.objects.all() if worker.pool in (ANY_POOL, *each.config.pools)
+    ]
+    for project in served:
+        actor.did(project, text)
+    return text if served else actor.did(None, text)
 
 
 @transaction.atomic

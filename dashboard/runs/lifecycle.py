@@ -63,7 +63,7 @@ def settle(run: Run) -> None:
 
 def _judge(run: Run, jobs: list[Job]) -> None:
     outcomes = run_outcomes(run)
-    verdict, run.worst = run_verdict(outcomes), _describe_worst(outcomes, jobs)
+    verdict, worst = run_verdict(outcomes), _describe_worst(outcomes, jobs)
     # Planted slowdowns are no news.
     at_fault = run.kind != Run.Kind.CALIBRATION and any(map(blames_head, outcomes))
     if run.unfinished and (
@@ -77,6 +77,8 @@ def _judge(run: Run, jobs: list[Job]) -> None:
         run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
         if run.kind == Run.Kind.CALIBRATION and not incomplete:
             run.verdict = "" if record_calibration(run) else NOT_MEASURED
+    if not run.standing_verdict:  # which keeps the case that it stands on
+        run.worst = worst
 
 
 def _describe_worst(outcomes: list[Outcome], jobs: list[Job]) -> dict[str, Any]:

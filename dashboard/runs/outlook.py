@@ -45,7 +45,8 @@ def unserved_pools(project: Project) -> list[str]:
 
 def outlook(run: Run) -> Outlook:
     measuring = Run.objects.filter(pool=run.pool).exclude(kind=Run.Kind.DOCS)
-    ahead = measuring.filter(state__in=UNFINISHED, jobs__turn_at__lt=run.turn_at).distinct()
+    turn = run.jobs.values("turn_at")[:1]
+    ahead = measuring.filter(state__in=UNFINISHED, jobs__turn_at__lt=turn).distinct()
     position = 0 if run.state == State.RUNNING else ahead.filter(state=State.QUEUED).count() + 1
     if not (workers := able_workers(run)):
         return Outlook(position, None)

@@ -1,19 +1,22 @@
 """Creates and cancels runs."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from benchmarks.config.plans import count_cases
 from dashboard.broker import wake
 from dashboard.projects.models import Commit, Project, Refresh
 from dashboard.results.models import Result
-from dashboard.runs.models import UNFINISHED, Job, Run, State
+from dashboard.runs.models import BAD_VERDICTS, UNFINISHED, Job, Run, State
 
 BRANCH_BACKLOG = 5  # default-branch runs that may wait, in each pool
 SYNTHETIC = "This project is synthetic: it has no code to measure."
+_CARRIED_OVER = "carried over from the earlier run"
 _TARGET = ("kind", "pull_request", "head", "base", "trusted")
 _KEPT = (
     "priority", "is_rerun", "earlier_verdict", "requested_by", "only_testbed", "note", "for_segment"
@@ -103,18 +106,20 @@ def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Run:
     pull = run.pull_request
     if pull and (not pull.may_run or (pull.hold and run.kind != Run.Kind.DOCS)):
         raise CannotRerun("This pull request is not being measured; its page says why.")
-    target = {name: getattr(run, name) for name in _TARGET}
-    alike = project.runs.filter(pool=run.pool, **target).order_by("pk")
-    if pending := alike.filter(state__in=UNFINISHED).first():
+    pending = _alike(run).filter(state__in=UNFINISHED).first()
+    if pending and (pending := Run.locked(pending.pk)).unfinished:
+        _reopen_carried_over(pending, suite)
         return pending
+    earlier = _alike(run).filter(state=State.DONE).last() or run
     again = queue_run(
         project,
         run.pool,
         priority=Run.Priority.RERUN,
         is_rerun=True,
-        earlier_verdict=(alike.filter(state=State.DONE).last() or run).verdict,
+        earlier_verdict=earlier.verdict,
+        worst=earlier.worst if earlier.verdict in BAD_VERDICTS else {},
         requested_by_id=user_id,
-        **target,
+        **_target(run),
     )
     if suite and run.configuration.measures_like(project.configuration):
         for job in run.jobs.filter(state=State.DONE, void=None).exclude(suite=suite):
@@ -122,10 +127,37 @@ def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Run:
     return again
 
 
+def follow_earlier_verdict(run: Run) -> None:
+    """For a waiting rerun, after the run before it was judged again."""
+    if run.is_rerun and run.unfinished and (earlier := _alike(run).filter(state=State.DONE).last()):
+        run.earlier_verdict = earlier.verdict
+        if run.state == State.QUEUED:
+            run.worst = earlier.worst if earlier.verdict in BAD_VERDICTS else {}
+        run.save(update_fields=["earlier_verdict", "worst"])
+        Refresh.mark_on_commit(run.pull_request)
+
+
+def _target(run: Run) -> dict[str, Any]:
+    return {name: getattr(run, name) for name in _TARGET}
+
+
+def _alike(run: Run) -> QuerySet[Run]:
+    return Run.objects.filter(project=run.project_id, pool=run.pool, **_target(run)).order_by("pk")
+
+
+def _reopen_carried_over(run: Run, suite: str | None) -> None:
+    for job in run.jobs.filter(state=State.DONE, activity=_CARRIED_OVER):
+        if suite in (None, "", job.suite):
+            job.delete()
+            cases = count_cases(run.config, job.suite)
+            run.jobs.create(suite=job.suite, open_cases=cases, turn_at=job.turn_at)
+            wake(run.pool)
+
+
 def _carry_over(job: Job, run: Run) -> None:
     results = list(job.results.all())
     job.pk, job.run = run.jobs.get(suite=job.suite).pk, run
-    job.lease, job.extended, job.activity = "", True, "carried over from the earlier run"
+    job.lease, job.extended, job.activity = "", True, _CARRIED_OVER
     job.earlier_seconds = job.attempt_seconds = 0
     job.save()
     for result in results:
@@ -140,7 +172,7 @@ def requeue_unstarted(project: Project) -> None:
     cancel(waiting, "the configuration changed")
     pools = project.config.measuring_pools
     for run in waiting:
-        target = {name: getattr(run, name) for name in _TARGET}
+        target = _target(run)
         if run.kind in (Run.Kind.DOCS, Run.Kind.BISECTION):
             continue  # the next refresh, or the bisection, queues it if it is still wanted
         for pool in [run.pool] if run.pool in pools else pools:
@@ -154,6 +186,13 @@ def set_priority(number: int, priority: int) -> None:
     run.priority = priority
     run.save(update_fields=["priority"])
     run.jobs.update(turn_at=run.turn_at)
+
+
+def put_first(run: Run) -> None:
+    """Also before those of its own priority, and those that have waited long."""
+    waiting = Job.objects.filter(state=State.QUEUED, run__pool=run.pool)
+    if first := waiting.aggregate(first=Min("turn_at"))["first"]:
+        run.jobs.update(turn_at=first - timedelta(milliseconds=1))
 
 
 @transaction.atomic

@@ -82,4 +82,5 @@ def _recompute(project: Project, numbers: list[int]) -> list[Run]:
         if run.state in (State.DONE, State.RUNNING):
             run.calibrations.all().delete()
             settle(run)
+        scheduling.follow_earlier_verdict(run)
     return runs

@@ -20,8 +20,10 @@ function spell(value, unit) {
   return value ? `${Number((value / scale / size).toPrecision(4))}${prefix} ${name}` : "0";
 }
 
-function lineSets(line, index, xOf, alone) {
-  const tone = colour(line.reference && alone ? "--reference" : `--line-${index % SHAPES.length}`);
+// `rank` counts subjects and references apart, so that a case's two lines share a colour.
+function lineSets(line, rank, xOf, alone) {
+  const tone = colour(line.reference && alone ? "--reference" : `--line-${rank % SHAPES.length}`);
+  const dashes = [...(line.reference && !alone ? [6, 3] : []), ...(rank >= SHAPES.length ? [2, 2] : [])];
   const data = line.x.map((position, place) => ({ x: xOf(position), y: line.y[place], position }));
   const hollow = colour("--page");
   const imported = new Set(line.imported);
@@ -37,13 +39,13 @@ function lineSets(line, index, xOf, alone) {
     {
       label: line.label, data, isLine: true, order: 1, showLine: !thinned,
       borderColor: tone, backgroundColor: tone, borderWidth: data.length > 150 ? 1 : 1.5,
-      borderDash: line.reference && !alone ? [6, 3] : [],
-      pointStyle: SHAPES[index % SHAPES.length], pointRadius: radius,
+      borderDash: dashes,
+      pointStyle: SHAPES[(rank + line.reference + 2 * (rank >= SHAPES.length)) % SHAPES.length], pointRadius: radius,
       pointBorderWidth: thinned && !imported.size ? 0 : 1,
       pointBackgroundColor: imported.size ? data.map((_, place) => (imported.has(place) ? hollow : tone)) : tone,
       segment: new Set(line.segment).size > 1 ? { borderDash: (part) => (crosses(part) ? [3, 3] : undefined) } : undefined,
     },
-    ...(thinned ? [{ ...edge(0, false), borderColor: tone, borderWidth: 1.5 }] : []),
+    ...(thinned ? [{ ...edge(0, false), borderColor: tone, borderWidth: 1.5, borderDash: dashes }] : []),
     ...(line.noise && alone && data.length >= 8 ? [edge(1, "+1"), edge(-1, false)] : []),
   ];
 }
@@ -74,7 +76,8 @@ Chart.Interaction.modes.telling = (chart, event) => {
 export function configure({ unit, lines, marks, commits }, { byDate, proposed }) {
   const xOf = (position) => (byDate ? (commits[position]?.[1] ?? NaN) : position);
   const alone = lines.filter((line) => !line.reference).length <= 1 && lines.length <= 2;
-  const datasets = lines.flatMap((line, index) => lineSets(line, index, xOf, alone));
+  const rankOf = (line) => lines.filter((other) => other.reference === line.reference).indexOf(line);
+  const datasets = lines.flatMap((line) => lineSets(line, rankOf(line), xOf, alone));
   for (const [kind, { tone, ...look }] of Object.entries(MARKS)) {
     const data = marks.filter((mark) => mark.kind === kind).map(({ x, text }) => ({ x: xOf(x), y: 0.97, position: x, text }));
     const paint = { backgroundColor: colour(tone), borderColor: colour(tone), pointRadius: kind === "step" ? 3 : 5 };
@@ -92,6 +95,7 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
   const nameOf = (x) => commits[known.reduce((best, each) => (Math.abs(each - x) < Math.abs(best - x) ? each : best), Infinity)];
   const tick = (x) => (byDate ? day(x) : x < first || x > last ? "" : (nameOf(x)?.[0].slice(0, 7) ?? ""));
   const values = [...lines.flatMap((line) => line.y), ...(proposed ? [proposed] : [])];
+  const isWide = Math.min(...values) < 0.15 * Math.max(...values);
   Chart.defaults.color = colour("--quiet");
   return {
     type: "line",
@@ -111,7 +115,8 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
         },
         y: {
           grace: "12%", grid,
-          min: Math.min(...values) < 0.15 * Math.max(...values) ? 0 : undefined,
+          // Overlaid cases of other sizes would lie flat on a linear axis.
+          ...(isWide && (alone ? { min: 0 } : { type: "logarithmic", title: { display: true, text: "logarithmic" } })),
           ticks: { maxTicksLimit: 7, callback: (value) => (value < 0 ? "" : spell(value, unit)) },
         },
         marks: { axis: "y", type: "linear", display: false, min: 0, max: 1 },
@@ -120,7 +125,7 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
         legend: {
           position: "bottom",
           onClick: null,
-          labels: { usePointStyle: true, boxHeight: 7, sort: (a, b) => a.datasetIndex - b.datasetIndex, filter: (item) => item.text && !datasets[item.datasetIndex].isMark },
+          labels: { usePointStyle: alone, boxHeight: alone ? 7 : 0, boxWidth: 28, sort: (a, b) => a.datasetIndex - b.datasetIndex, filter: (item) => item.text && !datasets[item.datasetIndex].isMark },
         },
         tooltip: {
           callbacks: {

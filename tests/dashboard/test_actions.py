@@ -8,6 +8,7 @@ from dashboard.automerge.gating import gate_of
 from dashboard.projects.models import Action
 from dashboard.results.models import Point, StoredLaunch
 from dashboard.runs.models import Run, Worker
+from dashboard.runs.scheduling import set_priority
 
 
 @pytest.fixture(params=["page", "admin"])
@@ -39,7 +40,31 @@ def test_one_suite_is_rerun_once_and_cancelled(run, worker, do):
     assert audit() == [("admin", "Asked"), ("admin", "Cancelled")]
 
 
-def test_a_run_is_put_first(project, worker, do):
+def test_a_second_suite_joins_a_waiting_rerun(run, worker, do):
+    worker.finish_run()
+    for suite in ("ddp", "resnet50"):
+        do(run, "rerun", "rerun", suite=suite)
+    again = Run.objects.get(is_rerun=True)
+    assert (again.jobs.filter(state="queued").count(), len(audit())) == (2, 2)
+    assert worker.finish_run() == again
+
+
+def test_a_waiting_rerun_shows_the_verdict_that_stands(project, run, worker, admin_client):
+    worker.finish_run(change=0.3)
+    admin_client.post(f"/runs/{run.pk}/void/", {"reason": "a slip"})
+    assert Run.objects.get(is_rerun=True).standing_verdict == ""
+    admin_client.post(f"/voids/{project.voids.get().pk}/restore/")
+    assert Run.objects.get(is_rerun=True).standing_verdict == "slower"
+    assert "the earlier run</a> found" in admin_client.get(run.pull_request.get_absolute_url()).text
+    assert (
+        run.project.runs.get(pk=run.pk).worst["gist"]
+        in admin_client.get("/projects/demo/pulls/").text
+    )
+
+
+def test_a_run_is_put_first(project, run, worker, do):
+    set_priority(run.pk, Run.Priority.RERUN)
+    run.jobs.update(turn_at=timezone.now() - timedelta(days=3))
     branch = project.runs.get(kind=Run.Kind.BRANCH)
     do(branch, "priority", "reprioritise", priority=Run.Priority.RERUN.value)
     assert (worker.finish_run(), audit()) == (branch, [("admin", "Gave")])
@@ -106,6 +131,15 @@ def test_many_runs_are_rerun_at_once(project, worker, admin_client):
     for _ in range(2):
         admin_client.post("/projects/demo/runs/change/", {"run": numbers, "do": "rerun"})
     assert project.runs.filter(is_rerun=True).count() == Action.objects.count() == 2
+
+
+def test_an_alert_is_found_by_any_of_its_cases(history, client):
+    history.add([1] * 20 + [1.1] * 20)
+    (alert,) = history.alerts()
+    history.project.alerts.update(title="Several cases")
+    case = alert.steps.first().series.case
+    for text, found in ((case, True), ("no such case", False)):
+        assert ("Several cases" in client.get("/projects/demo/alerts/", {"q": text}).text) == found
 
 
 def test_many_alerts_are_triaged_at_once(history, admin_client):

@@ -73,6 +73,7 @@ def test_a_chart_zooms_and_leads_to_a_commit_by_mouse_and_by_keyboard(site, brow
     browser.wait_for_url(re.compile(r"from=\d+&to=\d+"))
     first, last = map(int, re.search(r"from=(\d+)&to=(\d+)", browser.url).groups())
     assert 30 < last - first < 150
+    browser.wait_for_function("() => document.activeElement.matches('canvas')")
     canvas.click(position={"x": 400, "y": 200})
     browser.locator(".point").get_by_role("link", name=re.compile("^Run ")).first.wait_for()
     for key in ("Home", "ArrowRight", "Enter"):

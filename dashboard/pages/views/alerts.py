@@ -1,10 +1,11 @@
 """Alerts, their triage, and bisections."""
 
 from django import forms
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.alerts.bisecting import stop_bisection, trials_of
-from dashboard.alerts.models import UNRESOLVED, Alert, Bisection
+from dashboard.alerts.models import UNRESOLVED, Alert, Bisection, Step
 from dashboard.alerts.triage import triage
 from dashboard.charts.choosing import group
 from dashboard.pages.access import action, cleaned, named_project, owned, show
@@ -26,7 +27,10 @@ class TriageForm(forms.Form):
 
 def everything(request: HttpRequest, name: str) -> HttpResponse:
     project, query = named_project(request, name), request.GET
-    alerts = project.alerts.filter(title__icontains=query.get("q", "").strip())
+    alerts = project.alerts.all()
+    if text := query.get("q", "").strip():
+        steps = Step.objects.filter(series__project=project, series__case__icontains=text)
+        alerts = alerts.filter(Q(title__icontains=text) | Q(pk__in=steps.values("alert")))
     if (status := query.get("status")) != "all":
         alerts = alerts.filter(status__in=[status] if status else UNRESOLVED)
     if owner := query.get("owner", "").strip():

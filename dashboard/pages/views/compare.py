@@ -133,5 +133,5 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "scale": scale_for([each.judgement for each in differences]),
         "sections": [describe_run(run) for run in runs],
         "live": any(run.unfinished for run in runs),
-        "cases": sorted(known_cases(project.config), key=natural_order),
+        "cases": sorted(set(known_cases(project.config)), key=natural_order),
     }

@@ -39,7 +39,8 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
     bad = Q(verdict__in=BAD_VERDICTS)
     pulls = [*opened.filter(bad)[:_SHOWN], *opened.exclude(bad)[:_SHOWN]]
     alerts = project.alerts.filter(status__in=UNRESOLVED)
-    runs = list(project.runs.filter(kind=Run.Kind.BRANCH).order_by("-pk")[:_SHOWN])
+    newest = list(project.runs.filter(kind=Run.Kind.BRANCH).order_by("-pk")[:_SHOWN])
+    runs = list({(run.head, run.pool): run for run in reversed(newest)}.values())
     commits = {
         each.sha: each for each in project.commits.filter(sha__in=[run.head for run in runs])
     }

@@ -10,11 +10,12 @@ from dashboard.pages.listing import describe_pulls, listed_pulls
 from dashboard.pages.paging import page_of
 from dashboard.pages.pull_comment import write_pull_comment
 from dashboard.pages.pull_view import view_pull
+from dashboard.pages.run_view import RunView, view_run
 from dashboard.pages.views.runs import describe_run
 from dashboard.projects.audit import Actor
 from dashboard.projects.models import PullRequest, Role
 from dashboard.runs import actions
-from dashboard.runs.models import BAD_VERDICTS, Run
+from dashboard.runs.models import BAD_VERDICTS, Run, State
 from dashboard.runs.pulls import WORST_FIRST, present_runs
 
 _TIMELINE_SHOWN = 200
@@ -64,6 +65,9 @@ def one(request: HttpRequest, name: str, key: str) -> HttpResponse:
             run.configuration = project.configuration
     present, view = [] if pull.hold else present_runs(pull, runs), view_pull(pull)
     views = {each.url: each for each in view.runs}
+    sections = [describe_run(run, views.get(run.get_absolute_url())) for run in present]
+    for section in sections:
+        section["before"] = _evidence_before(section["run"], runs)
     return show(
         request,
         "pull_request.html",
@@ -74,11 +78,18 @@ def one(request: HttpRequest, name: str, key: str) -> HttpResponse:
         comment=write_pull_comment(view, commands=bool(project.config.github)),
         timeline=pull.timeline.order_by("-at", "-pk")[:_TIMELINE_SHOWN],
         refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
-        sections=[describe_run(run, views.get(run.get_absolute_url())) for run in present],
+        sections=sections,
         earlier=[run for run in runs if run not in present][:_EARLIER_SHOWN],
         uploads=project.uploads.filter(pull_key=key).order_by("-created_at")[:_EARLIER_SHOWN],
         bisections=pull.bisections.all(),
     )
+
+
+def _evidence_before(run: Run, newest_first: list[Run]) -> RunView | None:
+    """What a rerun's standing verdict rests on."""
+    pair = (run.head, run.base, run.pool, State.DONE)
+    alike = (each for each in newest_first if (each.head, each.base, each.pool, each.state) == pair)
+    return view_run(done) if run.standing_verdict and (done := next(alike, None)) else None
 
 
 @action

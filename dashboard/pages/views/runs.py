@@ -94,6 +94,7 @@ def one(request: HttpRequest, number: int) -> HttpResponse:
             shared=is_shareable(run),
         ),
         priorities=PRIORITIES,
+        voids={job.void for job in section["jobs"] if job.void},
     )
 
 
