@@ -13,7 +13,7 @@ def is_loopback(url: str) -> bool:
 def address_setting(name: str) -> str:
     """Empty if unset. A bad one is not repeated, as no pattern could strike out its password."""
     url = os.environ.get(name, "")
-    if not _is_well_formed(url):
+    if not url.startswith("sqlite:") and not _is_well_formed(url):
         raise UsageError(
             f"{name} is no address: check its port, and percent-encode a password's / ? # [ and ]"
         )
@@ -22,7 +22,9 @@ def address_setting(name: str) -> str:
 
 def _is_well_formed(url: str) -> bool:
     try:
-        parts = urlsplit(url)
-        return parts.port != 0 and not (parts.netloc and "@" in url and "@" not in parts.netloc)
+        place = urlsplit(url).netloc
+        if place and "@" in url and "@" not in place:
+            return False
+        return all(urlsplit(f"//{host}").port != 0 for host in place.rpartition("@")[2].split(","))
     except ValueError:
         return False
