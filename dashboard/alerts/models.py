@@ -57,6 +57,8 @@ class Alert(models.Model):
         return max(1, (self.until.position or 0) - (self.since.position or 0))
 
 
+# By the bare column, PostgreSQL would walk through all commits in search of alerts.
+NEWEST_FIRST = (models.F("until__position") + 0).desc()
 UNRESOLVED = [Alert.Status.OPEN, Alert.Status.ACKNOWLEDGED]
 
 

@@ -65,23 +65,24 @@ def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Uplo
         broken=sum(reading.value is None for reading in parsed.readings),
         notes=list(parsed.notes),
     )
-    with transaction.atomic():
-        try:
-            with transaction.atomic():
-                upload.save()
-        except IntegrityError:
-            return project.uploads.get(digest=upload.digest), False
-        dates = {sha: each.date for sha, each in zip(shas, parsed.readings, strict=True)}
-        commits = {} if pull_key else lock_commits(project, dates)
-        series = matcher.series(keys, parsed.readings, may_change=not pull_key)
-        results = [
-            Row(upload.pk, series[key], sha, each)
-            for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
-        ]
-        if pull_key:
-            _add_to_pull_request(upload, results)
-        else:
-            _add_to_history(upload, results, commits)
+    try:
+        with transaction.atomic():
+            upload.save()
+            dates = {sha: each.date for sha, each in zip(shas, parsed.readings, strict=True)}
+            commits = {} if pull_key else lock_commits(project, dates)
+            series = matcher.series(keys, parsed.readings, may_change=not pull_key)
+            results = [
+                Row(upload.pk, series[key], sha, each)
+                for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
+            ]
+            if pull_key:
+                _add_to_pull_request(upload, results)
+            else:
+                _add_to_history(upload, results, commits)
+    except IntegrityError:
+        if earlier := project.uploads.filter(digest=upload.digest).first():
+            return earlier, False
+        raise
     return upload, True
 
 

@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.alerts.bisecting import stop_bisection, trials_of
-from dashboard.alerts.models import UNRESOLVED, Alert, Bisection, Step
+from dashboard.alerts.models import NEWEST_FIRST, UNRESOLVED, Alert, Bisection, Step
 from dashboard.alerts.triage import triage
 from dashboard.charts.choosing import group
 from dashboard.pages.access import action, cleaned, named_project, owned, show
@@ -35,7 +35,7 @@ def everything(request: HttpRequest, name: str) -> HttpResponse:
         alerts = alerts.filter(status__in=[status] if status else UNRESOLVED)
     if owner := query.get("owner", "").strip():
         alerts = alerts.filter(owner__iexact=owner)
-    alerts = alerts.select_related("since", "until").order_by("-until__position", "-pk")
+    alerts = alerts.select_related("since", "until").order_by(NEWEST_FIRST, "-pk")
     page = page_of(request, alerts)
     bisections = project.bisections.defer("commits", "trials")
     latest = {each.alert_id: each for each in bisections.filter(alert__in=page.rows).order_by("pk")}

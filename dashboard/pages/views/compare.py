@@ -3,11 +3,13 @@
 from typing import Any
 
 from django.conf import settings
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
 from benchmarks.config.plans import known_cases
 from benchmarks.reports import figures
 from dashboard.alerts.bisecting import MOST_COMMITS, start_bisection
+from dashboard.alerts.models import NEWEST_FIRST
 from dashboard.charts.choosing import natural_order
 from dashboard.charts.comparing import compare
 from dashboard.forges.revisions import (
@@ -114,10 +116,10 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
     if old.position and new.position:
         first, last = sorted((old.position, new.position))
         context["window"] = f"&from={max(1, first - 20)}&to={last + 20}"
-        alerts = project.alerts.filter(until__position__gt=first, since__position__lt=last)
-        context["alerts"] = alerts.select_related("since", "until").order_by("-until__position")[
-            :_SHOWN
-        ]
+        # Sums, so that the database starts from the few alerts and not from the many commits.
+        ends = project.alerts.alias(start=F("since__position") + 0, end=F("until__position") + 0)
+        alerts = ends.filter(end__gt=first, start__lt=last)
+        context["alerts"] = alerts.select_related("since", "until").order_by(NEWEST_FIRST)[:_SHOWN]
         context["commits"] = project.commits.filter(
             position__gt=first, position__lte=last
         ).order_by("-position")[:_SHOWN]

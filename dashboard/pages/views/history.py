@@ -18,7 +18,6 @@ from dashboard.forges.revisions import UnknownRevision, find_revision
 from dashboard.pages.access import named_project, show
 from dashboard.pages.paging import page_of, whole_number
 from dashboard.projects.models import Project
-from dashboard.results.history import NO_POINTS
 from dashboard.results.models import Series
 from dashboard.runs.models import Testbed
 
@@ -140,15 +139,15 @@ def _lines(
 def _table(request: HttpRequest, project: Project, chart: Chart) -> dict[str, Any]:
     """Newest first, and not thinned."""
     lines = _lines(request.GET, project, list(chart.series))
-    positions = np.unique(
-        np.concatenate([NO_POINTS["position"], *(line.points["position"] for line in lines)])
-    )
+    is_measured = np.zeros(max(each.last_position or 0 for each in chart.series) + 1, bool)
+    for line in lines:
+        is_measured.put(line.points["position"], True, mode="clip")
+    positions = np.flatnonzero(is_measured)
     page = page_of(request, range(len(positions) - 1, -1, -1), _ROWS_A_PAGE)
     shown = positions[page.rows].tolist()
-    values = [
-        dict(zip(own["position"].tolist(), own["value"].tolist(), strict=True))
-        for own in (line.points[np.isin(line.points["position"], shown)] for line in lines)
-    ]
+    span = [shown[-1], shown[0] + 1] if shown else [0, 0]
+    on_page = (line.points[slice(*line.points["position"].searchsorted(span))] for line in lines)
+    values = [dict(own[["position", "value"]].tolist()) for own in on_page]
     commits = project.commits.filter(position__in=shown).order_by("-position")
     return {
         "page": page,

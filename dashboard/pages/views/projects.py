@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
-from dashboard.alerts.models import UNRESOLVED
+from dashboard.alerts.models import NEWEST_FIRST, UNRESOLVED
 from dashboard.charts.standings import MOST_STANDINGS, RECENT_POINTS, standings
 from dashboard.pages.access import named_project, show
 from dashboard.pages.listing import describe_pulls, listed_pulls
@@ -55,7 +55,7 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
         standings=rows,
         more_standings=len(rows) == MOST_STANDINGS,
         recent_points=RECENT_POINTS,
-        alerts=alerts.select_related("since", "until").order_by("-until__position")[:_SHOWN],
+        alerts=alerts.select_related("since", "until").order_by(NEWEST_FIRST)[:_SHOWN],
         alert_count=alerts.count(),
         bad_count=opened.filter(bad).count(),
         pulls=describe_pulls(pulls),
