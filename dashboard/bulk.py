@@ -1,4 +1,4 @@
-"""Plain SQL for uploads and charts, where the ORM would cost more than the database."""
+"""Plain SQL for uploads, charts and claims, where the ORM would cost more than the database."""
 
 import itertools
 import json
@@ -24,9 +24,10 @@ def find(model: type[_Row], condition: str, *parameters: int | str) -> list[_Row
     return list(model._default_manager.raw(query, parameters))
 
 
-def locking() -> str:
+def locking(*, skip_locked: bool = False) -> str:
     """A query's last words. SQLite has one writer at a time anyway."""
-    return " FOR NO KEY UPDATE" * connection.features.has_select_for_update
+    words = " FOR NO KEY UPDATE" + " SKIP LOCKED" * skip_locked
+    return words * connection.features.has_select_for_update
 
 
 def one_of(texts: Collection[str]) -> str:

@@ -12,6 +12,7 @@ from benchmarks import evidence
 from benchmarks.config.plans import plan_suite
 from benchmarks.measuring.budget import Budget, share_of
 from benchmarks.messages import ANY_POOL, DocsOrder, Errand, Order
+from dashboard.bulk import find, locking, select
 from dashboard.previews.models import DocsBuild
 from dashboard.projects.models import Refresh
 from dashboard.results.calibration import with_planted_slowdowns
@@ -21,6 +22,10 @@ from dashboard.runs.lifecycle import settle
 from dashboard.runs.models import Job, Run, State, Testbed, Worker
 
 _FIRST_READ = 4
+_DECIDING = (
+    "turn_at", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
+    "run__configuration",
+)  # fmt: skip
 
 
 def waiting_jobs(pool: str) -> QuerySet[Job]:
@@ -38,7 +43,7 @@ def may_take(worker: Worker, hardware: evidence.Testbed, run: Run) -> bool:
 
 def jobs_for(worker: Worker, hardware: evidence.Testbed) -> Iterator[Job]:
     """Best first. They are read a few at a time, as the first is nearly always taken."""
-    jobs = waiting_jobs(worker.pool).select_related("run__configuration")
+    jobs = waiting_jobs(worker.pool).select_related("run__configuration").only(*_DECIDING)
     jobs = jobs if worker.takes_forks else jobs.filter(run__trusted=True)
     later, size = jobs, _FIRST_READ
     while not worker.paused and (read := list(later[:size])):
@@ -60,11 +65,12 @@ def claim_job(worker: Worker, hardware: evidence.Testbed) -> Errand | None:
 def _take(
     candidate: Job, worker: Worker, hardware: evidence.Testbed, *, patient: bool
 ) -> Errand | None:
-    locking = Run.objects.select_for_update(no_key=True, skip_locked=not patient)
-    run = locking.filter(pk=candidate.run_id).first()
-    job = run.jobs.filter(pk=candidate.pk, state=State.QUEUED).first() if run else None
-    if run is None or job is None:
+    runs = find(Run, f"id = %s{locking(skip_locked=not patient)}", candidate.run_id)
+    jobs = find(Job, "run_id = %s", candidate.run_id) if runs else []
+    job = next((each for each in jobs if each.pk == candidate.pk), None)
+    if job is None or job.state != State.QUEUED:
         return None
+    run = job.run = runs[0]
     run.configuration = candidate.run.configuration
     serving = hardware.serving(run.config.pools[run.pool].device)
     assert serving
@@ -72,7 +78,7 @@ def _take(
     if run.kind == Run.Kind.DOCS:
         _lease(run, job, worker)
         return _docs_order(run, job)
-    if job.testbed_id != testbed.pk:
+    if job.testbed_id not in (None, testbed.pk):
         if job.extended:  # other hardware cannot add to its evidence
             job.state = State.DONE
             job.save()
@@ -85,14 +91,14 @@ def _take(
         plan = with_planted_slowdowns(plan)
     if run.only_case:
         plan.cases = [case for case in plan.cases if case.id == run.only_case]
-    budget = _budget_share(run, job)
+    budget = _budget_share(run, job, jobs)
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
     job.earlier_phases, job.attempt_phases = job.phases, {}
     job.planned = plan.model_dump(mode="json")
     job.testbed, job.driver = testbed, driver if device == "cuda" else ""
     _lease(run, job, worker)
-    return _order(run, job, budget)
+    return _order(run, job, budget) if _has_evidence(run) else _first_order(run, job, budget)
 
 
 def _lease(run: Run, job: Job, worker: Worker) -> None:
@@ -106,9 +112,8 @@ def _lease(run: Run, job: Job, worker: Worker) -> None:
         Refresh.mark_on_commit(run.pull_request)
 
 
-def _budget_share(run: Run, job: Job) -> Budget:
+def _budget_share(run: Run, job: Job, jobs: list[Job]) -> Budget:
     """What earlier jobs did not need goes to the later ones."""
-    jobs = list(run.jobs.all())
     taken = sum(
         each.earlier_seconds + max(each.attempt_seconds, each.budget_seconds)
         if each.state == State.RUNNING
@@ -147,11 +152,31 @@ def _docs_order(run: Run, job: Job) -> DocsOrder:
     return order
 
 
-def _explained(job: Job) -> list[str]:
-    return list(job.results.filter(explained__isnull=False).values_list("case", flat=True))
+def _has_evidence(run: Run) -> bool:
+    """Whether any run of its head has reported. One cheap query, which mostly saves four."""
+    return bool(
+        select(
+            "SELECT 1 FROM runs_run run JOIN runs_job job ON job.run_id = run.id "
+            "WHERE project_id = %s AND head = %s AND ("
+            "EXISTS (SELECT 1 FROM results_result WHERE job_id = job.id) OR "
+            "EXISTS (SELECT 1 FROM results_storedlaunch WHERE job_id = job.id)) LIMIT 1",
+            run.project_id,
+            run.head,
+        )
+    )
 
 
 def _order(run: Run, job: Job, budget: Budget) -> Order:
+    order = _first_order(run, job, budget)
+    order.known, order.failed_builds = known_evidence(job), failed_builds(run)
+    order.rerun = run.is_rerun and not job.launches.exists()
+    if not run.only_case:
+        explained = job.results.filter(explained__isnull=False)
+        order.explained = list(explained.values_list("case", flat=True))
+    return order
+
+
+def _first_order(run: Run, job: Job, budget: Budget) -> Order:
     config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
     return Order(
         **dict(_errand(run, job)),
@@ -161,8 +186,8 @@ def _order(run: Run, job: Job, budget: Budget) -> Order:
         family=run.family,
         budget=budget,
         timeout_seconds=config.timeout_seconds,
-        known=known_evidence(job),
-        failed_builds=failed_builds(run),
-        explained=[case.id for case in job.plan.cases] if run.only_case else _explained(job),
-        rerun=run.is_rerun and not job.launches.exists(),
+        known={case.id: evidence.Evidence() for case in job.plan.cases},
+        failed_builds=[],
+        explained=[case.id for case in job.plan.cases] if run.only_case else [],
+        rerun=run.is_rerun,
     )

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
 from benchmarks.messages import LEASE_HEADER, PROTOCOL, Hello, Message, Report, Welcome
+from dashboard.bulk import find
 from dashboard.github.client import storable
 from dashboard.previews.archive import BadArchive
 from dashboard.previews.store import receive_docs
@@ -66,7 +67,7 @@ def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse
 
 def _authenticate(request: HttpRequest) -> Worker:
     token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    if worker := Worker.objects.filter(token_hash=hash_token(token)).first():
+    for worker in find(Worker, "token_hash = %s", hash_token(token)):
         return worker
     raise _Refusal(HTTPStatus.UNAUTHORIZED, "the server does not know this worker's token")
 
