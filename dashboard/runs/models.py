@@ -179,6 +179,8 @@ class Run(models.Model):
     @property
     def turn_at(self) -> datetime:
         """Its place in the queue. A priority is a head start, so that nothing starves."""
+        if (self.kind, self.priority) == (Run.Kind.DOCS, Run.Priority.AUTOMERGE):
+            return self.created_at + _AUTOMERGE_DOCS_HANDICAP
         return self.created_at + _HANDICAPS[Run.Priority(self.priority)]
 
     @classmethod
@@ -187,6 +189,7 @@ class Run(models.Model):
         return cls.objects.select_for_update(no_key=True).get(pk=number)
 
 
+_AUTOMERGE_DOCS_HANDICAP = timedelta(hours=3)  # docs are quick, so they go before their peers
 _HANDICAPS = {
     Run.Priority.RERUN: timedelta(0),
     Run.Priority.AUTOMERGE: timedelta(hours=4),
