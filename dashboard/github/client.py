@@ -1,6 +1,8 @@
 """HTTP to GitHub. It never retries or sleeps: a repeated POST could post twice."""
 
+import functools
 import json
+import ssl
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -61,6 +63,7 @@ class Client:
             timeout=TIMEOUT_SECONDS,
             follow_redirects=True,  # httpx drops the token when one leaves the host
             trust_env=not is_loopback(connection.api_url),
+            verify=_certificates(),
         )
 
     def __enter__(self) -> Self:
@@ -148,7 +151,7 @@ class Client:
         now = int(time.time())
         claims = {"iat": now - 60, "exp": now + 540, "iss": str(self.connection.app_id)}
         try:
-            return jwt.encode(claims, self.connection.private_key, "RS256")
+            return jwt.encode(claims, _loaded_key(self.connection.private_key), "RS256")
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
             raise GitHubError("the App's private key is not the PEM file from GitHub") from None
 
@@ -162,6 +165,18 @@ class Client:
             token = self.call("POST", path, as_app=True)["token"]
             _tokens[key] = token, time.time()
         return token
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    """Reading them takes longer than most refreshes' requests."""
+    return httpx.create_ssl_context()
+
+
+@functools.lru_cache(maxsize=8)
+def _loaded_key(pem: str) -> Any:
+    """Loading a key checks it, at many times the cost of a signature."""
+    return jwt.get_algorithm_by_name("RS256").prepare_key(pem)
 
 
 def _limited_until(answer: httpx.Response) -> datetime | None:
