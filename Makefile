@@ -9,7 +9,9 @@ setup: .venv/installed
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Paceline needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --requirement requirements.txt
+	$(BIN)/pip install --no-compile --requirement requirements.txt
+	@# On all cores, where pip would use one. Some packages ship files that are not valid Python.
+	@$(BIN)/python -W ignore -m compileall -j0 -qq .venv/lib || true
 	@touch $@
 
 demo: setup

@@ -22,6 +22,7 @@ class Installation:
         self.env = os.environ | {"PACELINE_HOME": str(folder / "home")}
         self.env["PACELINE_UNSANDBOXED_FORKS"] = "1"  # for machines without bubblewrap
         self.env.pop("DJANGO_SETTINGS_MODULE", None)
+        self.http = httpx.Client(timeout=60, trust_env=False, headers={"Connection": "close"})
         self.command = [sys.executable, str(ROOT / "manage.py")]
 
     def run(self, *arguments, **env):
@@ -43,8 +44,8 @@ class Installation:
         if login := re.search(r"admin / (\w+)", self.output.read_text()):
             self.password = login[1]
 
-    def get(self, path):
-        return httpx.get(self.url + path, timeout=60, trust_env=False)
+    def get(self, path, **options):
+        return self.http.get(self.url + path, **options)
 
     def descendants(self):
         return [child.pid for child in psutil.Process(self.process.pid).children(recursive=True)]

@@ -2,8 +2,6 @@
 
 import re
 
-import httpx
-
 from tests.support import STAND_IN_SUITE, stand_in, wait_for, write_files
 
 CONFIG = """
@@ -29,8 +27,7 @@ def test_an_alert_is_bisected_to_the_commit(paceline, repo, tmp_path):
 
     def read(path):
         headers = {"Authorization": f"Bearer {token}"}
-        url = f"{paceline.url}/api/v1/projects/ember/{path}"
-        return httpx.get(url, headers=headers, trust_env=False).json()["items"]
+        return paceline.get(f"/api/v1/projects/ember/{path}", headers=headers).json()["items"]
 
     wait_for(lambda: read("runs"))
     repo.git("switch", "--detach")  # so that the poll sees all twenty commits at once

@@ -14,6 +14,7 @@ CONFIG = """
 name = "ember"
 repository = "remote"
 poll_seconds = 1
+calibration_days = 0
 [subject]
 module = "ember"
 [suites.square]

@@ -14,6 +14,8 @@ CONFIG = """
 name = "own"
 repository = "remote"
 poll_seconds = 3600
+calibration_days = 0
+budget_minutes = 0.01
 private = {private}
 [suites.own]
 file = "own.py"

@@ -156,7 +156,8 @@ def test_limits(bubblewrap, command, message):
 
 def test_a_measured_side_over_its_limit_is_told_so(work, monkeypatch):
     monkeypatch.setenv("PACELINE_JOB_MEMORY_GB", "0.05")
-    monkeypatch.setattr("benchmarks.processes.cell._CHECK_SECONDS", 0.01)
+    monkeypatch.setattr("benchmarks.processes.cell._CHECK_SECONDS", 0)
+    monkeypatch.setattr("benchmarks.processes.cell._CHECK_COST_FACTOR", 0)  # look after each answer
     [problem] = problems(work("held = b'x' * 10**8"))
     assert problem.startswith("used more memory than the limit of 0.05 GB")
 
