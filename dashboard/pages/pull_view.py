@@ -11,7 +11,7 @@ from dashboard.automerge.gate import Gate, Result
 from dashboard.automerge.gating import gate_of
 from dashboard.automerge.models import Standing
 from dashboard.automerge.state import Phase, Reason
-from dashboard.pages.drawings import scale_for
+from dashboard.pages.drawings import Scale, scale_for
 from dashboard.pages.reproducing import is_shareable
 from dashboard.pages.run_view import RunView, view_run
 from dashboard.previews.links import DocsView, view_docs
@@ -32,7 +32,7 @@ class UploadsView:
     rows: list[UploadRow]  # the worst
 
     @property
-    def scale(self) -> float:
+    def scale(self) -> Scale:
         return scale_for([row.judgement for row in self.rows])
 
 

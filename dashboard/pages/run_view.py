@@ -9,7 +9,7 @@ from benchmarks.explaining.causes import explain
 from benchmarks.explaining.records import Explanation
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import blames_head, severity
-from dashboard.pages.drawings import scale_for
+from dashboard.pages.drawings import Scale, scale_for
 from dashboard.results.calibration import describe_calibration
 from dashboard.results.models import Result
 from dashboard.runs.models import UNFINISHED, Run, State
@@ -44,7 +44,7 @@ class Machine:
     testbed_id: int = 0
 
     @property
-    def scale(self) -> float:
+    def scale(self) -> Scale:
         return scale_for([row.outcome.time for row in self.rows])
 
     @property
