@@ -98,7 +98,7 @@ def _take(
     job.planned = plan.model_dump(mode="json")
     job.testbed, job.driver = testbed, driver if device == "cuda" else ""
     _lease(run, job, worker)
-    return _order(run, job, budget) if _has_evidence(run) else _first_order(run, job, budget)
+    return _order(run, job, budget)
 
 
 def _lease(run: Run, job: Job, worker: Worker) -> None:
@@ -166,18 +166,13 @@ def _has_evidence(run: Run) -> bool:
     )
 
 
+def _explained(job: Job) -> list[str]:
+    return list(job.results.filter(explained__isnull=False).values_list("case", flat=True))
+
+
 def _order(run: Run, job: Job, budget: Budget) -> Order:
-    order = _first_order(run, job, budget)
-    order.known, order.failed_builds = known_evidence(job), failed_builds(run)
-    order.rerun = run.is_rerun and not job.launches.exists()
-    if not run.only_case:
-        explained = job.results.filter(explained__isnull=False)
-        order.explained = list(explained.values_list("case", flat=True))
-    return order
-
-
-def _first_order(run: Run, job: Job, budget: Budget) -> Order:
     config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
+    cases, reported = [case.id for case in job.plan.cases], _has_evidence(run)
     return Order(
         **dict(_errand(run, job)),
         separate_builds=calibrating,
@@ -186,8 +181,8 @@ def _first_order(run: Run, job: Job, budget: Budget) -> Order:
         family=run.family,
         budget=budget,
         timeout_seconds=config.timeout_seconds,
-        known={case.id: evidence.Evidence() for case in job.plan.cases},
-        failed_builds=[],
-        explained=[case.id for case in job.plan.cases] if run.only_case else [],
-        rerun=run.is_rerun,
+        known=known_evidence(job) if reported else {case: evidence.Evidence() for case in cases},
+        failed_builds=failed_builds(run) if reported else [],
+        explained=cases if run.only_case else _explained(job) if reported else [],
+        rerun=run.is_rerun and not (reported and job.launches.exists()),
     )
