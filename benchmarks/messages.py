@@ -28,15 +28,13 @@ def celery_settings() -> dict[str, object]:
     """A message only wakes its reader, so it may be lost, late or doubled."""
     url = broker_url()
     local = url.startswith("sqla+")
+    # With emulated acks, one that fails in an outage keeps a worker's only prefetch slot for good.
+    for_redis = {"socket_timeout": 30, "socket_connect_timeout": 10, "ack_emulation": False}
     return {
         "broker_url": url,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
-        "broker_transport_options": (
-            {"connect_args": {"timeout": 30}}
-            if local
-            else {"socket_timeout": 30, "socket_connect_timeout": 10}
-        ),
+        "broker_transport_options": {"connect_args": {"timeout": 30}} if local else for_redis,
         "task_ignore_result": True,
         "worker_enable_remote_control": False,
         "worker_prefetch_multiplier": 1,

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,10 +12,12 @@ import psutil
 import pytest
 import redis
 from celery import Celery
+from kombu import Connection
 
 from benchmarks.messages import WAKE_TASK, Hello, queue_name
 from tests.support import CPU, ROOT, is_alive, require, stand_in, wait_for
 from tests.workers.support import do_job, order_for, require_bubblewrap, station_for
+from tools.throwaway import Redis
 from workers.client import Server
 from workers.sources import tidy_up
 
@@ -181,49 +182,67 @@ def test_the_server_is_reached_through_a_proxy(scripted, monkeypatch):
     assert Server("http://pace.invalid", "token").hello(Hello(testbed=CPU)).worker == "box"
 
 
-def test_a_long_job_runs_once_and_the_broker_may_come_and_go(start, scripted, repo, head, tmp_path):
-    program, address = require(shutil.which("redis-server"), "Redis"), tmp_path / "redis"
-    url, client = f"redis+socket://{address}", redis.Redis(unix_socket_path=str(address))
-    sender = Celery(broker=url, set_as_current=False, fixups=[])
-    sender.conf.broker_transport_options = {"visibility_timeout": 0.2}
+@pytest.fixture
+def broker():
+    require(Redis.is_installed(), "Redis")
+    with Redis() as server:
+        yield server
 
-    def broker():
-        address.unlink(missing_ok=True)
-        command = [program, "--port", "0", "--unixsocket", address, "--save", ""]
-        process = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL)
-        wait_for(address.exists)
-        return process
 
-    def wake_for(order):
-        wait_for(lambda: scripted.calls[-1:] == ["claim"])
-        scripted.orders.append(order)
-        with sender.connection_for_write() as connection:
-            sender.send_task(WAKE_TASK, queue=queue_name("default"), connection=connection)
+def send_wake(broker):
+    with Celery(broker=broker.url, set_as_current=False, fixups=[]) as sender:
+        sender.send_task(WAKE_TASK, queue=queue_name("default"))
+
+
+def await_reader(broker):
+    with redis.Redis.from_url(broker.url) as client:
         wait_for(lambda: not client.llen(queue_name("default")), 60)
 
-    scripted.lease_seconds, running = 60, broker()
-    try:
-        worker = start(REDIS_URL=url)
-        wake_for(order_for(repo, head, gated(tmp_path / "go")))
-        wait_for(lambda: scripted.activity(1) == "building head")
-        time.sleep(0.5)
-        with sender.connection_for_write() as connection:  # as any client of the broker does
-            client.delete("unacked_mutex")
-            connection.default_channel.qos.restore_visible(interval=1)
-        (tmp_path / "go").touch()
-        wait_for(scripted.last)
-        running.kill()
-        running.wait()
-        running = broker()
-        wake_for(order_for(repo, head, gated(tmp_path / "go"), job=2))
-        wait_for(lambda: scripted.last(2))
-    finally:
-        running.kill()
-        running.wait()
-    worker.terminate()
-    assert worker.wait(60) == 0
+
+@pytest.fixture
+def busy(start, scripted, broker, repo, head, tmp_path):
+    """A worker that holds a message, and a job that lasts until `go` exists."""
+    scripted.lease_seconds = 60
+    scripted.orders.append(order_for(repo, head, gated(tmp_path / "go")))
+    worker = start(REDIS_URL=broker.url)
+    send_wake(broker)
+    await_reader(broker)
+    wait_for(lambda: scripted.activity(1) == "building head")
+    return worker
+
+
+def test_a_job_longer_than_the_visibility_timeout_runs_once(busy, scripted, broker, tmp_path):
+    time.sleep(0.5)
+    with Connection(broker.url, transport_options={"visibility_timeout": 0.2}) as other_client:
+        other_client.default_channel.client.delete("unacked_mutex")
+        other_client.default_channel.qos.restore_visible(interval=1)
+    send_wake(broker)  # whether or not that brought the message back, it comes twice
+    (tmp_path / "go").touch()
+    await_reader(broker)
+    busy.terminate()
+    assert busy.wait(60) == 0
+    assert [job for job, report in scripted.reports if report.state != "running"] == [1]
+    assert busy.stderr.read().count("job 1: own of demo") == 1
+
+
+@pytest.mark.parametrize("crash", ["during the job", "after the job"])
+def test_a_worker_listens_again_after_the_broker_crashed(
+    busy, scripted, broker, repo, head, tmp_path, crash
+):
+    if crash == "during the job":
+        broker.stop(immediate=True)
+    (tmp_path / "go").touch()
+    wait_for(lambda: scripted.last() and scripted.calls[-1] == "claim")
+    time.sleep(0.5)  # idle again, it acknowledges its message
+    broker.stop(immediate=True)
+    broker.start()
+    scripted.orders.append(order_for(repo, head, gated(tmp_path / "go"), job=2))
+    send_wake(broker)
+    await_reader(broker)
+    wait_for(lambda: scripted.last(2))
+    busy.terminate()
+    assert busy.wait(60) == 0
     assert [job for job, report in scripted.reports if report.state != "running"] == [1, 2]
-    assert worker.stderr.read().count("job 1: own of demo") == 1
 
 
 def test_jobs_are_found_while_the_broker_is_down(start, scripted, repo, head, tmp_path):
