@@ -29,13 +29,15 @@ def celery_settings() -> dict[str, object]:
     url = broker_url()
     local = url.startswith("sqla+")
     # With emulated acks, one that fails in an outage keeps a worker's only prefetch slot for good.
-    for_redis = {"socket_timeout": 30, "socket_connect_timeout": 10, "ack_emulation": False}
+    for_redis = {"socket_timeout": 10, "socket_connect_timeout": 10, "ack_emulation": False}
     return {
         "broker_url": url,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_transport_options": {"connect_args": {"timeout": 30}} if local else for_redis,
         "task_ignore_result": True,
+        # No task acks late, so this only spares the log a warning at each outage.
+        "worker_cancel_long_running_tasks_on_connection_loss": True,
         "worker_enable_remote_control": False,
         "worker_prefetch_multiplier": 1,
         "worker_redirect_stdouts": False,

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from celery import Celery
 from django.db import transaction
@@ -19,6 +20,7 @@ CHECK_HISTORY_TASK = "paceline.check_history"
 _BURST_SECONDS = 0.2
 _sender = ThreadPoolExecutor(1)
 _pending: set[str] = set()
+_failed_at = 0.0
 
 app = Celery("dashboard", set_as_current=False)
 app.conf.update(celery_settings(), task_default_queue=SERVER_QUEUE)
@@ -27,38 +29,44 @@ app.conf.worker_prefetch_multiplier = 0
 
 
 def wake(pool: str) -> None:
-    """After the commit. A message that is lost here is sent again by the sweeper."""
+    """After the commit, and the caller does not wait. The sweeper makes up for a lost message."""
 
-    def send() -> None:
+    def ask() -> None:
         from dashboard.runs.models import Worker
 
         pools = Worker.objects.filter(pool__in=[pool, ANY_POOL], seen_at__isnull=False)
-        try:
-            for served in set(pools.values_list("pool", flat=True)):
-                app.send_task(WAKE_TASK, queue=queue_name(served), retry=False)
-        except Exception as error:  # each transport raises its own
-            log.warning("could not wake pool %s: %s", pool, error)
+        for served in set(pools.values_list("pool", flat=True)):
+            _sender.submit(_send, WAKE_TASK, time.monotonic(), queue=queue_name(served))
 
-    transaction.on_commit(send)
+    transaction.on_commit(ask, robust=True)
 
 
 def nudge(task: str) -> None:
     """Start a server task ahead of its schedule, once for a burst. The caller does not wait."""
 
-    def send() -> None:
+    def send(asked_at: float) -> None:
         time.sleep(_BURST_SECONDS)
         _pending.discard(task)
-        try:
-            app.send_task(task, retry=False, expires=60)
-        except Exception as error:  # each transport raises its own
-            log.warning("could not start %s: %s", task, error)
+        _send(task, asked_at, expires=60)
 
     def ask() -> None:
         if task not in _pending:
             _pending.add(task)
-            _sender.submit(send)
+            _sender.submit(send, time.monotonic())
 
     transaction.on_commit(ask)
+
+
+def _send(task: str, asked_at: float, **options: Any) -> None:
+    """What waited behind a failure is dropped, so that an outage builds no backlog."""
+    global _failed_at
+    if asked_at < _failed_at:
+        return
+    try:
+        app.send_task(task, retry=False, **options)
+    except Exception as error:  # each transport raises its own
+        _failed_at = time.monotonic()
+        log.warning("could not send %s: %s", task, error)
 
 
 def tidy_local_broker() -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from celery import Celery
 from celery.worker import WorkController
+from kombu.transport.virtual import QoS
 
 from benchmarks.messages import WAKE_TASK, celery_settings, queue_name
 
@@ -21,6 +22,7 @@ def listen_for_wakes(pool: str, name: str, on_wake: Callable[[], None]) -> None:
     """
     app = Celery("workers", set_as_current=False, fixups=[])
     app.conf.update(celery_settings(), task_default_queue=queue_name(pool))
+    QoS.restore_at_shutdown = False  # or an exit would wait for the broker, to give a message back
 
     @app.task(name=WAKE_TASK)
     def wake() -> None:

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.messages import Receipt, Report
+from dashboard.broker import wake
 from dashboard.projects.models import Refresh, Tally
 from dashboard.results.points import record_points
 from dashboard.results.store import store_evidence
@@ -75,6 +76,7 @@ def _end_attempt(run: Run, job: Job, report: Report) -> None:
         job.state = State.QUEUED
         job.save()
         Tally.add(Tally.Name.JOB, run.project_id, "handed back")
+        wake(run.pool)
     elif report.state == "waiting":
         wait_for_build(run, job, report.activity)
     else:

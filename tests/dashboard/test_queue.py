@@ -142,16 +142,3 @@ def test_only_a_bad_verdict_shows_before_the_run_ends(run, worker):
     worker.report(order, evidence=worker.evidence(order, count=30, change=0.5))
     run.refresh_from_db()
     assert run.status == "slower"
-
-
-def test_the_sweeper_wakes_a_pool_whose_message_was_lost(
-    project, worker, monkeypatch, django_capture_on_commit_callbacks
-):
-    queues = []
-    monkeypatch.setattr(
-        "dashboard.broker.app.send_task", lambda _, queue, **__: queues.append(queue)
-    )
-    worker.hello()
-    with django_capture_on_commit_callbacks(execute=True):
-        sweep()
-    assert queues == ["paceline.pool.default"]

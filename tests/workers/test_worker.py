@@ -1,6 +1,7 @@
 """`paceline worker` as a real process, against a scripted server."""
 
 import fcntl
+import json
 import os
 import resource
 import signal
@@ -243,6 +244,14 @@ def test_a_worker_listens_again_after_the_broker_crashed(
     busy.terminate()
     assert busy.wait(60) == 0
     assert [job for job, report in scripted.reports if report.state != "running"] == [1, 2]
+
+
+def test_a_worker_that_holds_a_message_stops_cleanly_without_its_broker(busy, scripted, broker):
+    broker.stop(immediate=True)
+    busy.send_signal(signal.SIGINT)
+    assert busy.wait(60) == 0
+    assert scripted.last().state == "released"
+    assert "ERROR" not in {json.loads(line)["level"] for line in busy.stderr}
 
 
 def test_jobs_are_found_while_the_broker_is_down(start, scripted, repo, head, tmp_path):
