@@ -2,13 +2,19 @@
 
 import itertools
 import json
+import struct
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from django.db import connection, models
 from psycopg2.extras import execute_values
 
 _AT_ONCE = 2000
+_COPY_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
+_COPY_HEADER_BYTES = len(_COPY_SIGNATURE) + 8
+_COPY_ROW = struct.Struct("!6xq4x")  # two fields: a bigint, and the length of the bytes that follow
 Table = type[models.Model]
 _Row = TypeVar("_Row", bound=models.Model)
 
@@ -17,6 +23,27 @@ def select(query: str, *parameters: int | str) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(query, parameters)
         return list(cursor.fetchall())
+
+
+def join_bytes(query: str) -> defaultdict[int, bytearray]:
+    """Each row is a bigint and some bytes, neither null. Gives each number's bytes, in order."""
+    joined: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def take(message: bytes) -> None:
+        """libpq gives one row at a time: the first behind the header, and then the trailer."""
+        row = memoryview(message)[_COPY_HEADER_BYTES * message.startswith(_COPY_SIGNATURE) :]
+        if len(row) >= _COPY_ROW.size:
+            joined[_COPY_ROW.unpack_from(row)[0]] += row[_COPY_ROW.size :]
+
+    if connection.vendor == "postgresql":
+        # A SELECT would come as hex, all at once: twice the time, and three times the memory.
+        with connection.cursor() as cursor, connection.wrap_database_errors:
+            copy = f"COPY ({query}) TO STDOUT (FORMAT binary)"
+            cursor.copy_expert(copy, SimpleNamespace(write=take))
+    else:
+        for number, part in select(query):
+            joined[number] += part
+    return joined
 
 
 def find(model: type[_Row], condition: str, *parameters: int | str) -> list[_Row]:

@@ -87,18 +87,19 @@ def _label(series: Series, others: Sequence[Series]) -> str:
 def _against(line: Line, reference: Line) -> Line:
     """Above 1, the subject is ahead."""
     ours, theirs = line.points, reference.points
-    places = [
-        (each["position"].astype(np.int64) << 32) | each["segment"] for each in (ours, theirs)
-    ]
-    if np.array_equal(*places):
+    if all(np.array_equal(ours[name], theirs[name]) for name in ("position", "segment")):
         ours = ours.view(np.uint8).copy().view(ours.dtype)  # far quicker than record by record
     else:
+        places = [
+            (each["position"].astype(np.int64) << 32) | each["segment"] for each in (ours, theirs)
+        ]
         _, own, other = np.intersect1d(
             places[0], places[1], assume_unique=True, return_indices=True
         )
         in_order = np.argsort(own, kind="stable")
         ours, theirs = ours.take(own[in_order]), theirs.take(other[in_order])
     with np.errstate(over="ignore", under="ignore", divide="ignore"):
-        ratios = theirs["value"] / ours["value"]
-        ours["value"] = (1 / ratios if line.series.higher_is_better else ratios).clip(1e-300, 1e300)
+        above, below = (ours, theirs) if line.series.higher_is_better else (theirs, ours)
+        ratios = above["value"] / below["value"]
+        ours["value"] = ratios.clip(1e-300, 1e300, out=ratios)
     return Line(line.series, line.label, False, ours, len(ours), ours[-USUAL_POINTS:])

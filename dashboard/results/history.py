@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 from numpy.typing import NDArray
 
-from dashboard.bulk import among, insert_rows, locking, select
+from dashboard.bulk import among, insert_rows, join_bytes, locking, select
 from dashboard.projects.models import Commit
 from dashboard.results.models import Block, Point, Series
 
@@ -91,12 +91,13 @@ def read_points(
     series: Collection[int], first: int = 0, last: int | None = None, *, outlined: bool = False
 ) -> dict[int, Points]:
     """Each series' points from position `first` to `last`, in branch order; see `outlines.py`."""
-    parts: dict[int, list[bytes | memoryview]] = {one: [] for one in series}
-    for one, _, packed in _blocks(series, first, last, outlined=outlined):
-        parts[one].append(packed)
+    column = "COALESCE(outline, packed)" if outlined else "packed"
+    joined = join_bytes(
+        f"SELECT CAST(series_id AS BIGINT), {column} {_blocks(series, first, last)}"
+    )
     found = {}
-    for one, packs in parts.items():
-        points = np.frombuffer(b"".join(packs), RECORD)
+    for one in series:
+        points = np.frombuffer(joined[one], RECORD)
         positions = points["position"]
         end = len(points) if last is None else np.searchsorted(positions, last, "right")
         found[one] = points[np.searchsorted(positions, first) : end]
@@ -123,15 +124,12 @@ def read_with_lead(
     return found
 
 
-def _blocks(
-    series: Collection[int], first: int, last: int | None, *, outlined: bool = False
-) -> list[tuple[int, int, bytes | memoryview]]:
-    return select(
-        f"SELECT series_id, number, {'COALESCE(outline, packed)' if outlined else 'packed'} "
-        f"FROM results_block WHERE series_id {among(series)} AND number BETWEEN %s AND %s "
-        "ORDER BY series_id, number",
-        first // BLOCK_POSITIONS,
-        (2**31 if last is None else last) // BLOCK_POSITIONS,
+def _blocks(series: Collection[int], first: int, last: int | None) -> str:
+    """A query's words after its columns."""
+    start, end = first // BLOCK_POSITIONS, (2**31 if last is None else last) // BLOCK_POSITIONS
+    return (
+        f"FROM results_block WHERE series_id {among(series)} "
+        f"AND number BETWEEN {start:d} AND {end:d} ORDER BY series_id, number"
     )
 
 
@@ -156,7 +154,8 @@ def _by_block(
 
 def _merged(fresh: Mapping[tuple[int, int], Points]) -> dict[tuple[int, int], Points]:
     blocks, starts = dict(fresh), [number * BLOCK_POSITIONS for _, number in fresh]
-    for series, number, packed in _blocks({key[0] for key in fresh}, min(starts), max(starts)):
+    stored = _blocks({key[0] for key in fresh}, min(starts), max(starts))
+    for series, number, packed in select(f"SELECT series_id, number, packed {stored}"):
         if (new := fresh.get((series, number))) is not None:
             old = np.frombuffer(packed, RECORD)
             keys = [

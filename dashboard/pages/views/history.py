@@ -1,6 +1,8 @@
 """The charts, their data, and the commit behind a point."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import urlencode
 
@@ -25,6 +27,7 @@ _CHARTS_A_PAGE = 18
 _ROWS_A_PAGE = 100
 _MOST_SERIES = 600  # beyond these, the search narrows it down
 _MOST_CHOICES = 60
+_reading_every_point = threading.Lock()
 
 
 def charts(request: HttpRequest, name: str) -> HttpResponse:
@@ -44,7 +47,8 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
     grouped = group(found[:_MOST_SERIES], overlay=bool(query.get("overlay")))
     context: dict[str, Any] = {"page": page_of(request, grouped, _CHARTS_A_PAGE)}
     if query.get("view") == "table" and grouped:
-        context = _table(request, project, grouped[0])
+        with _turn_to_read(query):
+            context = _table(request, project, grouped[0])
     return show(
         request,
         "history.html",
@@ -66,8 +70,10 @@ def data(request: HttpRequest, name: str) -> HttpResponse:
     series = find(Series, f"project_id = %s AND id {among(numbers)}", project.pk)
     if len({each.testbed_id for each in series}) > 1:  # only then do the labels name them
         prefetch_related_objects(series, "testbed")
-    lines = _lines(request.GET, project, series, may_outline=True)
-    content = chart_data(project, lines, relative=request.GET.get("y") == "relative")
+    relative = request.GET.get("y") == "relative"
+    with _turn_to_read(request.GET) if relative else nullcontext():
+        lines = _lines(request.GET, project, series, may_outline=True)
+        content = chart_data(project, lines, relative=relative)
     return HttpResponse(pydantic_core.to_json(content), content_type="application/json")
 
 
@@ -125,6 +131,11 @@ def _choices(series: QuerySet[Series], query: QueryDict) -> list[dict[str, Any]]
         for key, listed in options.items()
         if len(listed) > 1 or query.getlist(key)
     ]
+
+
+def _turn_to_read(query: QueryDict) -> AbstractContextManager[object]:
+    """Tables and ratios cannot use outlines, so a process holds only one such history at a time."""
+    return _reading_every_point if query.get("from") else nullcontext()
 
 
 def _lines(
