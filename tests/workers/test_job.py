@@ -103,18 +103,16 @@ def test_a_cancelled_job_stops_in_the_middle_of_a_step(server, propose, tmp_path
 
 
 def test_results_outlast_an_outage_of_the_server(server, propose, monkeypatch):
-    run, deliver, failures = propose(SLOW), server.report, iter(range(2))
+    def down(job, report):
+        raise Unreachable("down")
 
-    def flaky(job, report):
-        if report.state == "running" or next(failures, None) is not None:
-            raise Unreachable("down")
-        return deliver(job, report)
-
-    monkeypatch.setattr(server, "report", flaky)
-    station = station_for(server)
-    work(server, run, station)
-    with pytest.raises(Unreachable):
-        station.spool.deliver(server)
+    run, station = propose(SLOW), station_for(server)
+    with monkeypatch.context() as outage:
+        outage.setattr(server, "report", down)
+        work(server, run, station)
+        with pytest.raises(Unreachable):
+            station.spool.deliver(server)
+    assert not StoredLaunch.objects.exists()
     station.spool.deliver(server)
     run.refresh_from_db()
     assert run.verdict == "slower"
