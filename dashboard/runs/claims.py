@@ -66,9 +66,9 @@ def _take(
     candidate: Job, worker: Worker, hardware: evidence.Testbed, *, patient: bool
 ) -> Errand | None:
     runs = find(Run, f"id = %s{locking(skip_locked=not patient)}", candidate.run_id)
-    jobs = find(Job, "run_id = %s", candidate.run_id) if runs else []
-    job = next((each for each in jobs if each.pk == candidate.pk), None)
-    if job is None or job.state != State.QUEUED:
+    # The grace after an outage delays a job without its run's lock.
+    job = next(iter(find(Job, f"id = %s{locking()}", candidate.pk)), None) if runs else None
+    if job is None or job.state != State.QUEUED or job.not_before > timezone.now():
         return None
     run = job.run = runs[0]
     run.configuration = candidate.run.configuration
@@ -91,7 +91,7 @@ def _take(
         plan = with_planted_slowdowns(plan)
     if run.only_case:
         plan.cases = [case for case in plan.cases if case.id == run.only_case]
-    budget = _budget_share(run, job, jobs)
+    budget = _budget_share(run, job)
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
     job.earlier_phases, job.attempt_phases = job.phases, {}
@@ -112,8 +112,9 @@ def _lease(run: Run, job: Job, worker: Worker) -> None:
         Refresh.mark_on_commit(run.pull_request)
 
 
-def _budget_share(run: Run, job: Job, jobs: list[Job]) -> Budget:
+def _budget_share(run: Run, job: Job) -> Budget:
     """What earlier jobs did not need goes to the later ones."""
+    jobs = find(Job, "run_id = %s", run.pk)
     taken = sum(
         each.earlier_seconds + max(each.attempt_seconds, each.budget_seconds)
         if each.state == State.RUNNING

@@ -1,15 +1,20 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import connection, transaction
 from django.utils import timezone
 
 from benchmarks.evidence import Failure, Side
 from benchmarks.messages import Hello
 from dashboard.results.models import StoredLaunch
-from dashboard.runs.models import Job, Run
+from dashboard.runs import claims
+from dashboard.runs.models import Job, Run, Worker
 from dashboard.runs.scheduling import rerun
 from dashboard.runs.sweeper import sweep
-from tests.support import GPU
+from tests.support import CPU, GPU
 
 
 def let_time_pass():
@@ -80,6 +85,26 @@ def test_a_late_report_counts_until_another_attempt_claims_the_job(project, work
     assert second.job == order.job
     assert [len(each.launches) for each in second.known.values()] == [2]
     assert worker.report(order).status_code == 409
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_claim_honours_a_delay_that_is_committed_under_it(project, worker, monkeypatch):
+    has_read = threading.Event()
+    monkeypatch.setattr(claims, "may_take", lambda *_: has_read.set() or True)
+
+    def claim():
+        try:
+            return claims.claim_job(Worker.objects.get(), CPU)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1) as rival:
+        with transaction.atomic():
+            Job.objects.update(not_before=timezone.now() + timedelta(hours=1))
+            claimed = rival.submit(claim)
+            assert has_read.wait(60)
+            time.sleep(0.3)  # for it to run into the lock
+        assert claimed.result() is None
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_visibly(run, worker):
