@@ -77,8 +77,8 @@ class Reporter:
     def finish(
         self, state: Literal["done", "waiting", "released", "failed"], why: str = "", log: str = ""
     ) -> None:
-        self.journal.note(f"{state}: {why}" if why else state)
         with self._lock:
+            self.journal.note(f"{state}: {why}" if why else state)  # no heartbeat says it first
             self._latest.state, self._latest.activity, self._latest.log = state, why, log
             self._unsent = True
             self._save()
