@@ -1,7 +1,9 @@
 """A PostgreSQL and a Redis on free loopback ports, in temporary folders that go with them."""
 
+import contextlib
 import os
 import pwd
+import random
 import shutil
 import signal
 import socket
@@ -13,6 +15,9 @@ from pathlib import Path
 from typing import Any, Self
 
 _PATIENCE_SECONDS = 120
+# Below those that Linux hands out, so that nobody is given one while its server is down.
+_PORTS = range(10_000, 32_768)
+_untried_ports = iter(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 
 
 class ServerFailed(Exception):
@@ -20,8 +25,11 @@ class ServerFailed(Exception):
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Never the same one twice."""
+    for port in _untried_ports:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise ServerFailed(f"no port from {_PORTS[0]} to {_PORTS[-1]} is free")
 
 
 class _Server(ABC):

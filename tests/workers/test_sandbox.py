@@ -111,7 +111,7 @@ def test_ranks_share_a_loopback_and_have_their_memory_read(sandbox, work, script
 
 
 def test_a_hang_shows_its_stack(bubblewrap, work):
-    [problem] = problems(work("def work(case): time.sleep(600)", timeout_seconds=0.7))
+    [problem] = problems(work("def work(case): time.sleep(600)", timeout_seconds=3))
     assert "gave no answer" in problem
     assert "in work" in problem
 

@@ -22,7 +22,7 @@ _PROJECT = """
 name = "drill"
 repository = "{repository}"
 poll_seconds = {poll_seconds}
-budget_minutes = 0.25
+budget_minutes = 1
 calibration_days = 0
 threshold_percent = 60
 margin_percent = 100
@@ -75,7 +75,6 @@ def set_up(forge: Forge, mount: Path, poll_seconds: float, workers: int) -> dict
 
 def read() -> Books:
     connection.close()  # the database may have restarted
-    unfinished = list(Run.objects.filter(state__in=UNFINISHED).values_list("pk", flat=True))
     jobs = {
         job.pk: JobEntry(
             job.state,
@@ -86,6 +85,8 @@ def read() -> Books:
         )
         for job in Job.objects.select_related("run").prefetch_related("results")
     }
+    # After the jobs, or a run that began between the two reads would seem to have ended.
+    unfinished = list(Run.objects.filter(state__in=UNFINISHED).values_list("pk", flat=True))
     tickets = [
         round((side["losses"][0] - 1) / workload.TICKET_UNIT)
         for samples in StoredLaunch.objects.values_list("samples", flat=True)

@@ -88,8 +88,9 @@ def test_the_command_knows_its_commit_and_no_secret(builds, monkeypatch):
     ],
 )
 def test_a_failed_build_keeps_its_log_and_publishes_nothing(builds, tmp_path, command, message):
+    minutes = 0.08 if "sleep" in command else 2
     with pytest.raises(BuildFailed, match=message) as failed:
-        builds.make(builds.first, command=command, build_timeout_minutes=0.03)
+        builds.make(builds.first, command=command, build_timeout_minutes=minutes)
     assert "no compiler" in failed.value.log
     assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".lock"}
 

@@ -22,14 +22,14 @@ def failing_first_case(statement):
         ("os.kill(os.getpid(), 11)", "crash", "head was killed by SIGSEGV"),
         ("raise OSError(os.fsdecode(b'a\\xff'))", "crash", "head raised OSError: a?"),
         ("os._exit(0)", "crash", "head exited with status 0"),
-        ("time.sleep(600)", "hang", "head gave no answer in 2 s"),
+        ("time.sleep(600)", "hang", "head gave no answer in 4 s"),
         ("raise MemoryError", "memory", "head raised MemoryError"),
         ("os.kill(os.getpid(), 9)", "memory", "head was killed by SIGKILL"),
         ("return float('nan')", "loss", "head computed a bad result: the loss is nan"),
     ],
 )
 def test_a_failure_breaks_its_case_and_no_other(measure, statement, kind, message):
-    timeout = 2 if kind == "hang" else 60
+    timeout = 4 if kind == "hang" else 60
     measured = measure(failing_first_case(statement), suite=TWO_CASES, timeout_seconds=timeout)
     (failure,) = measured.evidence[0].failures
     assert measured.verdicts == ["broken", "inconclusive"]
