@@ -1,5 +1,6 @@
 """Plain SQL for uploads, charts and claims, where the ORM would cost more than the database."""
 
+import functools
 import itertools
 import json
 import struct
@@ -9,7 +10,6 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from django.db import connection, models
-from psycopg2.extras import execute_values
 
 _AT_ONCE = 2000
 _COPY_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
@@ -47,8 +47,26 @@ def join_bytes(query: str) -> defaultdict[int, bytearray]:
 
 
 def find(model: type[_Row], condition: str, *parameters: int | str) -> list[_Row]:
-    query = f"SELECT * FROM {model._meta.db_table} WHERE {condition}"
-    return list(model._default_manager.raw(query, parameters))
+    start, names, converters = _reading(model)
+    rows = [list(row) for row in select(f"{start} WHERE {condition}", *parameters)]
+    for row, (place, column, convert) in itertools.product(rows, converters):
+        row[place] = convert(row[place], column, connection)
+    return [model.from_db(connection.alias, names, row) for row in rows]
+
+
+@functools.cache
+def _reading(model: Table) -> tuple[str, list[str], list[tuple[int, Any, Callable[..., Any]]]]:
+    """What the ORM works out anew for each query: its start, its fields and their converters."""
+    fields: list[Any] = list(model._meta.concrete_fields)
+    table, quote = model._meta.db_table, connection.ops.quote_name
+    converters = [
+        (place, column, convert)
+        for place, column in enumerate(field.get_col(table) for field in fields)
+        for convert in connection.ops.get_db_converters(column)
+        + column.get_db_converters(connection)
+    ]
+    start = f"SELECT {', '.join(quote(field.column) for field in fields)} FROM {table}"
+    return start, [field.attname for field in fields], converters
 
 
 def locking(*, skip_locked: bool = False) -> str:
@@ -84,6 +102,7 @@ def insert_rows(
     start = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(columns)}) VALUES"
     changes = change or ", ".join(f"{column} = excluded.{column}" for column in columns[identity:])
     end = f"ON CONFLICT ({', '.join(columns[:identity])}) DO UPDATE SET {changes}" * bool(identity)
+    one_row = f"({','.join(['%s'] * len(fields))})"
     adapters = [(place, adapt) for place, field in enumerate(fields) if (adapt := _adapter(field))]
     while batch := list(map(list, itertools.islice(rows, _AT_ONCE))):
         for row, (place, adapt) in itertools.product(batch, adapters):
@@ -91,9 +110,10 @@ def insert_rows(
         count += len(batch)
         with connection.cursor() as cursor:
             if connection.vendor == "postgresql":
-                execute_values(cursor, f"{start} %s {end}", batch, page_size=_AT_ONCE)
+                cells = list(itertools.chain.from_iterable(batch))
+                cursor.execute(f"{start} {','.join([one_row] * len(batch))} {end}", cells)
             else:
-                cursor.executemany(f"{start} ({', '.join(['%s'] * len(fields))}) {end}", batch)
+                cursor.executemany(f"{start} {one_row} {end}", batch)
     return count
 
 

@@ -3,7 +3,7 @@ import re
 import secrets
 from collections.abc import Iterable
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.conf import settings
 from django.db import models, transaction
@@ -16,6 +16,12 @@ from dashboard.bulk import find
 
 def hash_token(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
+
+
+@lru_cache(maxsize=64)
+def _parse_config(values: str) -> Config:
+    """Nearly every request needs one. They are frozen, so threads may share them."""
+    return Config.model_validate_json(values)
 
 
 class Configuration(models.Model):
@@ -31,7 +37,7 @@ class Configuration(models.Model):
 
     @cached_property
     def config(self) -> Config:
-        return Config.model_validate_json(self.values)
+        return _parse_config(self.values)
 
     def measures_like(self, other: "Configuration") -> bool:
         same = self.config.measuring_digest == other.config.measuring_digest

@@ -1,7 +1,9 @@
 import pytest
 from django.db import DatabaseError, connection, transaction
 
-from dashboard.bulk import join_bytes
+from dashboard.bulk import find, join_bytes
+from dashboard.projects.models import Commit, Configuration, Project
+from dashboard.runs.models import Job, Run
 
 QUERY = "SELECT number, part FROM parts ORDER BY place"
 SIGNATURE = b"PGCOPY\n\xff\r\n\0"
@@ -29,3 +31,14 @@ def test_bytes_are_joined_by_their_number(db, rows, joined):
 def test_a_failed_read_raises_djangos_error(db):
     with pytest.raises(DatabaseError, match="parts"), transaction.atomic():
         join_bytes(QUERY)
+
+
+def test_rows_are_found_as_the_orm_reads_them(project, worker):
+    worker.finish_run()
+    for model in (Project, Configuration, Commit, Run, Job):
+        names = [field.attname for field in model._meta.concrete_fields]
+        found = find(model, "id > %s ORDER BY id", 0)
+        fields = [tuple(getattr(row, name) for name in names) for row in found]
+        assert found and repr(fields) == repr(
+            list(model.objects.order_by("pk").values_list(*names))
+        )
