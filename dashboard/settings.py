@@ -106,7 +106,7 @@ if _address.scheme == "https":
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 DATABASES = {"default": _database()}
 CACHES = {
-    # Only for rate limits. On disk, so that all web processes share it, with or without Redis.
+    # Only for failed logins. On disk, so that all web processes share it, with or without Redis.
     "default": {
         "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
         "LOCATION": PACELINE_HOME / "limits",

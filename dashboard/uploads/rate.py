@@ -1,12 +1,16 @@
 """Limits how often one token or person uploads."""
 
+import fcntl
+import os
+import struct
 import time
 
 from django.conf import settings
-from django.core.cache import cache
 
 from benchmarks.digest import digest
 from dashboard.projects.audit import Actor
+
+_WINDOW = struct.Struct("<dI")  # when the minute began, and its uploads so far
 
 
 class TooOften(Exception):
@@ -17,9 +21,15 @@ class TooOften(Exception):
 
 
 def require_upload_turn(actor: Actor) -> None:
-    """Requests that cross may be counted as one, which a limit of this kind can bear."""
-    key, now = f"uploads-{digest(actor.name)}", time.time()
-    ends, count = cache.get(key) or (now + 60, 0)
-    if count >= settings.PACELINE_UPLOADS_PER_MINUTE:
-        raise TooOften(int(ends - now) + 1)
-    cache.set(key, (ends, count + 1), ends - now)
+    """A file for each, changed in place: Django's cache would write a new one at every upload."""
+    folder = settings.PACELINE_HOME / "limits"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    path = folder / f"uploads-{digest(actor.name)}"
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        began, count = _WINDOW.unpack(file.read(_WINDOW.size).ljust(_WINDOW.size, b"\0"))
+        if not began <= (now := time.time()) < began + 60:
+            began, count = now, 0
+        if count >= settings.PACELINE_UPLOADS_PER_MINUTE:
+            raise TooOften(int(began + 60 - now) + 1)
+        os.pwrite(file.fileno(), _WINDOW.pack(began, count + 1), 0)

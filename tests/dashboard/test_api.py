@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,8 +10,10 @@ from benchmarks.formats.detect import read_results
 from dashboard.api.exports import Table
 from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
+from dashboard.projects.audit import Actor
 from dashboard.projects.models import ApiToken
 from dashboard.results.models import Point
+from dashboard.uploads import rate
 from tests.dashboard.conftest import TWO_SUITES, History
 from tests.support import project_file, results_csv, synthetic_values
 
@@ -58,6 +62,18 @@ def test_uploads_are_rate_limited(history, client, settings):
     answers = [client.post(f"{API}/uploads", b"?", "text/plain", headers=headers) for _ in range(3)]
     assert [each.status_code for each in answers] == [400, 400, 429]
     assert 0 < int(answers[2]["Retry-After"]) <= 61
+
+
+def test_uploads_that_cross_all_count_and_a_new_minute_starts_afresh(
+    settings, tmp_path, monkeypatch
+):
+    settings.PACELINE_HOME, settings.PACELINE_UPLOADS_PER_MINUTE = tmp_path, 50
+    for now, allowed in ((1000, 50), (1059, 0), (1060, 50), (900, 50)):  # clocks are set back too
+        monkeypatch.setattr(rate, "time", SimpleNamespace(time=lambda now=now: now))
+        with ThreadPoolExecutor(8) as pool:
+            tries = [pool.submit(rate.require_upload_turn, Actor("ci")) for _ in range(80)]
+        assert sum(isinstance(each.exception(), rate.TooOften) for each in tries) == 80 - allowed
+    rate.require_upload_turn(Actor("another"))
 
 
 @pytest.mark.parametrize(
