@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
+import os
 import random
 import sys
 from typing import Any, Callable, NoReturn
 
 SEED = 20220501
 _GPU_WORKSPACES = 128 * 2**20  # cuBLAS keeps its own for good
+_CUDA_NOT_INITIALIZED = 3
 
 
 class SkippedCase(Exception):
@@ -55,12 +58,19 @@ class Context:
 
 
 class Backend:
-    """Device control through torch itself, so that a framework built on it needs none."""
+    """Device control through torch itself, so that a framework built on it needs none.
+
+    Nothing before `start` makes a thread pool, a CUDA context or a process group.
+    """
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.core = importlib.import_module(context.api)
         self.on_gpu = context.device != "cpu"
+
+    def can_fork(self) -> bool:
+        """Whether a fork of this process could `start`. Ask after the last import."""
+        return not (self.on_gpu and _cuda_has_started())
 
     def start(self, threads: int, rendezvous: str) -> dict[str, Any]:
         """Set the process up, and return the settings that affect speed."""
@@ -78,7 +88,8 @@ class Backend:
     def tune_gpu(self) -> dict[str, Any]:
         backends = self.core.backends
         backends.cudnn.benchmark = True
-        if hasattr(backends.cuda.matmul, "fp32_precision"):
+        # Before 2.2, `cuda.matmul` answers an unknown name with AssertionError, so ask cuDNN.
+        if hasattr(backends.cudnn, "conv"):
             backends.cuda.matmul.fp32_precision = "ieee"
             backends.cudnn.conv.fp32_precision = "tf32"
             backends.cudnn.rnn.fp32_precision = "tf32"
@@ -89,8 +100,8 @@ class Backend:
             "cuda": self.core.version.cuda,
             "cudnn": backends.cudnn.version(),
             "cudnn_benchmark": True,
-            "tf32_convolutions": True,
-            "tf32_matmul": False,
+            "tf32_convolutions": _tf32_is_permitted(),
+            "tf32_matmul": _tf32_is_permitted() and _switch("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"),
         }
 
     def join_ranks(self, rendezvous: str) -> None:
@@ -112,6 +123,12 @@ class Backend:
         if self.on_gpu:
             self.core.cuda.synchronize()
 
+    def end_autotuning(self) -> None:
+        """Keep the scratch memory of cuDNN's trials out of the peak, and give it back."""
+        if self.on_gpu:
+            self.synchronize()
+            self.reset_gpu_memory()
+
     def reset_gpu_memory(self) -> None:
         self.core.cuda.empty_cache()
         self.core.cuda.reset_peak_memory_stats()
@@ -124,22 +141,18 @@ class Backend:
 
 
 class OneFlowBackend(Backend):
+    def can_fork(self) -> bool:
+        """A fork refuses CUDA, and bypasses the scheduler thread, whose speed is under test."""
+        return False
+
     def tune_gpu(self) -> dict[str, Any]:
-        """OneFlow 0.9 has none of these switches; later builds have some."""
-        backends = self.core.backends
-        matmul = getattr(getattr(backends, "cuda", None), "matmul", None)
-        switches = {
-            "cudnn_benchmark": (backends.cudnn, "benchmark", True),
-            "tf32_convolutions": (backends.cudnn, "allow_tf32", True),
-            "tf32_matmul": (matmul, "allow_tf32", False),
+        """Only the environment sets these. Later builds have a `cudnn.benchmark` that is unused."""
+        matmul = _switch("ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION", default=True)
+        return {
+            "cudnn_benchmark": False,  # eager convolutions always go by cuDNN's heuristics
+            "tf32_convolutions": _tf32_is_permitted(),
+            "tf32_matmul": _tf32_is_permitted() and matmul,
         }
-        settings: dict[str, Any] = {}
-        for name, (owner, attribute, value) in switches.items():
-            settings[name] = "the build's default"
-            if hasattr(owner, attribute):
-                setattr(owner, attribute, value)
-                settings[name] = value
-        return settings
 
     def join_ranks(self, rendezvous: str) -> None:
         """OneFlow joins its ranks at import, from the environment."""
@@ -163,3 +176,22 @@ class OneFlowBackend(Backend):
 
 def backend_for(context: Context) -> Backend:
     return OneFlowBackend(context) if context.api == "oneflow" else Backend(context)
+
+
+def _switch(variable: str, default: bool = False) -> bool:
+    value = os.environ.get(variable)
+    return default if value is None else value.lower() in ("1", "true", "yes", "on", "y")
+
+
+def _tf32_is_permitted() -> bool:
+    """NVIDIA's libraries obey this variable, whatever a framework asks of them."""
+    return os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
+
+
+def _cuda_has_started() -> bool:
+    """Even counting devices starts the driver, which a framework's own flag does not show."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _CUDA_NOT_INITIALIZED)

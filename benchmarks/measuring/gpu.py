@@ -4,16 +4,18 @@ import contextlib
 import functools
 import importlib
 import os
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchmarks.processes.sandbox import Device
 
 # Idle, application-clock and power-cap bits are left out: a healthy, busy GPU shows them.
-_THROTTLING = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+_THROTTLING = {0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+_IDLE, _HARDWARE_SLOWDOWN = 0x1, 0x8
 _IDLE_PERCENT = 10  # of its time and of its memory: a desktop and the driver take some
 _IDLE_BYTES = 2**30
+_MASK_WORDS, _WORD_BITS = 64, 64
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,59 @@ class GpuState:
 
 @dataclass(frozen=True)
 class Gpu:
+    """A card, or one MIG instance of it. An instance has its own processes and memory."""
+
     nvml: Any
     handle: Any
     name: str
     uuid: str
     driver: str
+    instance: Any = None
 
     def state(self) -> GpuState:
         nvml = self.nvml
         reasons = self._ask("nvmlDeviceGetCurrentClocksEventReasons")
         if reasons is None:
             reasons = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
+        mhz = self._ask("nvmlDeviceGetClockInfo", nvml.NVML_CLOCK_SM)
+        throttling = {name for bit, name in _THROTTLING.items() if reasons & bit}
+        # A mere change of clocks sets this bit too. A real slowdown at least halves them.
+        if reasons & _HARDWARE_SLOWDOWN and not reasons & _IDLE:
+            top = self._ask("nvmlDeviceGetMaxClockInfo", nvml.NVML_CLOCK_SM)
+            if not (mhz and top) or mhz <= top / 2:
+                throttling.add("hardware slowdown")
         return GpuState(
             processes=len(self._processes()),
-            mhz=self._ask("nvmlDeviceGetClockInfo", nvml.NVML_CLOCK_SM),
+            mhz=mhz,
             celsius=self._ask("nvmlDeviceGetTemperature", nvml.NVML_TEMPERATURE_GPU),
-            throttling=frozenset(name for bit, name in _THROTTLING.items() if reasons & bit),
+            throttling=frozenset(throttling),
         )
 
     @property
     def device(self) -> Device:
-        return Device(self.uuid, self._ask("nvmlDeviceGetMinorNumber"))
+        minor = self._ask("nvmlDeviceGetMinorNumber")
+        if self.instance is None:
+            return Device(self.uuid, minor)
+        ids = [self._ask_own(f"nvmlDeviceGet{kind}InstanceId") for kind in ("Gpu", "Compute")]
+        return Device(self.uuid, minor, (ids[0], ids[1]))
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether only one process at a time may hold a context."""
+        mode = self._ask("nvmlDeviceGetComputeMode")
+        return bool(mode == self.nvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
+
+    @property
+    def near_cores(self) -> frozenset[int]:
+        """The cores of its NUMA node. Empty if that is unknown."""
+        words = self._ask("nvmlDeviceGetCpuAffinity", _MASK_WORDS) or ()
+        mask = sum(word << _WORD_BITS * place for place, word in enumerate(words))
+        return frozenset(core for core in range(mask.bit_length()) if mask >> core & 1)
 
     def is_idle(self) -> bool:
         """In a container NVML may list no processes, so load and memory count too."""
-        load = self._ask("nvmlDeviceGetUtilizationRates")
-        memory = self._ask("nvmlDeviceGetMemoryInfo")
+        load = self._ask_own("nvmlDeviceGetUtilizationRates")
+        memory = self._ask_own("nvmlDeviceGetMemoryInfo")
         return not (
             self._processes()
             or (load and load.gpu > _IDLE_PERCENT)
@@ -62,44 +91,111 @@ class Gpu:
         return sum(each.usedGpuMemory or 0 for each in self._processes() if each.pid in pids)
 
     def _processes(self) -> list[Any]:
-        return list(self._ask("nvmlDeviceGetComputeRunningProcesses") or [])
+        return list(self._ask_own("nvmlDeviceGetComputeRunningProcesses") or [])
 
     def _ask(self, question: str, *arguments: object) -> Any:
-        """Consumer cards and containers leave many questions unanswered."""
-        with contextlib.suppress(self.nvml.NVMLError, AttributeError):
-            return getattr(self.nvml, question)(self.handle, *arguments)
-        return None
+        return _answer(self.nvml, question, self.handle, *arguments)
+
+    def _ask_own(self, question: str) -> Any:
+        return _answer(self.nvml, question, self.handle if self.instance is None else self.instance)
+
+
+def _answer(nvml: Any, question: str, *arguments: object) -> Any:
+    """Consumer cards and containers leave many questions unanswered."""
+    with contextlib.suppress(nvml.NVMLError, AttributeError):
+        return getattr(nvml, question)(*arguments)
+    return None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The usable GPUs, and a sentence on each that should be usable and is not."""
+
+    gpus: Sequence[Gpu] = ()
+    faults: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class _Card:
+    index: int
+    uuid: str = ""
+    gpus: list[Gpu] = field(default_factory=list)  # itself, or its MIG instances
+    fault: str = ""
 
 
 @functools.cache
 def visible_gpus() -> tuple[Gpu, ...]:
     """In the order of CUDA_VISIBLE_DEVICES. Empty without a driver or without nvidia-ml-py."""
+    return tuple(survey_gpus().gpus)
+
+
+def survey_gpus() -> Survey:
+    wanted = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if wanted is not None and not wanted.strip()[:1].isalnum():  # as "" and "-1"
+        return Survey()
     try:
         nvml = importlib.import_module("pynvml")
     except ImportError:
-        return ()
+        return Survey()
     try:
         nvml.nvmlInit()
-        driver = nvml.nvmlSystemGetDriverVersion()
-        handles = map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
-        gpus = [
-            Gpu(
-                nvml, handle, nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle), driver
-            )
-            for handle in handles
-        ]
-    except nvml.NVMLError:
-        return ()
-    if (wanted := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return tuple(gpus)
+        driver, count = nvml.nvmlSystemGetDriverVersion(), nvml.nvmlDeviceGetCount()
+    except nvml.NVMLError_LibraryNotFound:
+        return Survey()
+    except nvml.NVMLError as error:
+        return Survey(faults=[f"NVML does not start: {error}"])
+    cards = [_read_card(nvml, index, driver) for index in range(count)]
+    if wanted is not None:
+        cards = _choose(cards, wanted)
+    gpus = [gpu for card in cards for gpu in card.gpus]
+    # NCCL cannot join MIG instances, and most drivers show a process only one.
+    whole = [gpu for gpu in gpus if gpu.instance is None]
+    faults = [f"GPU {card.index} {card.fault}" for card in cards if card.fault]
+    return Survey(whole or gpus[:1], faults)
+
+
+def _read_card(nvml: Any, index: int, driver: str) -> _Card:
+    try:
+        handle = nvml.nvmlDeviceGetHandleByIndex(index)
+        name, uuid = nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle)
+    except nvml.NVMLError as error:
+        return _Card(index, fault=f"cannot be read: {error}")
+    card = Gpu(nvml, handle, name, uuid, driver)
+    if _answer(nvml, "nvmlDeviceGetComputeMode", handle) == nvml.NVML_COMPUTEMODE_PROHIBITED:
+        return _Card(index, uuid, fault="is in the compute mode Prohibited")
+    present_mode, _ = _answer(nvml, "nvmlDeviceGetMigMode", handle) or (None, None)
+    if present_mode != nvml.NVML_DEVICE_MIG_ENABLE:
+        return _Card(index, uuid, [card])
+    instances = _mig_instances(card)
+    return _Card(index, uuid, instances, "" if instances else "is in MIG mode, with no instance")
+
+
+def _mig_instances(card: Gpu) -> list[Gpu]:
+    nvml, found = card.nvml, []
+    for place in range(_answer(nvml, "nvmlDeviceGetMaxMigDeviceCount", card.handle) or 0):
+        with contextlib.suppress(nvml.NVMLError):  # an empty place, or another user's instance
+            instance = nvml.nvmlDeviceGetMigDeviceHandleByIndex(card.handle, place)
+            name, uuid = nvml.nvmlDeviceGetName(instance), nvml.nvmlDeviceGetUUID(instance)
+            found.append(replace(card, name=name, uuid=uuid, instance=instance))
+    return found
+
+
+def _choose(cards: Sequence[_Card], wanted: str) -> list[_Card]:
     chosen = []
     for entry in map(str.strip, wanted.split(",")):
         matches = [
-            gpu
-            for index, gpu in enumerate(gpus)
-            if entry == str(index) or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
+            card
+            for card in cards
+            if entry == str(card.index) or (entry[:4] == "GPU-" and card.uuid.startswith(entry))
+        ] or [
+            replace(card, gpus=[gpu])
+            for card in cards
+            for gpu in card.gpus
+            if entry[:4] == "MIG-" and gpu.uuid.startswith(entry)
         ]
+        if not matches and entry[:4] in ("GPU-", "MIG-"):  # it may be one whose UUID is unknown
+            return chosen + [card for card in cards if not card.uuid]
         if len(matches) != 1:  # CUDA, too, ignores everything from the first bad entry on
             break
         chosen += matches
-    return tuple(chosen)
+    return chosen

@@ -1,19 +1,26 @@
 """Which hardware this is."""
 
-import os
 import platform
 from pathlib import Path
 
+from benchmarks.errors import UsageError
 from benchmarks.evidence import Testbed
-from benchmarks.measuring.gpu import visible_gpus
+from benchmarks.measuring.cpu_quota import usable_core_count
+from benchmarks.measuring.gpu import survey_gpus, visible_gpus
 
 
 def detect_testbed() -> Testbed:
-    cpu, cores = _cpu_name(), len(os.sched_getaffinity(0))
+    """A machine whose GPUs have failed is refused, or its CPU would be measured unnoticed."""
+    cpu, cores = _cpu_name(), usable_core_count()
     if gpus := visible_gpus():
         name = " + ".join(dict.fromkeys(gpu.name for gpu in gpus))
         return Testbed(
             device="cuda", cpu=cpu, cores=cores, gpu=name, gpus=len(gpus), driver=gpus[0].driver
+        )
+    if faults := survey_gpus().faults:
+        raise UsageError(
+            f"no GPU is usable ({'; '.join(faults)}). Mend that, or set CUDA_VISIBLE_DEVICES "
+            "to nothing to measure on the CPU"
         )
     return Testbed(device="cpu", cpu=cpu, cores=cores)
 

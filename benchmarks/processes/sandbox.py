@@ -19,12 +19,14 @@ _ETC_FOR_NETWORK = (
     "pki/tls/cert.pem", "pki/ca-trust", "ca-certificates", "crypto-policies",
 )  # fmt: skip
 _SHARED_GPU_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
+_MIG_MINORS = Path("/proc/driver/nvidia-caps/mig-minors")
 
 
 @dataclass(frozen=True)
 class Device:
     uuid: str
     minor: int | None  # the N of /dev/nvidiaN
+    mig: tuple[int, int] | None = None  # its GPU instance and compute instance
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,18 @@ def _device_nodes(gpus: Sequence[Device]) -> list[str]:
     own = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
     if any(gpu.minor is None for gpu in gpus):
         own = [str(path) for path in Path("/dev").glob("nvidia[0-9]*")]
+    own += [node for gpu in gpus for node in _mig_nodes(gpu)]
     return [*own, *(f"/dev/{name}" for name in _SHARED_GPU_DEVICES)]
+
+
+def _mig_nodes(gpu: Device) -> list[str]:
+    """Access to a MIG instance is granted through two nodes of its own."""
+    if not gpu.mig or not _MIG_MINORS.exists():
+        return []
+    instance = f"gpu{gpu.minor}/gi{gpu.mig[0]}"
+    wanted = (f"{instance}/access", f"{instance}/ci{gpu.mig[1]}/access")
+    rows = (line.partition(" ") for line in _MIG_MINORS.read_text().splitlines())
+    return [f"/dev/nvidia-caps/nvidia-cap{minor}" for name, _, minor in rows if name in wanted]
 
 
 @functools.cache
