@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import os
 import random
@@ -11,7 +10,6 @@ from typing import Any, Callable, NoReturn
 
 SEED = 20220501
 _GPU_WORKSPACES = 128 * 2**20  # cuBLAS keeps its own for good
-_CUDA_NOT_INITIALIZED = 3
 
 
 class SkippedCase(Exception):
@@ -67,10 +65,6 @@ class Backend:
         self.context = context
         self.core = importlib.import_module(context.api)
         self.on_gpu = context.device != "cpu"
-
-    def can_fork(self) -> bool:
-        """Whether a fork of this process could `start`. Ask after the last import."""
-        return not (self.on_gpu and _cuda_has_started())
 
     def start(self, threads: int, rendezvous: str) -> dict[str, Any]:
         """Set the process up, and return the settings that affect speed."""
@@ -141,10 +135,6 @@ class Backend:
 
 
 class OneFlowBackend(Backend):
-    def can_fork(self) -> bool:
-        """A fork refuses CUDA, and bypasses the scheduler thread, whose speed is under test."""
-        return False
-
     def tune_gpu(self) -> dict[str, Any]:
         """Only the environment sets these. Later builds have a `cudnn.benchmark` that is unused."""
         matmul = _switch("ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION", default=True)
@@ -186,12 +176,3 @@ def _switch(variable: str, default: bool = False) -> bool:
 def _tf32_is_permitted() -> bool:
     """NVIDIA's libraries obey this variable, whatever a framework asks of them."""
     return os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
-
-
-def _cuda_has_started() -> bool:
-    """Even counting devices starts the driver, which a framework's own flag does not show."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _CUDA_NOT_INITIALIZED)

@@ -181,7 +181,7 @@ def _mig_instances(card: Gpu) -> list[Gpu]:
 
 
 def _choose(cards: Sequence[_Card], wanted: str) -> list[_Card]:
-    chosen = []
+    chosen: list[_Card] = []
     for entry in map(str.strip, wanted.split(",")):
         matches = [
             card

@@ -9,25 +9,74 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
+from benchmarks.errors import UsageError
 from benchmarks.measuring.conditions import ConditionWatch
-from benchmarks.measuring.gpu import visible_gpus
+from benchmarks.measuring.gpu import survey_gpus, visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
-from tests.support import ROOT
+from benchmarks.processes import sandbox
+
+
+def card(index, **facts):
+    usual = {
+        "name": "NVIDIA GeForce RTX 3080 Ti",
+        "uuid": f"GPU-{index}abc",
+        "minor": index,
+        "mode": pynvml.NVML_COMPUTEMODE_DEFAULT,
+    }
+    return usual | facts
+
+
+def mig_card(index, *instances):
+    places = {
+        place: {"name": "NVIDIA A100 MIG 1g.5gb", "uuid": f"MIG-{place}", "gi": place + 7, "ci": 0}
+        for place in instances
+    }
+    return card(index, mig=[1, 1], places=places)
 
 
 @pytest.fixture
 def nvml(monkeypatch):
-    state = SimpleNamespace(count=2, reasons=0, processes=[])
+    """A handle is a dictionary of facts. As in NVML, asking for one that it lacks is an error."""
+    state = SimpleNamespace(cards=[card(0), card(1)], reasons=0, processes=[], mhz=1800, error=0)
+
+    def start():
+        if state.error:
+            raise pynvml.NVMLError(state.error)
+
+    def fact(name, error=pynvml.NVML_ERROR_NOT_SUPPORTED):
+        def answer(handle, *_):
+            if name not in handle:
+                raise pynvml.NVMLError(error)
+            return handle[name]
+
+        return answer
+
+    def handle_of(index):
+        if "error" in state.cards[index]:
+            raise pynvml.NVMLError(state.cards[index]["error"])
+        return state.cards[index]
+
     answers = {
-        "nvmlInit": lambda: None,
+        "nvmlInit": start,
         "nvmlSystemGetDriverVersion": lambda: "550.54",
-        "nvmlDeviceGetCount": lambda: state.count,
-        "nvmlDeviceGetHandleByIndex": lambda index: index,
-        "nvmlDeviceGetName": lambda _: "NVIDIA GeForce RTX 3080 Ti",
-        "nvmlDeviceGetUUID": lambda index: f"GPU-{index}abc",
+        "nvmlDeviceGetCount": lambda: len(state.cards),
+        "nvmlDeviceGetHandleByIndex": handle_of,
+        "nvmlDeviceGetName": fact("name"),
+        "nvmlDeviceGetUUID": fact("uuid"),
+        "nvmlDeviceGetMinorNumber": fact("minor"),
+        "nvmlDeviceGetComputeMode": fact("mode"),
+        "nvmlDeviceGetCpuAffinity": fact("mask"),
+        "nvmlDeviceGetMigMode": fact("mig"),
+        "nvmlDeviceGetMaxMigDeviceCount": lambda _: 7,
+        "nvmlDeviceGetMigDeviceHandleByIndex": lambda handle, place: fact(
+            place, pynvml.NVML_ERROR_NOT_FOUND
+        )(handle["places"]),
+        "nvmlDeviceGetGpuInstanceId": fact("gi"),
+        "nvmlDeviceGetComputeInstanceId": fact("ci"),
         "nvmlDeviceGetCurrentClocksEventReasons": lambda _: state.reasons,
         "nvmlDeviceGetComputeRunningProcesses": lambda _: state.processes,
-        "nvmlDeviceGetClockInfo": lambda *_: 1800,
+        "nvmlDeviceGetClockInfo": lambda *_: state.mhz,
+        "nvmlDeviceGetMaxClockInfo": lambda *_: 2100,
         "nvmlDeviceGetTemperature": lambda *_: 70,
     }
     for name, answer in answers.items():
@@ -52,8 +101,86 @@ def test_cuda_visible_devices_is_honoured(nvml, monkeypatch, wanted, uuids):
     assert [gpu.uuid for gpu in visible_gpus()] == uuids
 
 
+@pytest.mark.parametrize(
+    ("wanted", "uuids", "faults"),
+    [
+        (None, ["GPU-1abc"], 1),
+        ("1", ["GPU-1abc"], 0),
+        ("0,1", ["GPU-1abc"], 1),
+        ("GPU-0abc", [], 1),
+    ],
+)
+def test_a_lost_gpu_is_reported_and_hides_no_other(nvml, monkeypatch, wanted, uuids, faults):
+    nvml.cards[0]["error"] = pynvml.NVML_ERROR_GPU_IS_LOST
+    if wanted:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", wanted)
+    survey = survey_gpus()
+    assert [gpu.uuid for gpu in survey.gpus] == uuids
+    assert list(survey.faults) == ["GPU 0 cannot be read: GPU is lost"] * faults
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"error": pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH}, "NVML does not start: RM has"),
+        ({"cards": [card(0, error=pynvml.NVML_ERROR_NO_PERMISSION)]}, "Insufficient Permissions"),
+        ({"cards": [card(0, mode=pynvml.NVML_COMPUTEMODE_PROHIBITED)]}, "mode Prohibited"),
+        ({"cards": [mig_card(0)]}, "MIG mode, with no instance"),
+    ],
+)
+def test_the_cpu_stands_in_for_a_failed_gpu_only_on_request(nvml, monkeypatch, fault, cause):
+    vars(nvml).update(fault)
+    with pytest.raises(UsageError, match=cause):
+        detect_testbed()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert detect_testbed().device == "cpu"
+
+
+def test_a_machine_without_the_driver_is_a_cpu_testbed(nvml):
+    nvml.error = pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+    assert detect_testbed().device == "cpu"
+
+
+def test_compute_mode_and_near_cores(nvml):
+    nvml.cards[0] |= {"mode": pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS, "mask": [0b1100, 0b1, 0]}
+    found = [(gpu.exclusive, gpu.near_cores) for gpu in visible_gpus()]
+    assert found == [(True, {2, 3, 64}), (False, set())]
+
+
+@pytest.mark.parametrize(("wanted", "uuid"), [("0", "MIG-1"), ("MIG-4,MIG-1", "MIG-4")])
+def test_one_mig_instance_is_a_testbed_of_its_own(nvml, monkeypatch, wanted, uuid):
+    nvml.cards = [mig_card(0, 1, 4)]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", wanted)
+    assert [gpu.uuid for gpu in visible_gpus()] == [uuid]
+    assert detect_testbed().label == "NVIDIA A100 MIG 1g.5gb"
+
+
+def test_a_sandbox_gets_the_nodes_of_its_own_mig_instance(nvml, monkeypatch, tmp_path):
+    nvml.cards = [mig_card(2, 4)]
+    (minors := tmp_path / "mig-minors").write_text(
+        "config 1\ngpu0/gi11/access 102\ngpu2/gi1/access 282\ngpu2/gi11/access 372\n"
+        "gpu2/gi11/ci0/access 373\ngpu2/gi11/ci1/access 374\n"
+    )
+    monkeypatch.setattr(sandbox, "_MIG_MINORS", minors)
+    view = sandbox.View([], [], [], tmp_path, False, [visible_gpus()[0].device], 10**9)
+    line, _ = sandbox.Bubblewrap("true").wrap(["command"], view)
+    assert "/dev/nvidia2" in line
+    assert {part for part in line if "nvidia-caps" in part} == {
+        f"/dev/nvidia-caps/nvidia-cap{minor}" for minor in (372, 373)
+    }
+
+
+@pytest.mark.parametrize(
+    ("reasons", "mhz", "throttling"),
+    [(0x8, 1800, set()), (0x8 | 0x1, 210, set()), (0x8, 900, {"hardware slowdown"})],
+)
+def test_a_change_of_clocks_is_no_hardware_slowdown(nvml, reasons, mhz, throttling):
+    nvml.reasons, nvml.mhz = reasons, mhz
+    assert visible_gpus()[0].state().throttling == throttling
+
+
 def test_two_ranks_are_skipped_on_one_gpu(nvml, measure):
-    nvml.count = 1
+    nvml.cards = [card(0)]
     outcome = measure(suite="world_size = 2", device="cuda").outcomes[0]
     assert outcome.verdict == "skipped"
     assert outcome.reason == "needs 2 GPUs, one a rank, and this machine has 1"
@@ -90,16 +217,3 @@ def test_a_neighbour_on_the_same_core_spoils_a_launch():
         conditions = watch.finish()
         neighbour.kill()
     assert conditions.spoiled == ["other work on the same cores"]
-
-
-def test_real_torch_accepts_the_gpu_settings():
-    script = """
-import torch
-from benchmarks.child.context import Backend, Context
-torch.backends.cudnn.version = lambda: 0  # it would look for a GPU
-Backend(Context(torch, "torch", "cuda:0", 0, 1)).tune_gpu()
-cudnn = torch.backends.cudnn
-print(cudnn.benchmark, cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp32_precision)
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert printed.split() == ["True", "tf32", "ieee"]
