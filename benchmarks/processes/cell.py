@@ -16,10 +16,11 @@ import psutil
 
 from benchmarks.processes.environment import building_environment, measuring_environment
 from benchmarks.processes.folders import HeldFolder, bytes_on_disk, full_disk_sign, why_unwritable
-from benchmarks.processes.launcher import KEEPER, PYTHON, ProcessTree, run_out
+from benchmarks.processes.launcher import KEEPER, PYTHON, ProcessTree, describe_exit, run_out
 from benchmarks.processes.sandbox import Device, Sandbox, View
 
 _DOORMAN = Path(__file__).with_name("doorman.py")
+_CUDA_TRIAL = Path(__file__).with_name("cuda_trial.py")
 _START_SECONDS = 120
 _CHECK_SECONDS = 1.0
 _CHECK_COST_FACTOR = 20  # a large build is slow to weigh, and is weighed less often
@@ -55,6 +56,8 @@ class Terms:
     sandbox: Sandbox | None = None
     limits: Limits | None = None
     home: Path | None = None  # the worker's: out of sight, and the place for scratch folders
+    # The sets of GPUs on which CUDA has worked in this sandbox.
+    proven: set[tuple[Device, ...]] = field(default_factory=set, init=False, compare=False)
 
     def new_scratch(self) -> HeldFolder:
         return HeldFolder.create(self.home and scratch_root(self.home))
@@ -70,7 +73,10 @@ def scratch_root(home: Path) -> Path:
 
 
 class Cell:
-    """Its commands share one sandbox, and so one loopback. They may write to `folder`."""
+    """Its commands share one sandbox, and so one loopback. They may write to `folder`.
+
+    A job's first sandbox with GPUs tries CUDA, so that no commit is blamed for a missing device.
+    """
 
     def __init__(
         self,
@@ -93,7 +99,13 @@ class Cell:
         try:
             self.folder.mkdir()
             if terms.sandbox:
+                if untried := bool(gpus) and tuple(gpus) not in terms.proven:
+                    # CUDA's first use creates /dev/nvidia-uvm, which no sandbox is able to.
+                    self._try_cuda(gpus, "on this machine")
                 self._enclose(terms.sandbox, self._view(readable, writable, network, gpus))
+                if untried:
+                    self._try_cuda(gpus, "in the sandbox, though it does outside")
+                    terms.proven.add(tuple(gpus))
         except BaseException:
             self.close()
             raise
@@ -173,6 +185,18 @@ class Cell:
         self.end_processes()
         self._scratch.remove()
 
+    def _try_cuda(self, gpus: Sequence[Device], where: str) -> None:
+        # Whether NCCL can open the other GPUs matters only where it will run.
+        checks = ["nccl"] if self._door and len(gpus) > 1 else []
+        command = [str(PYTHON), "-I", "-S", str(_CUDA_TRIAL), str(len(gpus)), *checks]
+        tree = self.start(command, env={"CUDA_VISIBLE_DEVICES": ",".join(g.uuid for g in gpus)})
+        status = run_out(tree, _START_SECONDS, threading.Event())
+        self._trees.remove(tree)
+        if status != 0:
+            ending = "gave no answer" if status is None else describe_exit(status)
+            cause = _last_line(tree.log) if tree.log else f"the trial {ending}"
+            raise MachineFault(f"CUDA does not work {where}: {cause}")
+
     def _view(
         self,
         readable: Sequence[Path],
@@ -191,7 +215,7 @@ class Cell:
             for entry in self._environment.get(name, "").split(os.pathsep)
             if entry.startswith("/")
         ]
-        needed = [PYTHON, Path(sys.base_prefix), KEEPER, _DOORMAN, *named, *readable]
+        needed = [PYTHON, Path(sys.base_prefix), KEEPER, _DOORMAN, _CUDA_TRIAL, *named, *readable]
         needed += [path.resolve() for path in needed]
         # A path that some program named must not bring the user's whole home with it.
         user = Path.home().resolve()

@@ -3,12 +3,14 @@
 import functools
 import os
 import subprocess
+import sysconfig
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 _SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "sys")]
+_SYSTEM_WITH_PROGRAMS = [*_SYSTEM, Path("/usr/bin")]
 # Of /etc, only what programs need in order to start, to resolve names and to check certificates.
 _ETC = (
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "hosts",
@@ -88,7 +90,10 @@ class Wrapper:
     kind = "wrapper"
 
     def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
-        mounts = [(access, path) for access, path in _mounts(view, []) if path not in _SYSTEM]
+        # The system's folders are the wrapper's own, and may lack an interpreter that lives there.
+        library = Path(sysconfig.get_path("stdlib"))
+        readable = [path for path in (*view.readable, library) if path not in _SYSTEM_WITH_PROGRAMS]
+        mounts = _mounts(replace(view, readable=readable), [])
         terms = {
             "SANDBOX_MOUNTS": "\n".join(f"{access} {path}" for access, path in mounts),
             "SANDBOX_TMP": str(view.tmp),
