@@ -16,7 +16,7 @@ from benchmarks.digest import digest
 from benchmarks.errors import UsageError
 from benchmarks.home import home
 from benchmarks.logs import log_to_stderr
-from benchmarks.measuring.gpu import visible_gpus
+from benchmarks.measuring.gpu import survey_gpus, visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.messages import Hello, Welcome
 from workers.app import listen_for_wakes
@@ -55,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _work_for(server: Server, settings: Settings, *, once: bool) -> int:
     lock, testbed = HostLock(settings.host_lock), detect_testbed()
+    for fault in survey_gpus().faults:
+        log.warning("%s; going on without it", fault)
     kind = settings.sandbox.kind if settings.sandbox else ""
     if not kind:
         policy = "run unprotected" if settings.takes_forks else "are refused"
@@ -62,7 +64,7 @@ def _work_for(server: Server, settings: Settings, *, once: bool) -> int:
     hello = Hello(testbed=testbed, sandbox=kind, takes_forks=settings.takes_forks)
     welcome = _introduce(server, hello, _PATIENCE_SECONDS if once else math.inf)
     spool = Spool(home() / "spool" / digest(welcome.worker))
-    slots = Slots(visible_gpus(), os.sched_getaffinity(0))
+    slots = Slots(visible_gpus(), os.sched_getaffinity(0), testbed.cores)
     station = Station(server, testbed, settings, home(), spool)
     dispatcher = Dispatcher(station, slots, lock, hello, welcome.lease_seconds)
     signal.signal(signal.SIGTERM, lambda *_: dispatcher.stop(hand_back=False))

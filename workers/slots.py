@@ -31,15 +31,14 @@ class Slots:
     Where they cannot be, with mixed GPUs or too few cores, the machine is one slot.
     """
 
-    def __init__(self, gpus: Sequence[Gpu], cores: Collection[int]) -> None:
+    def __init__(self, gpus: Sequence[Gpu], cores: Collection[int], usable: int = 0) -> None:
+        """`usable` is how many of the cores a CPU quota pays for; by default, all."""
         self._cores = sorted(cores, key=_place)
         self._all = [_Slot(gpus, self._cores)]
-        if 1 < len(gpus) <= len(cores) and len({gpu.name for gpu in gpus}) == 1:
-            each = len(cores) // len(gpus)
-            self._all = [
-                _Slot([gpu], self._cores[index * each : (index + 1) * each])
-                for index, gpu in enumerate(gpus)
-            ]
+        usable = usable or len(cores)
+        if 1 < len(gpus) <= usable and len({gpu.name for gpu in gpus}) == 1:
+            shares = _share_out(self._cores, gpus, usable // len(gpus))
+            self._all = [_Slot([gpu], share) for gpu, share in zip(gpus, shares, strict=True)]
         self._lock = threading.Lock()
         self._taken: dict[Booking, list[_Slot]] = {}  # none while it waits
 
@@ -131,6 +130,19 @@ class Booking:
 
     def cancel(self) -> None:
         self._slots._cancel(self)
+
+
+def _share_out(cores: Sequence[int], gpus: Sequence[Gpu], most: int) -> list[Sequence[int]]:
+    """Equal shares, each on its GPU's NUMA node, unless that would leave most cores unused."""
+    nodes = [gpu.near_cores for gpu in gpus]
+    for each in range(most, (most - 1) // 2, -1):
+        free, shares = list(cores), list[Sequence[int]]()
+        for node in nodes:
+            shares.append([core for core in free if core in node][:each])
+            free = [core for core in free if core not in shares[-1]]
+        if all(len(share) == each for share in shares):
+            return shares
+    return [cores[index * most : (index + 1) * most] for index in range(len(gpus))]
 
 
 def _place(core: int) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ from workers.slots import Slots
 
 def fake_gpus(count, name="Test GPU"):
     def fake(index):
-        gpu = SimpleNamespace(name=name, uuid=f"GPU-{index}", idle=True)
+        gpu = SimpleNamespace(name=name, uuid=f"GPU-{index}", idle=True, near_cores=set())
         gpu.device, gpu.is_idle = Device(gpu.uuid, index), lambda: gpu.idle
         return gpu
 
@@ -34,6 +34,23 @@ def test_jobs_get_equal_and_separate_shares(repo):
     assert [len(each.cores) for each in bookings] == [4, 4, 8]
     assert len({core for each in bookings for core in each.cores}) == 16
     assert not slots.has_room()
+
+
+@pytest.mark.parametrize(
+    ("nodes", "usable", "shares"),
+    [
+        ([range(1004, 1008), range(1000, 1004)], 0, [range(1004, 1008), range(1000, 1004)]),
+        ([range(1004, 1008)] * 2, 0, [range(1004, 1006), range(1006, 1008)]),
+        ([range(1004, 1008), range(2000, 2004)], 0, [range(1000, 1004), range(1004, 1008)]),
+        ([range(1004, 1008), range(1000, 1004)], 5, [range(1004, 1006), range(1000, 1002)]),
+    ],
+)
+def test_slots_keep_to_their_numa_nodes_and_the_cpu_quota(repo, nodes, usable, shares):
+    gpus, order = fake_gpus(2), order_for(repo, "a", device="cuda")
+    for gpu, node in zip(gpus, nodes, strict=True):
+        gpu.near_cores = set(node)
+    slots = Slots(gpus, range(1000, 1008), usable)
+    assert [slots.book(order).cores for _ in gpus] == [list(share) for share in shares]
 
 
 def test_a_cpu_job_takes_the_whole_machine(repo):
