@@ -1,8 +1,10 @@
 PYTHON ?= python3
+GPU_PYTHON ?= 3.12
+GPU_MACHINE ?= x86_64
 BIN := .venv/bin
 SIDE_BY_SIDE := --numprocesses=3 --dist=worksteal
 
-.PHONY: setup demo test lint bench-web drill
+.PHONY: setup demo test lint bench-web drill gpu-wheels
 
 setup: .venv/installed
 
@@ -39,3 +41,15 @@ bench-web: setup
 
 drill: setup
 	@$(BIN)/python -m tools.drill $(ARGS)
+
+# What `python -m benchmarks.gpu_check` needs beside torch, on a machine without a network.
+DOWNLOAD = $(PYTHON) -m pip download --quiet --dest gpu-wheels --only-binary=:all: \
+	--python-version $(GPU_PYTHON) \
+	$(foreach glibc,_2_28 _2_17 2014,--platform manylinux$(glibc)_$(GPU_MACHINE))
+
+gpu-wheels:
+	rm -rf gpu-wheels
+	$(DOWNLOAD) 'pydantic>=2.7,<3' filelock nvidia-ml-py psutil
+	@# A later SciPy would need NumPy 2.
+	$(DOWNLOAD) --no-deps 'scipy<1.18' timm
+	@du -sh gpu-wheels

@@ -3,7 +3,7 @@
 import sys
 from importlib import metadata
 
-from benchmarks.commands.dispatch import STANDALONE, Commands, dispatch
+from benchmarks.commands.dispatch import STANDALONE, Commands, dispatch, run_command
 from benchmarks.errors import UsageError
 
 COMMANDS: Commands = {
@@ -16,7 +16,7 @@ COMMANDS: Commands = {
     "calibrate": ("dashboard.commands.calibrate", "count false alarms and catches on a worker"),
     "token": ("dashboard.commands.token", "create or revoke a token for a worker or the API"),
     "github": ("dashboard.commands.github", "connect to GitHub with an App or a token"),
-    "doctor": ("dashboard.commands.doctor", "check the installation, and say how to mend it"),
+    "doctor": ("dashboard.commands.doctor", "check the installation, or with --gpu this GPU"),
     "backup": ("dashboard.commands.backup", "write the database and stored files to one archive"),
     "restore": ("dashboard.commands.restore", "load a backup into an empty installation"),
     "worker": ("workers.command", "measure jobs for a server"),
@@ -33,6 +33,9 @@ def main() -> int:
     if name == "--version":
         print(metadata.version("paceline"))
         return 0
+    if name == "doctor" and "--gpu" in arguments:  # a worker's machine has no database
+        options = [each for each in arguments[1:] if each != "--gpu"]
+        return run_command("paceline doctor --gpu", "benchmarks.gpu_check.command", options)
     try:
         if name not in COMMANDS and name.isidentifier() and name != "help" and _run_django(name):
             return 0

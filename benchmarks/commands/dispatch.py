@@ -23,14 +23,18 @@ def dispatch(program: str, commands: Commands, arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] not in commands:
         return _list_commands(program, commands, arguments)
     name = arguments[0]
+    return run_command(f"{program} {name}", commands[name][0], arguments[1:])
+
+
+def run_command(program: str, module_name: str, arguments: Sequence[str]) -> int:
     try:
-        module = importlib.import_module(commands[name][0])
-        parser = argparse.ArgumentParser(prog=f"{program} {name}", description=module.__doc__)
+        module = importlib.import_module(module_name)
+        parser = argparse.ArgumentParser(prog=program, description=module.__doc__)
         module.add_arguments(parser)
-        return int(module.run(parser.parse_args(arguments[1:])))
+        return int(module.run(parser.parse_args(arguments)))
     except UsageError as error:
         for line in str(error).splitlines():
-            print(f"{program} {name}: {line}", file=sys.stderr)
+            print(f"{program}: {line}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

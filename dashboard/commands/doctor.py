@@ -1,4 +1,7 @@
-"""Check credentials, permissions, broker, workers and the docs host. Exit status 1 on a fault."""
+"""Check credentials, permissions, broker, workers and the docs host. Exit status 1 on a fault.
+
+With --gpu it checks this machine's GPU instead; see `paceline doctor --gpu --help`.
+"""
 
 import argparse
 from collections.abc import Iterator
@@ -11,7 +14,7 @@ from dashboard.projects.models import Project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """It takes none. With --gpu, `paceline.cli` runs another module, which needs no Django."""
 
 
 def run(args: argparse.Namespace) -> int:
