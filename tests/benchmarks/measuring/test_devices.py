@@ -201,19 +201,20 @@ def test_a_build_without_cuda_never_falls_back_to_the_cpu(nvml, measure):
 )
 def test_gpu_conditions(nvml, reasons, processes, spoiled):
     nvml.reasons, nvml.processes = reasons, [object()] * processes
-    watch = ConditionWatch([0], lambda: 0.0, visible_gpus()[:1], own_gpu_processes=2)
-    watch.sample()
-    conditions = watch.finish()
+    watch = ConditionWatch([0], visible_gpus()[:1], own_gpu_processes=2)
+    conditions = watch.finish(spoiled=watch.end_turn(0.0))
     assert [reason for reason in conditions.spoiled if "GPU" in reason] == spoiled
     assert (conditions.gpu_mhz, conditions.gpu_celsius) == (1800, 70)
 
 
-def test_a_neighbour_on_the_same_core_spoils_a_launch():
+def test_a_neighbour_on_the_same_core_disturbs_a_turn():
     core = min(os.sched_getaffinity(0))
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
-        os.sched_setaffinity(neighbour.pid, [core])
-        watch = ConditionWatch([core], lambda: 0.0)
-        time.sleep(0.7)
-        conditions = watch.finish()
-        neighbour.kill()
-    assert conditions.spoiled == ["other work on the same cores"]
+        try:
+            os.sched_setaffinity(neighbour.pid, [core])
+            watch = ConditionWatch([core])
+            time.sleep(0.7)
+            assert watch.end_turn(0.0)
+        finally:
+            neighbour.kill()
+    assert "other work on the same cores" in watch.finish(spoiled=False).disturbed_by
