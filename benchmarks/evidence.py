@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Seconds = Annotated[float, Field(gt=0, lt=1e6)]
 Scalar = str | bool | int | float | None
+# What to do if the builds of head and base are the same. Head alone is measured for the charts.
+WhenSameCode = Literal["measure", "measure head", "stop"]
 
 
 class Side(StrEnum):
@@ -20,8 +22,16 @@ class Record(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
+class ConcurrentTurn(Record):
+    """Steps that a side took while the other took the same ones, on the same cores."""
+
+    steps: int = Field(ge=1)
+    seconds: Seconds  # a step, by the clock: about twice what it takes alone
+    cpu_seconds: Seconds  # a step, over all of the side's processes, once its memory has settled
+
+
 class Samples(Record):
-    """One side's turns in one launch."""
+    """One side's turns in one launch. Lists by turn are empty where nothing was recorded."""
 
     seconds: list[Seconds] = Field(min_length=1)  # mean step time of each turn
     order: list[int]  # each turn's place among all sides' turns
@@ -29,6 +39,21 @@ class Samples(Record):
     warmup_steps: int = 0
     peak_bytes: Annotated[int, Field(gt=0)] | None = None
     losses: list[float] = []
+    cpu_seconds: list[Seconds] = []  # by turn, a step
+    core_wait_seconds: list[Annotated[float, Field(ge=0)]] = []  # by turn, a step: others had it
+    disturbed: list[bool] = []  # by turn; it never depends on the turn's time
+    concurrent: ConcurrentTurn | None = None
+
+    @model_validator(mode="after")
+    def _lists_match_the_turns(self) -> Self:
+        by_turn = (self.cpu_seconds, self.core_wait_seconds, self.disturbed)
+        if any(len(values) not in (0, len(self.seconds)) for values in by_turn):
+            raise ValueError("a list by turn must have one value for each turn")
+        if any(
+            wait >= turn for wait, turn in zip(self.core_wait_seconds, self.seconds, strict=False)
+        ):
+            raise ValueError("a turn cannot wait for a core longer than it lasts")
+        return self
 
     @property
     def steps(self) -> int:
@@ -40,7 +65,10 @@ class Samples(Record):
 
 
 class Conditions(Record):
-    """The machine's state during the timed turns. `spoiled` never depends on the timings."""
+    """The machine's state during the timed turns. None of it depends on the timings.
+
+    `spoiled` names the causes if too few turns were undisturbed for the launch to count.
+    """
 
     cores: list[int] = []
     load: float | None = None
@@ -50,6 +78,7 @@ class Conditions(Record):
     gpu_mhz: int | None = None
     gpu_celsius: int | None = None
     gpu_throttling: list[str] = []
+    disturbed_by: list[str] = []
     spoiled: list[str] = []
 
 
@@ -73,11 +102,25 @@ class Launch(Record):
 
     @property
     def wall_seconds(self) -> float:
-        return self.overhead_seconds + sum(side.total_seconds for side in self.sides.values())
+        return self.overhead_seconds + self.timed_seconds
+
+    @property
+    def timed_seconds(self) -> float:
+        together = [side.concurrent for side in self.sides.values() if side.concurrent]
+        longest = max((turn.seconds * turn.steps for turn in together), default=0.0)
+        return longest + sum(side.total_seconds for side in self.sides.values())
 
     @property
     def paired(self) -> bool:
         return Side.HEAD in self.sides and Side.BASE in self.sides
+
+
+class Noise(Record):
+    """How much launches of identical code differed, in a testbed's calibrations."""
+
+    deviation: float = Field(ge=0)  # of a launch's log ratio
+    launches: int = Field(ge=1)
+    concurrent: bool  # whether they had concurrent steps
 
 
 FailureKind = Literal["build", "crash", "hang", "memory", "loss", "wrong build", "clock"]
@@ -99,6 +142,7 @@ class Evidence(Record):
     launches: list[Launch] = []
     failures: list[Failure] = []
     skipped: str = ""
+    same_code: bool = False  # the builds of head and base differ in nothing that a case loads
 
     @property
     def broken_sides(self) -> set[Side]:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework, Subject
-from benchmarks.evidence import Evidence, Failure, Imported, Record, Side, Testbed
+from benchmarks.evidence import Evidence, Failure, Imported, Record, Side, Testbed, WhenSameCode
 from benchmarks.explaining.records import Explanation
 from benchmarks.home import broker_url
 from benchmarks.measuring.budget import Budget
@@ -102,6 +102,7 @@ class Order(Errand):
     known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
     failed_builds: list[Failure] = []  # as the run's other jobs found
     rerun: bool = False
+    when_same_code: WhenSameCode = "measure"
     explained: list[str] = []  # cases that need no profile, as the server has one
 
 

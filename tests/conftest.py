@@ -24,4 +24,7 @@ def short_turns(monkeypatch):
     monkeypatch.setattr(pacing, "_SHORTEST_TURN_SECONDS", 0.005)
     monkeypatch.setattr(pacing, "_LONGEST_TURN_SECONDS", 0.01)
     monkeypatch.setattr(pacing, "_SHORTEST_WARMUP_SECONDS", 0)
-    monkeypatch.setattr(conditions, "_SPOILING_CPU_SHARE", 1)  # whatever else this machine runs
+    monkeypatch.setattr(pacing, "_TIMED_PER_OVERHEAD", 0.5)
+    # Whatever else this machine runs.
+    monkeypatch.setattr(conditions, "_TOLERATED_SHARE", 2)
+    monkeypatch.setattr(conditions, "_TOLERATED_SHARE_ON_GPU", 2)

@@ -18,10 +18,12 @@ from benchmarks.config.plans import CasePlan, plan_suite
 from benchmarks.config.reading import parse_project
 from benchmarks.evidence import Side
 from benchmarks.home import home
+from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.gpu import visible_gpus
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.launches import Launcher
-from benchmarks.measuring.side import Bench, RunningSide, SideSpec
+from benchmarks.measuring.pacing import Pace
+from benchmarks.measuring.side import RunningSide, SideSpec
 from benchmarks.measuring.testbed import detect_testbed
 
 _CONFIG = """
@@ -60,12 +62,14 @@ def main() -> None:
 def _log_ratios(
     launcher: Launcher, sides: Sequence[RunningSide], case: CasePlan, seconds: float
 ) -> list[float]:
-    usual = launcher.together(sides, case, lambda *_: 4)  # shows the runner's own choices
+    usual = launcher.together(
+        sides, case, lambda *_: Pace(turns=4)
+    )  # shows the runner's own choices
     steps = usual.sides[Side.HEAD].steps_per_turn
     for side in sides:
         side.send_prepare(case)
         side.receive()
-        side.pin(usual.conditions.cores, split_by_rank=True)
+        side.pin(usual.conditions.cores, split_by_rank=case.world_size > 1)
         side.turn(3 * steps)
     ratios: list[float] = []
     deadline = time.monotonic() + seconds
@@ -73,9 +77,9 @@ def _log_ratios(
         looping, other = random.sample(sides, 2)
         # Half of the turns come before the loop and half after it.
         around = [other, looping] * (_TURNS_A_BLOCK // 4)
-        in_turns = sum(side.turn(steps)[0] for side in around[::-1])
-        plain = looping.turn(_TURNS_A_BLOCK * steps)[0]
-        in_turns += sum(side.turn(steps)[0] for side in around)
+        in_turns = sum(side.turn(steps).seconds for side in around[::-1])
+        plain = looping.turn(_TURNS_A_BLOCK * steps).seconds
+        in_turns += sum(side.turn(steps).seconds for side in around)
         ratios.append(float(np.log(in_turns / plain)))
     return ratios
 

@@ -11,6 +11,7 @@ from benchmarks.digest import digest
 from benchmarks.evidence import Evidence, Failure, Side
 from benchmarks.explaining.profiling import Profile, cases_to_profile, profile_case
 from benchmarks.git import GitError
+from benchmarks.measuring.framework_environment import ENVIRONMENT_VERSION
 from benchmarks.measuring.progress import Progress
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.side import SideSpec
@@ -84,7 +85,8 @@ class _Job:
         order, reporter, testbed = self._order, self._reporter, self._station.testbed
         driver = testbed.driver if order.plan.device == "cuda" else ""
         cores = [len(booking.cores)] if booking.share < 1 else []
-        segment = digest(builder.recipe, order.plan.version, driver, self._add_reference(), *cores)
+        software = (builder.recipe, order.plan.version, ENVIRONMENT_VERSION, driver)
+        segment = digest(*software, self._add_reference(), *cores)
         # Head first: its build command then cannot alter a base that is already checked.
         reporter.announce("building head", segment)
         self._add_build(builder, Side.HEAD, order.head, order.head_scope)
@@ -102,6 +104,7 @@ class _Job:
             segment=segment,
             known={case.id: self._known(case.id, segment) for case in order.plan.cases},
             rerun=order.rerun,
+            when_same_code=order.when_same_code,
             terms=builder.terms,
             gpus=booking.gpus,
         )
@@ -172,11 +175,9 @@ class _Job:
         except BuildFailed as failed:
             self._failures.append(failed.blaming(side))
         else:
-            self._sides.append(
-                SideSpec(
-                    side, order.subject, builder.interpreter.path, folder, builder.needs(folder)
-                )
-            )
+            python, needs = builder.interpreter.path, builder.needs(folder)
+            top = builder.top_of(folder)
+            self._sides.append(SideSpec(side, order.subject, python, folder, needs, top))
 
     def _known(self, case: str, segment: str) -> Evidence:
         known = self._order.known.get(case, Evidence())

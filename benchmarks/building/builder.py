@@ -53,8 +53,10 @@ class Builder:
 
     def needs(self, importable: Path) -> list[Path]:
         """What a sandbox must show. Not `importable` itself, which a build can make a link."""
-        depth = len(Path(self.subject.import_path).parts)
-        return [*self.interpreter.needs, [importable, *importable.parents][depth]]
+        return [*self.interpreter.needs, self.top_of(importable)]
+
+    def top_of(self, importable: Path) -> Path:
+        return [importable, *importable.parents][len(Path(self.subject.import_path).parts)]
 
     @contextlib.contextmanager
     def use(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import importlib
@@ -15,6 +16,7 @@ import socket
 import sys
 import time
 import traceback
+from pathlib import Path
 from typing import Any, Callable
 
 from . import memory, phases
@@ -32,12 +34,15 @@ class LossNotFinite(Exception):
 class Session:
     def __init__(self, spec: Message) -> None:
         self.spec = spec
+        self.settings: dict[str, Any] | None = None
         self.step: Callable[[], Any] | None = None
         self.losses: list[float] = []
         self.planted = 0.0
+        self.step_seconds = 0.0  # in the last turn taken alone
         self.bytes_at_start = 0
 
     def load(self) -> Message:
+        """All that can be done ahead, while another launch has the GPU."""
         spec = self.spec
         # Imports create little garbage, and looking for it is slow.
         gc.disable()
@@ -46,12 +51,20 @@ class Session:
         self.context = Context(framework, spec["api"], device, spec["rank"], spec["world_size"])
         self.backend = backend_for(self.context)
         self.profiler = profiler_for(self.backend)
-        settings = self.backend.start(spec["threads"], spec["rendezvous"])
-        self.suite = _import_file(spec["suite_file"])
-        if hasattr(self.suite, "_preload"):
+        if spec["built_in"]:
+            self.suite = _import_file(spec["suite_file"])
             self.suite._preload(self.context)
-        gc.freeze()  # or each collection between cases would walk all those modules
-        gc.enable()
+        return {} if self.backend.on_gpu else self.start()
+
+    def start(self) -> Message:
+        """Take the device, and say what was imported."""
+        spec, framework = self.spec, self.context.framework
+        if self.settings is None:
+            self.settings = self.backend.start(spec["threads"], spec["rendezvous"])
+            if not spec["built_in"]:  # a user's suite may use the device as it is imported
+                self.suite = _import_file(spec["suite_file"])
+            gc.freeze()  # or each collection between cases would walk all those modules
+            gc.enable()
         libraries = {
             name: str(getattr(sys.modules[name], "__version__", ""))
             for name in ("torch", "torchvision", "timm", "oneflow", "flowvision", "numpy", "PIL")
@@ -62,7 +75,7 @@ class Session:
             "version": str(getattr(framework, "__version__", "")),
             "python": platform.python_version(),
             "libraries": libraries,
-            "settings": settings,
+            "settings": self.settings,
         }
 
     def prepare(self, params: Message, planted: float) -> Message:
@@ -81,23 +94,34 @@ class Session:
         self.backend.synchronize()
         return {}
 
-    def turn(self, steps: int) -> Message:
+    def end_autotuning(self) -> Message:
+        self.backend.end_autotuning()
+        return {}
+
+    def turn(self, steps: int, concurrent: bool = False) -> Message:
         step, synchronize = self.step, self.backend.synchronize
         assert step is not None
         checked = min(steps, CHECKED_STEPS - len(self.losses))
+        waited, computed = _core_wait_seconds(), time.thread_time()
         start = time.perf_counter()
         early = [step() for _ in range(checked)]
         last = None
         for _ in range(steps - checked):
             last = step()
         synchronize()
-        end = time.perf_counter()
-        planted_end = end + (end - start) * self.planted
-        while end < planted_end:
-            end = time.perf_counter()
+        if self.planted:
+            if not concurrent:  # or the other side's share of the core would count too
+                alone = time.perf_counter() - start - (_core_wait_seconds() - waited)
+                self.step_seconds = alone / steps
+            _compute_for(self.planted * steps * self.step_seconds)
+        reply = {
+            "seconds": time.perf_counter() - start,
+            "thread_seconds": time.thread_time() - computed,
+            "core_wait_seconds": _core_wait_seconds() - waited,
+        }
         self.losses += [loss for loss in map(_as_loss, early) if loss is not None]
         _as_loss(last)
-        return {"seconds": end - start}
+        return reply
 
     def time_phases(self, steps: int) -> Message:
         assert self.step is not None
@@ -138,6 +162,19 @@ class Session:
         if gpu_memory:
             return {"clean": self.backend.gpu_memory_is_given_back()}
         return {"clean": memory.is_given_back(self.bytes_at_start, memory.peak_bytes() or 0)}
+
+
+def _core_wait_seconds() -> float:
+    """How long this thread has been ready to run with no core free. 0 if the kernel won't say."""
+    with contextlib.suppress(OSError):
+        return int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
+    return 0.0
+
+
+def _compute_for(seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
 
 
 def _as_loss(value: Any) -> float | None:

@@ -9,7 +9,9 @@ import contextlib
 import json
 import math
 import threading
+import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -20,7 +22,7 @@ from benchmarks.config.plans import SuitePlan, plan_suite
 from benchmarks.config.reading import ProjectFile, parse_project, read_project_file
 from benchmarks.config.schema import Config
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Evidence, Side, Testbed
+from benchmarks.evidence import Evidence, Side, Testbed, WhenSameCode
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
 from benchmarks.explaining.records import Explanation
 from benchmarks.home import home
@@ -35,6 +37,8 @@ from benchmarks.processes.cell import Terms
 from benchmarks.reports import terminal
 
 _LOG_LINES = 20
+_PROFILE_LAUNCHES = 1.5  # about what a profile costs
+_NO_TIME = "the budget had no time left for it"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pool", help="whose settings to take from --config (default: its first pool)")
     add("--module", help="the package under test, if a folder holds several")
     add("--budget-minutes", type=float, metavar="N", help="default: 20")
+    add("--always-measure", action="store_true", help="even if head and base are the same code")
     add("--json", action="store_true", help="print one JSON object in place of the table")
 
 
@@ -71,11 +76,16 @@ def run(args: argparse.Namespace) -> int:
         sides = open_sides(named, config, args.module, terms, held)
         progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
         comparison = _Comparison(project.config, plans, sides, terms, progress)
-        comparison.measure(minutes * 60)
+        comparison.measure(minutes * 60, "measure" if args.always_measure else "stop")
+        outcomes = comparison.outcomes()
+        comparison.print_logs()
+        console = Console()
+        console = console if console.is_terminal else Console(width=200)
+        if not args.json:  # the verdicts need not wait for their explanations
+            labels = {spec.side: spec.framework.label for spec in sides.specs}
+            terminal.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
         comparison.profile()
-    outcomes = comparison.outcomes()
     verdict = run_verdict(outcomes)
-    comparison.print_logs()
     if args.json:
         result = {
             "format": 1,
@@ -88,10 +98,6 @@ def run(args: argparse.Namespace) -> int:
         }
         print(json.dumps(result))
     else:
-        console = Console()
-        console = console if console.is_terminal else Console(width=200)
-        labels = {spec.side: spec.framework.label for spec in sides.specs}
-        terminal.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
         terminal.print_causes(console, outcomes, comparison.explanations)
         console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
         console.print(f"Verdict: {verdict}")
@@ -137,21 +143,33 @@ class _Comparison:
         self._launches = Progress(self._cases, len(self._cases))
         self.explanations: dict[str, Explanation] = {}
         self.phases: dict[str, float] = {}
+        self._ends = 0.0  # when the budget does
 
-    def measure(self, seconds: float) -> None:
+    def measure(self, seconds: float, when_same_code: WhenSameCode) -> None:
         """Suites share the budget by their cases. What is left goes to the undecided ones."""
+        self._ends = time.monotonic() + seconds
         for _ in range(2):
             waiting = [plan for plan in self._plans if self._open_cases(plan)]
             for index, plan in enumerate(waiting):
                 open_cases = [self._open_cases(each) for each in waiting[index:]]
-                seconds -= self._run(plan, share_of(seconds, open_cases[0], sum(open_cases)))
+                assignment = self._assignment(
+                    plan, share_of(seconds, open_cases[0], sum(open_cases))
+                )
+                seconds -= self._run(replace(assignment, when_same_code=when_same_code))
 
     def profile(self) -> None:
         for plan in self._plans:
             assignment = self._assignment(plan, Budget(seconds=0))
             for case in cases_to_profile(assignment, self._evidence):
+                evidence = self._evidence[case.id]
+                if (
+                    time.monotonic() + _PROFILE_LAUNCHES * evidence.launches[0].wall_seconds
+                    > self._ends
+                ):
+                    self.explanations[case.id] = Explanation(problem=_NO_TIME)
+                    continue
                 self._progress.print(Text(f"{case.id}: profiling"))
-                profile = profile_case(assignment, case, self._evidence[case.id], threading.Event())
+                profile = profile_case(assignment, case, evidence, threading.Event())
                 self.explanations[case.id] = profile.explanation
 
     def outcomes(self) -> list[Outcome]:
@@ -181,8 +199,8 @@ class _Comparison:
             known={case.id: self._evidence[case.id] for case in plan.cases},
         )
 
-    def _run(self, plan: SuitePlan, budget: Budget) -> float:
-        runner = Runner(self._assignment(plan, budget), on_progress=self._show)
+    def _run(self, assignment: Assignment) -> float:
+        runner = Runner(assignment, on_progress=self._show)
         self._evidence |= runner.run()
         self.phases = dict(Counter(self.phases) + Counter(runner.phases))
         return runner.spent_seconds

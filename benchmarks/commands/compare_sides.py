@@ -35,6 +35,7 @@ class Sides:
 class _Place:
     interpreter: Interpreter
     folder: Path | None = None
+    build: Path | None = None  # the top of the tree that holds it
 
 
 def open_sides(
@@ -66,7 +67,9 @@ def open_sides(
         else:
             framework = _guess(compared, module, prefer="oneflow")
         folder = place.folder and _import_folder(place.folder, framework.import_name)
-        sides.specs.append(SideSpec(side, framework, place.interpreter.path, folder))
+        sides.specs.append(
+            SideSpec(side, framework, place.interpreter.path, folder, build=place.build)
+        )
     return sides
 
 
@@ -80,7 +83,8 @@ def _open(
         folder = path.resolve()
         if (folder / "__init__.py").exists() and not (folder / ".git").exists():
             raise UsageError(f"--{side}: {text} is a package; give its parent, {folder.parent}")
-        return _Place(inspect_interpreter(subject.python), folder)
+        top = folder.parent if folder.name in _USUAL_IMPORT_PATHS else folder
+        return _Place(inspect_interpreter(subject.python), folder, top)
     repository = Repository(Path.cwd())
     if commit := repository.resolve(text):
         interpreter = inspect_interpreter(subject.python)
@@ -88,7 +92,8 @@ def _open(
         builder = Builder(repository, subject, interpreter, cache, threading.Event(), terms=terms)
         try:
             # Whatever the user compares may be a stranger's, so no worker reuses these builds.
-            return _Place(interpreter, held.enter_context(builder.use(commit, "compare")))
+            folder = held.enter_context(builder.use(commit, "compare"))
+            return _Place(interpreter, folder, builder.top_of(folder))
         except BuildNotReady as waiting:
             raise UsageError(f"--{side}: the build is not ready yet. {waiting}") from None
     if text and shutil.which(path):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from benchmarks.config.schema import CaseRules, Config, Pool, Profile, Rules, Suite, SuiteKind
 from benchmarks.digest import digest
-from benchmarks.evidence import Record
+from benchmarks.evidence import Noise, Record
 from benchmarks.judging.verdict import Limits
 
 # Raise it when a built-in suite's work changes: old and new timings then stay apart.
@@ -40,6 +40,8 @@ class CasePlan(SettledRules):
     world_size: int = 1
     floor: float | None = None
     planted: float = 0.0  # a slowdown added to head on purpose, to calibrate
+    noise: Noise | None = None  # on this testbed, if it is calibrated
+    fewest_launches: int = 0  # even if it is decided sooner, to calibrate
 
     @property
     def step_multiple(self) -> int:

@@ -1,18 +1,23 @@
 """One case's outcome, from its evidence. Runner, server and `compare` all decide through this."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Evidence, Launch, Record, Samples, Side
+from benchmarks.judging import step_times
 from benchmarks.judging.floors import crossed_floor
-from benchmarks.judging.paired import MIN_LAUNCHES, judge_memory, judge_times
+from benchmarks.judging.paired import MIN_LAUNCHES, judge_memory
+from benchmarks.judging.timing import judge_timing
 from benchmarks.judging.verdict import Judgement, Verdict
 from benchmarks.judging.work import loss_departure
 
 # A case that stays within reach of an answer about memory or a floor gets this many launches.
 _LAUNCHES_FOR_SIDE_QUESTIONS = 10
+_LAUNCHES_FOR_CHARTS = 2
+SAME_CODE = "head and base differ in nothing that the cases load, so they were not compared"
 
 
 class Totals(Record):
@@ -39,6 +44,10 @@ class Outcome(Record):
     broken_sides: list[Side] = []
     different_work: str = ""
     notes: list[str] = []
+    same_code: bool = False
+    provisional: bool = False  # one more launch should confirm the verdict, if there is time
+    seconds_to_settle: float | None = None  # if it is inconclusive, and more time would help
+    disturbed_turns: int = 0  # left out
     spoiled_launches: int = 0
     spoiled_left_out: bool = False
     spoiled_by: list[str] = []
@@ -64,13 +73,15 @@ def usable_launches(evidence: Evidence) -> list[Launch]:
 def assess(case: CasePlan, evidence: Evidence, family: int, *, has_base: bool = True) -> Outcome:
     launches = usable_launches(evidence)
     spoiled = [launch for launch in evidence.launches if launch.conditions.spoiled]
-    reasons = Counter(reason for launch in spoiled for reason in launch.conditions.spoiled)
+    conditions = [launch.conditions for launch in evidence.launches]
+    reasons = Counter(why for each in conditions for why in each.spoiled or each.disturbed_by)
     outcome = Outcome(
         case=case,
         verdict=Verdict.INCONCLUSIVE,
         totals=_totals(launches),
         broken_sides=sorted(evidence.broken_sides),
         notes=_notes(evidence),
+        disturbed_turns=sum(map(_turns_left_out, launches)),
         spoiled_launches=len(spoiled),
         spoiled_left_out=len(launches) < len(evidence.launches),
         spoiled_by=[reason for reason, _ in reasons.most_common()],
@@ -83,6 +94,8 @@ def assess(case: CasePlan, evidence: Evidence, family: int, *, has_base: bool = 
         outcome.reason = f"{failure.side} {failure.message}"
     elif evidence.skipped:
         outcome.verdict, outcome.reason = Verdict.SKIPPED, evidence.skipped
+    elif evidence.same_code and not any(launch.paired for launch in evidence.launches):
+        outcome.verdict, outcome.reason, outcome.same_code = Verdict.UNCHANGED, SAME_CODE, True
     elif not has_base:
         outcome.verdict, outcome.reason = Verdict.SKIPPED, "there is no base to compare with"
     else:
@@ -97,11 +110,17 @@ def needs_launch(
         return False
     count = len(usable_launches(evidence))
     if Side.BASE in evidence.broken_sides or not has_base:
-        return owed or count < 2  # for the charts
-    if owed or count < MIN_LAUNCHES:
+        return owed or count < _LAUNCHES_FOR_CHARTS
+    if evidence.same_code:
+        return False
+    if owed or count < max(1, case.fewest_launches):
         return True
     outcome = assess(case, evidence, family)
-    if case.muted or outcome.verdict is Verdict.SLOWER or outcome.time is None:
+    if case.muted:
+        return count < MIN_LAUNCHES
+    if outcome.provisional:
+        return True
+    if outcome.verdict is Verdict.SLOWER or outcome.time is None:
         return False
     if not outcome.time.decided:
         return True
@@ -122,8 +141,8 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
     case = outcome.case
     base = [launch.sides[Side.BASE] for launch in launches]
     head = [launch.sides[Side.HEAD] for launch in launches]
-    limits = case.limits()
-    time = judge_times([s.seconds for s in base], [s.seconds for s in head], limits, family)
+    timing = judge_timing(launches, case, family)
+    time, outcome.provisional = timing.judgement, timing.provisional
     outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
     outcome.memory = _judge_peaks(base, head, case, family)
     outcome.different_work = loss_departure([s.losses for s in base], [s.losses for s in head])
@@ -144,6 +163,10 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
     elif outcome.different_work:
         outcome.verdict = Verdict.INCONCLUSIVE
         outcome.reason = "head computes another result than base, so its time proves nothing"
+    elif more := timing.launches_to_settle:
+        outcome.seconds_to_settle = more * statistics.median(each.wall_seconds for each in launches)
+    elif launches and not time.decided:
+        outcome.reason += "; more time is unlikely to settle it, so try wider limits"
 
 
 def _judge_peaks(
@@ -161,16 +184,32 @@ def _judge_peaks(
 
 
 def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
-    totals = {}
-    for side in Side:
-        if samples := [launch.sides[side] for launch in launches if side in launch.sides]:
-            peaks = sorted(each.peak_bytes for each in samples if each.peak_bytes)
-            totals[side] = Totals(
-                seconds=sum(each.total_seconds for each in samples),
-                steps=sum(each.steps for each in samples),
-                peak_bytes=peaks[len(peaks) // 2] if peaks else None,
-            )
+    """From the same step times as the verdict, so that the figures agree with it."""
+    trust = step_times.trust_in_concurrent_steps(launches)
+
+    def total(side: Side, among: Sequence[Launch]) -> Totals | None:
+        seconds, steps, peaks = 0.0, 0, []
+        for launch in (launch for launch in among if side in launch.sides):
+            samples, times = launch.sides[side], step_times.own_times(launch, side)
+            if launch.paired and side is not Side.REFERENCE:
+                times = getattr(step_times.paired_times(launch, trust), side)
+            seconds += float(times.sum()) * samples.steps_per_turn
+            steps += len(times) * samples.steps_per_turn
+            peaks += [samples.peak_bytes] if samples.peak_bytes else []
+        peak = statistics.median_high(peaks) if peaks else None
+        return Totals(seconds=seconds, steps=steps, peak_bytes=peak) if steps else None
+
+    totals = {side: found for side in Side if (found := total(side, launches))}
+    # The reference sits out most launches, and the machine's speed drifts meanwhile.
+    if beside := total(Side.HEAD, [each for each in launches if Side.REFERENCE in each.sides]):
+        totals[Side.REFERENCE].seconds *= totals[Side.HEAD].step_seconds / beside.step_seconds
     return totals
+
+
+def _turns_left_out(launch: Launch) -> int:
+    if not (head := launch.sides.get(Side.HEAD)):
+        return 0
+    return len(head.seconds) - len(step_times.undisturbed_turns(launch, Side.HEAD))
 
 
 def _notes(evidence: Evidence) -> list[str]:
@@ -181,5 +220,5 @@ def _notes(evidence: Evidence) -> list[str]:
         elif failure.side is Side.REFERENCE:
             notes.append(f"reference {failure.message}")
     if any(not launch.interleaved for launch in evidence.launches):
-        notes.append("the sides did not fit in memory together, so they took turns by launch")
+        notes.append("the sides did not fit on the device together, so they took turns by launch")
     return notes

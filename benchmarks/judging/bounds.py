@@ -19,6 +19,8 @@ class Bounds(NamedTuple):
     high_for_faster: float
     high_for_unchanged: float
     standard_error: float
+    early: bool = False  # it may decide before the usual fewest launches
+    provisional: bool = False  # an alarm here rests on an assumption, so it is not held
 
     def verdict(self, limits: Limits) -> Verdict:
         change = as_change(self.centre)
@@ -37,8 +39,12 @@ class Bounds(NamedTuple):
         needed = max(self.centre - self.low, math.log1p(limits.threshold))
         detectable = as_change(needed + _POWER_CRITICAL * self.standard_error)
         if verdict is Verdict.INCONCLUSIVE:
-            reason = reason or f"a slowdown of up to {as_change(high):.1%} is not ruled out"
-            reason += f"; this much evidence would usually show a slowdown of {detectable:.1%}"
+            known = [
+                reason,
+                f"a slowdown above {max(as_change(high), 0):.1%} is ruled out" * (launches > 1),
+                f"this much evidence would usually show a slowdown of {detectable:.1%}",
+            ]
+            reason = "; ".join(filter(None, known))
         change, low = as_change(self.centre), as_change(self.low)
         return Judgement(verdict, launches, change, low, as_change(high), detectable, reason)
 

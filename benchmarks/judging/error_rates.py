@@ -24,6 +24,7 @@ _FIRST_FULL_CLEARING_LOOK = 6
 # It is below the sum over looks because they share launches.
 _ALARM_MULTIPLE = 5.5
 _CLEAR_MULTIPLE = 5.0
+_EARLY_MULTIPLE = 2.0
 
 
 def case_allowance(share: float, family: int) -> float:
@@ -34,6 +35,11 @@ def alarm_levels(sizes: Floats, allowance: float) -> Floats:
     """The one-sided level of each look, so that all looks together stay within `allowance`."""
     progress = sizes / PLANNED_LAUNCHES
     return np.minimum(progress**2, progress**-4) * allowance / _ALARM_MULTIPLE
+
+
+def early_alarm_levels(sizes: Floats, allowance: float) -> Floats:
+    """With prior knowledge of the noise, the first looks are the ones that count."""
+    return allowance * _EARLY_MULTIPLE / sizes**2
 
 
 def clearing_levels(sizes: Floats) -> Floats:

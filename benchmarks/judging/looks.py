@@ -28,11 +28,11 @@ def latest_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
         return Judgement(Verdict.INCONCLUSIVE, 0, reason="no launch has finished")
     slower_at = None
     for launches, look in enumerate(looks, start=1):
-        if _verdict(look, launches, limits)[0] is Verdict.SLOWER:
+        if _verdict(look, launches, limits)[0] is Verdict.SLOWER and not look.provisional:
             slower_at = launches
         elif as_change(look.high_for_unchanged) <= limits.threshold:
             slower_at = None
-    if slower_at is None or slower_at == len(looks):
+    if slower_at is None or _verdict(looks[-1], len(looks), limits)[0] is Verdict.SLOWER:
         return _judgement(looks[-1], len(looks), limits)
     reason = (
         f"still slower: the change shown is that of the first {slower_at} launches. The times "
@@ -49,7 +49,7 @@ def _judgement(look: Bounds, launches: int, limits: Limits) -> Judgement:
 
 
 def _verdict(look: Bounds, launches: int, limits: Limits) -> tuple[Verdict, str]:
-    if launches < MIN_LAUNCHES:
+    if launches < MIN_LAUNCHES and not look.early:
         return Verdict.INCONCLUSIVE, f"a verdict needs {MIN_LAUNCHES} launches"
     verdict = look.verdict(limits)
     looks_faster = as_change(look.centre) < -max(limits.margin, limits.threshold)

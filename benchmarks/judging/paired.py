@@ -22,17 +22,21 @@ from benchmarks.judging.looks import (
     first_decision,
     latest_decision,
 )
+from benchmarks.judging.priors import Prior
 from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 
-__all__ = ["MIN_LAUNCHES", "judge_memory", "judge_times", "judge_times_until_decided"]
+__all__ = ["MIN_LAUNCHES", "judge_memory", "judge_times", "judge_times_until_decided", "time_looks"]
 
 # Three launches cannot measure their own noise, so gross changes are also tested against this
 # much: the standard deviation of a launch's ratio on a machine too busy to be of much use.
 _NOISE_CEILING = 0.075
+_NOISE_CEILING_FOR_TWO = 0.15
 _CEILING_OVER_STEP_NOISE = 3
 # Stalls count in the estimate once they are this many standard errors from none.
 _STALL_EVIDENCE = 2
+_FAR_MORE = 3  # times
+_WIDEST_LEVELS = 10  # as a log ratio; it keeps the weights finite
 # The largest gap between two modes of resident memory that is allowed for, as a log ratio.
 _MEMORY_MODE_GAP = 0.25
 
@@ -40,7 +44,7 @@ _MEMORY_MODE_GAP = 0.25
 def judge_times(base: Launches, head: Launches, limits: Limits, family: int) -> Judgement:
     """Judge all launches. `family` is the number of cases in the whole run."""
     try:
-        return latest_decision(_time_looks(base, head, family), limits)
+        return latest_decision(time_looks(base, head, family), limits)
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
@@ -50,7 +54,7 @@ def judge_times_until_decided(
 ) -> Judgement:
     """The first decided answer of `judge_times`, were it called after each launch."""
     try:
-        return first_decision(_time_looks(base, head, family), limits)
+        return first_decision(time_looks(base, head, family), limits)
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
@@ -65,20 +69,23 @@ def judge_memory(
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
 
-def _time_looks(base: Launches, head: Launches, family: int) -> list[Bounds]:
+def time_looks(
+    base: Launches, head: Launches, family: int, prior: Prior | None = None
+) -> list[Bounds]:
+    """The bounds after each launch. Raises BadSamples."""
     lengths = [len(launch) for launch in base]
     if lengths != [len(launch) for launch in head]:
         raise BadSamples("base and head differ in their launches or samples")
     if not lengths:
         return []
-    summaries = np.empty((5, len(lengths)))
+    summaries = np.empty((6, len(lengths)))
     for length in set(lengths):
         alike = [index for index, other in enumerate(lengths) if other == length]
         summaries[:, alike] = _summarise(
             log_samples([base[index] for index in alike]),
             log_samples([head[index] for index in alike]),
         )
-    return _as_looks(_time_bounds(summaries, family))
+    return _as_looks(_time_bounds(summaries, family, prior))
 
 
 def _summarise(base: Floats, head: Floats) -> Floats:
@@ -90,15 +97,16 @@ def _summarise(base: Floats, head: Floats) -> Floats:
     variance = ratios.var(axis=-1) / max(count - 1, 1)
     deviation = middle_mean(np.abs(ratios - typical[..., None]), cut=1 / 2) * MAD_TO_DEVIATION
     # A variance from few steps is itself noisy, so it is mixed with more of the average one.
-    pooling = np.full_like(mean, max(5 / max(count - 1, 1), 1 / 3))
-    return np.array([typical, mean, variance, deviation / np.sqrt(count), pooling])
+    pooling = np.full_like(mean, max(2 / max(count - 1, 1), 1 / 8))
+    level = middle_mean(head + base, cut=1 / 2) / 2
+    return np.array([typical, mean, variance, deviation / np.sqrt(count), pooling, level])
 
 
-def _time_bounds(summaries: Floats, family: int) -> Floats:
-    typicals, means, variances, step_noises, pooling = summaries
+def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
+    typicals, means, variances, step_noises, pooling, levels = summaries
     sizes = look_sizes(means)
 
-    typical, typical_error = _typical_ratio(typicals, variances, pooling)
+    typical, typical_error = _typical_ratio(typicals, variances, pooling, levels)
     # Launches can agree by luck, but not much better than their own steps allow.
     step_noise = running_mean(step_noises)
     typical_error = np.maximum(typical_error, step_noise / np.sqrt(sizes) / 2)
@@ -111,10 +119,11 @@ def _time_bounds(summaries: Floats, family: int) -> Floats:
     ratios = typicals[..., None, :] + credit[..., None] * (means - typicals)[..., None, :]
     alarm_error = np.maximum(error, _dissent_error(ratios, centre))
 
-    ceiling = np.maximum(_NOISE_CEILING, _CEILING_OVER_STEP_NOISE * step_noise)
+    ceiling = np.where(sizes < MIN_LAUNCHES, _NOISE_CEILING_FOR_TWO, _NOISE_CEILING)
+    ceiling = np.maximum(ceiling, _CEILING_OVER_STEP_NOISE * step_noise)
     error_at_ceiling = np.hypot(error, ceiling / np.sqrt(sizes))
 
-    def alarm_reach(share: float) -> Floats:
+    def own_reach(share: float) -> Floats:
         allowance = rates.case_allowance(share, family)
         levels = rates.alarm_levels(sizes, allowance)
         measured = rates.t_critical(sizes - 1, levels) * alarm_error
@@ -122,23 +131,44 @@ def _time_bounds(summaries: Floats, family: int) -> Floats:
         may_be_luck = (sizes < LAUNCHES_TO_EXCLUDE_LUCK) & (measured < np.abs(centre))
         return np.where((sizes < MIN_LAUNCHES) | may_be_luck, gross, np.minimum(measured, gross))
 
+    def prior_reach(own_error: Floats, levels: Floats) -> Floats:
+        return prior.reach(own_error, levels) if prior else np.full_like(sizes, np.inf)
+
+    def alarm_reach(share: float) -> Floats:
+        levels = rates.early_alarm_levels(sizes, rates.case_allowance(share, family))
+        return np.minimum(own_reach(share), prior_reach(alarm_error, levels))
+
     low = centre - alarm_reach(rates.SLOWER_SHARE)
     high_for_faster = centre + alarm_reach(rates.FASTER_SHARE)
+    known_reach = prior_reach(error, rates.clearing_levels(sizes))
+    clearing_reach = np.where(sizes < MIN_LAUNCHES, np.inf, _clearing_reach(error))
     # Stalls that are not yet proven still stand in the way of an all-clear.
-    high = np.maximum(centre, typical + stalls) + _clearing_reach(error)
-    high = np.where(sizes < MIN_LAUNCHES, high_for_faster, np.minimum(high, high_for_faster))
+    high = np.maximum(centre, typical + stalls) + np.minimum(clearing_reach, known_reach)
     paid = _mean_without_spoiled(means)
-    return np.array([centre, low, np.maximum(high_for_faster, paid), np.maximum(high, paid), error])
+    high, high_for_faster = np.maximum([np.minimum(high, high_for_faster), high_for_faster], paid)
+
+    is_plain = np.abs(centre) > own_reach(rates.SLOWER_SHARE)  # with no prior's help
+    early = (sizes > 1) & ((low > 0) | (high_for_faster < 0) | np.isfinite(known_reach))
+    provisional = ~is_plain & (sizes < (prior.confirming_launches if prior else 0))
+    return np.array([centre, low, high_for_faster, high, error, early, provisional])
 
 
-def _typical_ratio(typicals: Floats, variances: Floats, pooling: Floats) -> tuple[Floats, Floats]:
-    """A launch whose steps scatter was disturbed, and counts for less."""
-    average = running_mean(variances) + 1e-18
+def _typical_ratio(
+    typicals: Floats, variances: Floats, pooling: Floats, levels: Floats
+) -> tuple[Floats, Floats]:
+    """A launch whose steps scatter was disturbed, and counts for less.
+
+    Scatter is compared in seconds, not percents: a disturbance also slows both sides down.
+    """
     # Where launches differ by far more than their steps explain, the steps say little about
     # which launch to trust, and the weights become equal.
-    unexplained = running_deviation(typicals) ** 2 / average - 1
+    explained = _FAR_MORE**2 * running_mean(variances) + 1e-18
+    unexplained = running_deviation(typicals) ** 2 / explained - 1
     shared = np.maximum(pooling[..., None, :], unexplained[..., None])
-    return running_location(typicals, variances[..., None, :] / average[..., None] / shared + 1)
+    slowness = np.clip(levels - levels[..., :1], -_WIDEST_LEVELS, _WIDEST_LEVELS)
+    scatter = variances * np.exp(2 * slowness)
+    average = running_mean(scatter) + 1e-18
+    return running_location(typicals, scatter[..., None, :] / average[..., None] / shared + 1)
 
 
 def _dissent_error(ratios: Floats, centre: Floats) -> Floats:
@@ -195,4 +225,4 @@ def _mean_without_spoiled(ratios: Floats) -> Floats:
 
 
 def _as_looks(bounds: Floats) -> list[Bounds]:
-    return [Bounds(*look) for look in bounds.T.tolist()]
+    return [Bounds(*look[:5], *map(bool, look[5:])) for look in bounds.T.tolist()]

@@ -1,61 +1,74 @@
 """One launch: fresh processes that serve case after case, together or one side at a time."""
 
 import contextlib
+import dataclasses
 import random
 from collections.abc import Iterator, Sequence
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Conditions, Imported, Launch, Samples, Side
-from benchmarks.measuring.side import Bench, RunningSide, SideSpec
+from benchmarks.measuring.bench import Bench
+from benchmarks.measuring.pacing import Pace
+from benchmarks.measuring.side import RunningSide, SideSpec, close_all
+from benchmarks.measuring.standby import Standby
 from benchmarks.measuring.stopwatch import Stopwatch
-from benchmarks.measuring.turns import ChooseTurns, take_turns
+from benchmarks.measuring.turns import ChoosePace, TimedCase
 
 
 class Launcher:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self.stopwatch = Stopwatch()
+        self.standby = Standby(bench)
         self.imported: dict[Side, Imported] = {}
         self.furthest_step: dict[Side, int] = {}  # how far each side got in its last case
+        self._running: dict[Side, RunningSide] = {}
 
     @contextlib.contextmanager
     def start(self, specs: Sequence[SideSpec]) -> Iterator[dict[Side, RunningSide]]:
-        """All sides import at once."""
-        running: dict[Side, RunningSide] = {}
+        """All sides import at once, unless they already have."""
+        running = self._running = {}
         try:
             with self.stopwatch.phase("imports"):
                 for spec in specs:
-                    running[spec.side] = RunningSide(spec, self._bench)
-                    running[spec.side].send("load")
+                    running[spec.side] = self.standby.take(spec)
+                for process in running.values():
+                    process.receive()
+                    process.send("start")
                 for side, process in running.items():
                     self.imported[side] = process.check_imported()
             yield running
         finally:
-            for side, process in running.items():
-                self.furthest_step[side] = process.steps_done
-                process.start_closing()
-            for process in running.values():
-                process.close()
+            self.furthest_step |= {side: process.steps_done for side, process in running.items()}
+            close_all(list(running.values()))
 
     def together(
-        self, sides: Sequence[RunningSide], case: CasePlan, choose_turns: ChooseTurns
+        self, sides: Sequence[RunningSide], case: CasePlan, choose_pace: ChoosePace
     ) -> Launch:
-        samples, conditions = take_turns(sides, case, self._bench, self.stopwatch, choose_turns)
-        return Launch(case=case.id, sides=samples, conditions=conditions)
+        timed = TimedCase(sides, case, self._bench, self.stopwatch, self.standby)
+        # A side that sits this case out is paused, but still has its place on the GPU.
+        return timed.measure(choose_pace, own_gpu_processes=len(self._running))
 
-    def apart(self, specs: Sequence[SideSpec], case: CasePlan, choose_turns: ChooseTurns) -> Launch:
-        """For sides that do not fit in memory together."""
+    def release(self, sides: Sequence[RunningSide]) -> bool:
+        """Drop their case. False if a side keeps its memory, and so can serve no other."""
+        for side in sides:
+            side.send_release()
+        return all([side.receive_release() for side in sides])  # noqa: C419  Each must be heard.
+
+    def apart(self, specs: Sequence[SideSpec], case: CasePlan, choose_pace: ChoosePace) -> Launch:
+        """For sides that cannot be on the device together."""
+        self.standby.close()
         samples: dict[Side, Samples] = {}
         seen: list[Conditions] = []
-        chosen: list[int] = []
+        chosen: list[Pace] = []
 
-        def same_turns(seconds: float, steps: int) -> int:
-            chosen.append(choose_turns(2 * seconds, steps))
-            return chosen[0]
+        def same_pace(seconds: float, steps: int, concurrent: bool) -> Pace:
+            chosen.append(choose_pace(2 * seconds, steps, concurrent))
+            return dataclasses.replace(chosen[0], spare_turns=0)
 
         for spec in random.SystemRandom().sample(specs, len(specs)):
             with self.start([spec]) as running:
-                launch = self.together([running[spec.side]], case, same_turns)
+                launch = self.together([running[spec.side]], case, same_pace)
             own, earlier = launch.sides[spec.side], sum(len(s.order) for s in samples.values())
             own.order = [earlier + index for index in range(len(own.seconds))]
             samples[spec.side] = own

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Launch, Side
+from benchmarks.judging import step_times
 from benchmarks.judging.paired import MIN_LAUNCHES
 
 # Short turns cancel drift best; but each starts with cold caches and a resumed process.
@@ -15,18 +18,47 @@ _STILL_WARMING = 0.9  # a turn this much faster than every earlier one
 _SHORTEST_WARMUP_SECONDS = 0.2
 MOST_WARMUP = 16  # turns
 
-_FEWEST_TURNS, _USUAL_FEWEST_TURNS, _FIRST_TURNS, _MOST_TURNS = 4, 8, 12, 64
-_USUAL_FEWEST_STEPS = 16  # a launch cannot see a stall that is rarer than its length
-_PLANNED_LAUNCHES = 8
-REFERENCE_TURNS = 4
+# In rounds, of one turn a side. A launch cannot see a stall that is rarer than its length.
+_FEWEST_TURNS, _USUAL_FEWEST_TURNS, _MOST_TURNS = 4, 8, 64
+_USUAL_FEWEST_STEPS = 12
+REFERENCE_TURNS = 3
+_CONCURRENT_SHARE = 0.55  # of the timed steps
+_MOST_CONCURRENT_SHARE_OF_TIMEOUT = 0.25
+# Timed steps get this many times what is spent around them, up to the longer of the next two.
+# Past those, another process tells more than more steps do.
+_TIMED_PER_OVERHEAD = 3.5
+_ENOUGH_STEPS, _ENOUGH_SECONDS = 20, 5.0
 # A launch this precise, as a share of the margin, lets the rule decide at its first look.
 _ENOUGH_PRECISION = 1 / 8
-_MOST_TIMED_PER_OVERHEAD = 3
+_PLANNED_LAUNCHES, _PLANNED_LAUNCHES_WITH_PRIOR = 8, 4
+_GROSS_CHANGE = math.log(1.5)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The length of a launch, in turns of each side."""
+
+    turns: int  # one side after the other
+    concurrent_turns: int = 0
+    spare_turns: int = 0  # that the budget allows on top, to make up for lost time
+    expects_another_launch: bool = False
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What a case has had, and what it may still spend."""
+
+    case: CasePlan
+    earlier: Sequence[Launch]
+    seconds_left: float  # with this launch's turns still to come
+    overhead_seconds: float  # of this launch, so far
+    next_overhead_seconds: float  # of each later one
+    timeout_seconds: float
 
 
 def steps_per_turn(step_seconds: float, handover_seconds: Sequence[float], multiple: int) -> int:
     """Enough that the measured cost of handing the turn over is lost in it."""
-    handover = float(np.median(handover_seconds)) if handover_seconds else 0.0
+    handover = min(handover_seconds, default=0.0)  # longer ones waited for a core
     wanted = min(max(_SHORTEST_TURN_SECONDS, handover / _HANDOVER_SHARE), _LONGEST_TURN_SECONDS)
     return multiple * max(1, math.ceil(wanted / (step_seconds * multiple)))
 
@@ -41,6 +73,16 @@ def is_warm(turns_by_side: Sequence[Sequence[float]], elapsed: float) -> bool:
     return all(turns[-1] >= _STILL_WARMING * min(turns[:-1]) for turns in turns_by_side)
 
 
+def warm_rounds(turns_by_side: Sequence[Sequence[float]]) -> int:
+    """How many of the warm-up's rounds can count: the last two, and those no slower than they."""
+    count = 2
+    while count < len(turns_by_side[0]) and all(
+        _STILL_WARMING * turns[-count - 1] <= max(turns[-2:]) for turns in turns_by_side
+    ):
+        count += 1
+    return count
+
+
 def late_warmup(turns: Sequence[float]) -> int:
     """How many leading turns were warm-up after all, as when a compiler sets in late.
 
@@ -52,31 +94,64 @@ def late_warmup(turns: Sequence[float]) -> int:
     return 0
 
 
-def turns_per_launch(
-    pair_seconds: float, steps: int, earlier: Sequence[Launch], seconds_left: float, margin: float
-) -> int:
-    """More turns average out the noise within a launch, but not the noise between launches."""
-    paired = [launch for launch in earlier if launch.paired]
-    fewest = max(_USUAL_FEWEST_TURNS, math.ceil(_USUAL_FEWEST_STEPS / steps))
-    wanted = _turns_for_noise(paired, pair_seconds, margin) if paired else _FIRST_TURNS
+def choose_pace(allowance: Allowance, round_seconds: float, steps: int, concurrent: bool) -> Pace:
+    """`steps` are those of a turn."""
+    earlier = allowance.earlier
 
     def affordable(launches: int) -> float:
-        share = seconds_left / max(1, launches - len(earlier))
-        return (share - earlier[-1].overhead_seconds if earlier else share / 2) / pair_seconds
+        """The rounds of each launch, if the case is to have so many in all."""
+        to_come = max(1, launches - len(earlier))
+        return (
+            (allowance.seconds_left - allowance.next_overhead_seconds * (to_come - 1))
+            / to_come
+            / round_seconds
+        )
 
-    wanted = min(wanted, _MOST_TURNS, affordable(_PLANNED_LAUNCHES))
-    return int(max(wanted, min(fewest, affordable(MIN_LAUNCHES)), _FEWEST_TURNS))
+    has_prior = concurrent or allowance.case.noise is not None
+    planned = _PLANNED_LAUNCHES_WITH_PRIOR if has_prior else _PLANNED_LAUNCHES
+    usual = max(_USUAL_FEWEST_TURNS, math.ceil(_USUAL_FEWEST_STEPS / steps))
+    wanted = min(_useful_rounds(allowance, round_seconds, steps, concurrent), affordable(planned))
+    rounds = int(max(wanted, min(usual, affordable(MIN_LAUNCHES)), _FEWEST_TURNS))
+    if _shows_gross_change(earlier):
+        rounds = _FEWEST_TURNS
+    in_time = _MOST_CONCURRENT_SHARE_OF_TIMEOUT * allowance.timeout_seconds / round_seconds
+    together = max(1, int(min(rounds * _CONCURRENT_SHARE + 0.5, in_time))) if concurrent else 0
+    return Pace(
+        turns=rounds - together,
+        concurrent_turns=together,
+        spare_turns=int(min(affordable(MIN_LAUNCHES), 4 * rounds)) - rounds,
+        expects_another_launch=len(earlier) + 1 < MIN_LAUNCHES,
+    )
 
 
-def _turns_for_noise(launches: Sequence[Launch], pair_seconds: float, margin: float) -> float:
-    ratios = [
-        np.log(launch.sides[Side.HEAD].seconds) - np.log(launch.sides[Side.BASE].seconds)
-        for launch in launches
-    ]
+def shortest_launch_seconds(launch: Launch) -> float:
+    """What another launch like it would cost, with the fewest turns."""
+    sides = [launch.sides[side] for side in launch.sides.keys() - {Side.REFERENCE}]
+    round_seconds = sum(side.total_seconds / len(side.seconds) for side in sides)
+    return min(launch.wall_seconds, launch.overhead_seconds + _FEWEST_TURNS * round_seconds)
+
+
+def _useful_rounds(
+    allowance: Allowance, round_seconds: float, steps: int, concurrent: bool
+) -> float:
+    """More turns average out the noise within a launch, but not the noise between launches."""
+    earlier = allowance.earlier
+    overhead = allowance.overhead_seconds + sum(launch.overhead_seconds for launch in earlier)
+    seconds = _TIMED_PER_OVERHEAD * overhead - sum(launch.timed_seconds for launch in earlier)
+    seconds = max(seconds, _TIMED_PER_OVERHEAD * allowance.overhead_seconds)
+    enough = max(_ENOUGH_STEPS / steps, _ENOUGH_SECONDS / round_seconds)
+    rounds = min(seconds / round_seconds, enough, _MOST_TURNS)
+    if not concurrent and (paired := [launch for launch in earlier if launch.paired]):
+        return min(_rounds_for_noise(paired, round_seconds, allowance.case.margin), _MOST_TURNS)
+    return rounds
+
+
+def _rounds_for_noise(launches: Sequence[Launch], round_seconds: float, margin: float) -> float:
+    ratios = [np.log(times.head / times.base) for times in map(step_times.paired_times, launches)]
     within = float(np.median([np.var(launch) for launch in ratios]))
-    overhead_in_turns = np.median([launch.overhead_seconds for launch in launches]) / pair_seconds
+    overhead_in_turns = np.median([launch.overhead_seconds for launch in launches]) / round_seconds
     wanted = min(
-        within / (margin * _ENOUGH_PRECISION) ** 2, _MOST_TIMED_PER_OVERHEAD * overhead_in_turns
+        within / (margin * _ENOUGH_PRECISION) ** 2, _TIMED_PER_OVERHEAD * overhead_in_turns
     )
     if len(ratios) >= 3:
         explained = within * np.mean([1 / len(launch) for launch in ratios])
@@ -84,3 +159,11 @@ def _turns_for_noise(launches: Sequence[Launch], pair_seconds: float, margin: fl
         if between > 0:  # the cheapest split of a two-stage sample
             wanted = min(wanted, math.sqrt(overhead_in_turns * within / between))
     return float(wanted)
+
+
+def _shows_gross_change(earlier: Sequence[Launch]) -> bool:
+    """Every turn of the first launch, so that the second has only to rule out bad luck."""
+    if len(earlier) != 1 or not earlier[0].paired:
+        return False
+    times = step_times.paired_times(earlier[0])
+    return bool(np.abs(np.log(times.head / times.base)).min() > _GROSS_CHANGE)

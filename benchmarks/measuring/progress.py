@@ -11,7 +11,7 @@ from benchmarks.reports import figures
 class Progress:
     def __init__(self, cases: Sequence[CasePlan], family: int, *, has_base: bool = True) -> None:
         self._cases, self._family, self._has_base = cases, family, has_base
-        self._told = {case.id: (0, 0, "") for case in cases}
+        self._told = {case.id: (0, 0, "", False) for case in cases}
 
     def news(self, evidence: Mapping[str, Evidence]) -> list[str]:
         """Of the cases whose evidence has grown since the last call."""
@@ -19,7 +19,7 @@ class Progress:
         for case in self._cases:
             if (own := evidence.get(case.id)) is None:
                 continue
-            extent = (len(own.launches), len(own.failures), own.skipped)
+            extent = (len(own.launches), len(own.failures), own.skipped, own.same_code)
             if extent != self._told[case.id]:
                 failures = own.failures[self._told[case.id][1] :]
                 self._told[case.id] = extent
@@ -32,6 +32,8 @@ class Progress:
         if evidence.launches and not self._has_base:
             return launch
         outcome = assess(case, evidence, self._family)
+        if outcome.provisional:
+            return f"{launch}, {figures.change(outcome.time)} {outcome.verdict}, to be confirmed"
         if outcome.time:
             return f"{launch}, {figures.change(outcome.time)} {figures.verdict(outcome)}"
         return figures.verdict(outcome)

@@ -1,26 +1,27 @@
 """Measures one suite: launch after launch, until each case is decided or the time is spent."""
 
-import functools
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.building.same_code import is_same_code
 from benchmarks.config.plans import CasePlan, SuitePlan
-from benchmarks.evidence import Evidence, Failure, Imported, Launch, Side
+from benchmarks.evidence import Evidence, Failure, Imported, Launch, Side, WhenSameCode
 from benchmarks.judging.assess import needs_launch, usable_launches
 from benchmarks.judging.paired import MIN_LAUNCHES
 from benchmarks.measuring import pacing
+from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.gpu import Gpu, visible_gpus
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.launches import Launcher
-from benchmarks.measuring.side import Bench, RunningSide, SideFailed, SideSpec
-from benchmarks.measuring.turns import CaseSkipped, ChooseTurns
+from benchmarks.measuring.side import RunningSide, SideFailed, SideSpec
+from benchmarks.measuring.turns import CaseSkipped, ChoosePace
 from benchmarks.processes.cell import Terms
 
-_REFERENCE_LAUNCHES = 2  # it decides nothing, unless the case has a floor
+_REFERENCE_LAUNCHES = 1  # it decides nothing, unless the case has a floor
 _MOST_LAUNCHES = 60  # in one job
 
 
@@ -35,6 +36,7 @@ class Assignment:
     segment: str = ""
     known: Mapping[str, Evidence] = field(default_factory=dict)  # to go on from, by case
     rerun: bool = False  # add launches even to the cases that are decided
+    when_same_code: WhenSameCode = "measure"
     terms: Terms = field(default_factory=Terms)
     gpus: Sequence[Gpu] = field(default_factory=visible_gpus)  # those that it may use
 
@@ -45,6 +47,17 @@ class Assignment:
         if plan.kind == "loading":
             images = str(Path(plan.images or synthetic_images(self.cache)).expanduser())
         return Bench(plan, gpus, self.timeout_seconds, stop, images, self.terms)
+
+    def has_same_code(self) -> bool:
+        specs = {spec.side: spec for spec in self.sides}
+        base, head = specs.get(Side.BASE), specs.get(Side.HEAD)
+        if not (base and head) or (base.python, base.framework) != (head.python, head.framework):
+            return False
+        if not (base.build and head.build):
+            return base.folder is None and head.folder is None
+        settings = [[case.params for case in self.plan.cases], dict(self.terms.environment)]
+        package = head.framework.import_name.partition(".")[0]
+        return is_same_code(base.build, head.build, package, f"{self.plan.source}\n{settings}")
 
 
 class Runner:
@@ -66,7 +79,9 @@ class Runner:
             for case in plan.cases
         }
         self._taken = dict.fromkeys(self.evidence, 0)
-        self._apart: set[str] = set()
+        self._on_gpu = bool(gpus)
+        exclusive = any(gpu.exclusive for gpu in gpus)
+        self._apart = set(self.evidence) if exclusive else set()  # sides take turns by launch
         self._one_by_one = False  # a side keeps memory, so each case gets processes of its own
         self._reference_skips: set[str] = set()
         self._lost_seconds = 0.0
@@ -89,15 +104,25 @@ class Runner:
         return self._launcher.stopwatch.elapsed - self._lost_seconds
 
     def run(self) -> dict[str, Evidence]:
-        while cases := self._affordable_cases():
-            together = [case for case in cases if case.id not in self._apart]
-            for group in [[case] for case in together] if self._one_by_one else [together]:
-                if group and self._sides_for(group[0]):
-                    self._launch_together(group, len(together))
-            for case in cases:
-                if case not in together:
-                    self._launch_apart(case, len(cases))
+        if self._assignment.when_same_code != "measure" and self._assignment.has_same_code():
+            for evidence in self.evidence.values():
+                evidence.same_code = not any(launch.paired for launch in evidence.launches)
+            self._on_progress(self)
+        try:
+            while cases := self._affordable_cases():
+                self._launch_each(cases)
+        finally:
+            self._launcher.standby.close()
         return self.evidence
+
+    def _launch_each(self, cases: Sequence[CasePlan]) -> None:
+        together = [case for case in cases if case.id not in self._apart]
+        waiting = together
+        while waiting := [case for case in waiting if self._sides_for(case)]:
+            waiting = self._launch_together(waiting, len(cases))
+        for case in cases:
+            if case not in together:
+                self._launch_apart(case, len(cases))
 
     def _affordable_cases(self) -> list[CasePlan]:
         """Least measured first. Every case gets one launch, whatever the budget."""
@@ -111,7 +136,7 @@ class Runner:
                 case,
                 self.evidence[case.id],
                 assignment.family,
-                has_base=any(spec.side is Side.BASE for spec in assignment.sides),
+                has_base=self._compares(case),
                 owed=assignment.rerun and self._taken[case.id] < MIN_LAUNCHES,
             )
         ]
@@ -119,7 +144,7 @@ class Runner:
         chosen = []
         for case in sorted(wanted, key=lambda case: self._taken[case.id]):
             launches = self.evidence[case.id].launches
-            cost = launches[-1].wall_seconds if launches else 0.0
+            cost = pacing.shortest_launch_seconds(launches[-1]) if launches else 0.0
             loan = assignment.budget.loan if len(launches) < MIN_LAUNCHES else 0.0
             first = not launches or (assignment.rerun and not self._taken[case.id])
             if first or cost <= left + loan:
@@ -127,9 +152,16 @@ class Runner:
                 left -= cost
         return chosen
 
+    def _compares(self, case: CasePlan) -> bool:
+        """If not, head is measured only for the charts."""
+        assignment = self._assignment
+        if self.evidence[case.id].same_code and assignment.when_same_code == "measure head":
+            return False
+        return any(spec.side is Side.BASE for spec in assignment.sides)
+
     def _sides_for(self, case: CasePlan) -> list[SideSpec]:
         evidence = self.evidence[case.id]
-        resting = evidence.broken_sides
+        resting = evidence.broken_sides | ({Side.BASE} if evidence.same_code else set())
         measured = sum(Side.REFERENCE in launch.sides for launch in usable_launches(evidence))
         enough = measured >= _REFERENCE_LAUNCHES and case.floor is None
         if enough or case.id in self._reference_skips:
@@ -137,53 +169,71 @@ class Runner:
         sides = [spec for spec in self._assignment.sides if spec.side not in resting]
         return sides if any(spec.side is Side.HEAD for spec in sides) else []
 
-    def _launch_together(self, cases: Sequence[CasePlan], among: int) -> None:
-        stopwatch = self._launcher.stopwatch
-        specs = {spec.side: spec for case in cases for spec in self._sides_for(case)}
-        at_stake, since = list(cases), stopwatch.elapsed
+    def _launch_together(self, cases: list[CasePlan], among: int) -> list[CasePlan]:
+        """Serves as many of the cases as its processes can, and returns the rest."""
+        launcher, served = self._launcher, cases[:1] if self._one_by_one else cases
+        at_stake, since = served, launcher.stopwatch.elapsed
         try:
-            with self._launcher.start(list(specs.values())) as running:
-                import_share = (stopwatch.elapsed - since) / len(cases)
-                for case in cases:
-                    at_stake, since = [case], stopwatch.elapsed
-                    self._measure(case, running, among, import_share)
-                    if any(process.keeps_memory for process in running.values()):
+            with launcher.start(self._specs_for(served)) as running:
+                compared = [s for s in self._specs_for(cases) if s.side is not Side.REFERENCE]
+                launcher.standby.wanted = self._specs_for(cases[len(served) :]) or compared
+                import_share = (launcher.stopwatch.elapsed - since) / len(served)
+                for done, case in enumerate(served, start=1):
+                    at_stake, since = [case], launcher.stopwatch.elapsed
+                    sides = [running[s.side] for s in self._sides_for(case) if s.side in running]
+                    self._measure(case, sides, among, since - import_share)
+                    if done < len(served) and not launcher.release(sides):
                         self._one_by_one = True
-                        break
+                        return cases[done:]
         except SideFailed as failed:
             self._diagnose(at_stake, failed.failure, since)
+            return []
+        return cases[len(served) :]
 
-    def _measure(
-        self, case: CasePlan, running: Mapping[Side, RunningSide], among: int, import_share: float
-    ) -> None:
-        since = self._launcher.stopwatch.elapsed - import_share
-        sides = [running[spec.side] for spec in self._sides_for(case) if spec.side in running]
+    def _specs_for(self, cases: Sequence[CasePlan]) -> list[SideSpec]:
+        return list({spec.side: spec for case in cases for spec in self._sides_for(case)}.values())
+
+    def _measure(self, case: CasePlan, sides: list[RunningSide], among: int, since: float) -> None:
         try:
-            self._keep(self._launcher.together(sides, case, self._pace(case, among)), since)
+            self._keep(self._launcher.together(sides, case, self._pace(case, among, since)), since)
         except CaseSkipped as skipped:
             self._skip(case, skipped)
 
     def _launch_apart(self, case: CasePlan, among: int) -> None:
         since = self._launcher.stopwatch.elapsed
         try:
-            launch = self._launcher.apart(self._sides_for(case), case, self._pace(case, among))
+            launch = self._launcher.apart(
+                self._sides_for(case), case, self._pace(case, among, since)
+            )
             self._keep(launch, since)
         except CaseSkipped as skipped:
             self._skip(case, skipped)
         except SideFailed as failed:
             self._diagnose([case], failed.failure, since)
 
-    def _pace(self, case: CasePlan, among: int) -> ChooseTurns:
-        launches = usable_launches(self.evidence[case.id])
-        share = (self._assignment.budget.seconds - self.spent_seconds) / among
-        return functools.partial(
-            pacing.turns_per_launch, earlier=launches, seconds_left=share, margin=case.margin
-        )
+    def _pace(self, case: CasePlan, among: int, since: float) -> ChoosePace:
+        """`since` is when the launch began. The open cases share what is left of the budget."""
+        assignment, stopwatch = self._assignment, self._launcher.stopwatch
+        share = (assignment.budget.seconds - (since - self._lost_seconds)) / among
+
+        importing = stopwatch.elapsed - since
+
+        def choose(round_seconds: float, steps: int, concurrent: bool) -> pacing.Pace:
+            overhead = max(0.0, stopwatch.elapsed - since - 2 * round_seconds)  # two are played
+            # Imports on spare cores overlap with the turns, at half the speed or so.
+            later = overhead - importing / 2 * self._launcher.standby.works_ahead
+            earlier = usable_launches(self.evidence[case.id])
+            allowance = pacing.Allowance(
+                case, earlier, share - overhead, overhead, later, assignment.timeout_seconds
+            )
+            return pacing.choose_pace(allowance, round_seconds, steps, concurrent)
+
+        return choose
 
     def _keep(self, launch: Launch, since: float) -> None:
         cost = self._launcher.stopwatch.elapsed - since
         launch.segment = self._assignment.segment
-        launch.overhead_seconds = cost - sum(side.total_seconds for side in launch.sides.values())
+        launch.overhead_seconds = cost - launch.timed_seconds
         self.evidence[launch.case].launches.append(launch)
         self._taken[launch.case] += 1
         self._on_progress(self)
@@ -200,11 +250,14 @@ class Runner:
 
         Several cases are at stake when the side failed at its import.
         """
+        self._launcher.standby.close()
         steps = self._launcher.furthest_step.get(failure.side, 0)
         again, at_import = self._try_alone(failure.side, cases[0], steps)
         for case in cases if at_import else cases[:1]:
             evidence = self.evidence[case.id]
-            goes_apart = failure.kind == "memory" and case.id not in self._apart
+            # A full GPU shows in many ways, such as an abort or a failure of cuBLAS to start.
+            crowded = failure.kind == "memory" or (self._on_gpu and failure.kind == "crash")
+            goes_apart = crowded and case.id not in self._apart
             failed_before = any(
                 earlier.side is failure.side and earlier.kind != "memory"
                 for earlier in evidence.failures
@@ -235,13 +288,15 @@ class Runner:
     def _try_alone(self, side: Side, case: CasePlan, steps: int) -> tuple[Failure | None, bool]:
         """Run at least `steps` steps. Returns the failure, and whether it came at the import."""
         spec = next(spec for spec in self._assignment.sides if spec.side is side)
+
+        def far_enough(_: float, per_turn: int, __: bool) -> pacing.Pace:
+            return pacing.Pace(turns=max(1, math.ceil(steps / per_turn)))
+
         at_import = True
         try:
             with self._launcher.start([spec]) as running:
                 at_import = False
-                self._launcher.together(
-                    [running[side]], case, lambda _, per_turn: max(1, math.ceil(steps / per_turn))
-                )
+                self._launcher.together([running[side]], case, far_enough)
         except CaseSkipped:
             pass
         except SideFailed as failed:

@@ -2,30 +2,33 @@
 
 import contextlib
 import json
-import os
 import select
 import signal
 import socket
-import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from benchmarks.config.plans import CasePlan, SuitePlan
+from benchmarks.config.plans import CasePlan
 from benchmarks.config.schema import Framework
 from benchmarks.evidence import Failure, FailureKind, Imported, Side
-from benchmarks.measuring.gpu import Gpu
-from benchmarks.processes.cell import Cell, OverLimit, Terms
+from benchmarks.measuring.bench import Bench
+from benchmarks.measuring.framework_environment import framework_environment
+from benchmarks.measuring.usage import Usage
+from benchmarks.processes.cell import Cell, OverLimit
 from benchmarks.processes.launcher import Interrupted, ProcessTree, describe_exit
 
 _PACKAGE = Path(__file__).parent.parent
 _LONGEST_REPLY = 1024 * 1024
 _STACK_DUMP_SECONDS = 0.5
 _UNDISTURBED_TURN_SECONDS = 5  # limits are checked between turns, and within longer ones
+_POLL_SECONDS = 0.25
+_ONE_THREAD_SHARE = 0.98  # of a side's CPU time
+_PROTOCOL_SECONDS = 0.001  # reading a request and answering it
 
 
 @dataclass(frozen=True)
@@ -37,22 +40,22 @@ class SideSpec:
     python: str
     folder: Path | None = None
     needs: Sequence[Path] = ()  # what a sandbox must show of the interpreter and the build
+    build: Path | None = None  # the top of the tree that holds `folder`
 
 
 @dataclass(frozen=True)
-class Bench:
-    """What all sides of a job share."""
+class Turn:
+    """`core_wait` is None unless one thread did all the work: threads also wait for each other."""
 
-    plan: SuitePlan
-    gpus: Sequence[Gpu]
-    timeout_seconds: float
-    stop: threading.Event
-    images: str = ""
-    terms: Terms = field(default_factory=Terms)
+    seconds: float  # by the slowest rank's clock
+    wall: float  # by the runner's
+    cpu: float
+    core_wait: float | None
 
     @property
-    def threads(self) -> int:
-        return self.plan.threads or max(1, len(os.sched_getaffinity(0)) // self.plan.world_size)
+    def timed_cpu(self) -> float:
+        """Other threads and processes also work before the clock starts, and after it stops."""
+        return self.cpu * (min(1.0, self.seconds / self.wall) if self.core_wait is None else 1)
 
 
 class SideFailed(Exception):
@@ -73,12 +76,12 @@ class RunningSide:
         self._cell = Cell(bench.terms, readable=readable, gpus=[gpu.device for gpu in bench.gpus])
         self.scratch = self._cell.folder
         self._checks_from = 0.0
-        self._asked_at = self._answered_at = 0.0
-        self.keeps_memory = False  # its last case's would count in the next one's peak
+        self._asked_at = 0.0
         self.steps_done = 0
-        self.busy_seconds = 0.0
+        self._usage = Usage(self._trees)
         try:
             self._start()
+            self.send("load")
         except BaseException:
             self.close()
             raise
@@ -103,6 +106,7 @@ class RunningSide:
                 "threads": bench.threads,
                 "rendezvous": str(scratch / "rendezvous"),
                 "suite_file": str(suite_file),
+                "built_in": plan.kind != "file",
             }
             command = [self.spec.python, str(_PACKAGE / "child" / "start.py"), json.dumps(spec)]
             with theirs:
@@ -111,7 +115,9 @@ class RunningSide:
 
     def _environment(self, rank: int, port: int) -> dict[str, str]:
         bench = self._bench
-        env = {
+        defaults = framework_environment(self.spec.framework.framework, bool(bench.gpus))
+        env = {name: defaults[name] for name in defaults.keys() - bench.terms.environment.keys()}
+        env |= {
             "OMP_NUM_THREADS": str(bench.threads),
             "MKL_NUM_THREADS": str(bench.threads),
             "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in bench.gpus),
@@ -135,9 +141,7 @@ class RunningSide:
 
     def send(self, action: str, **arguments: Any) -> None:
         line = json.dumps({"do": action, **arguments}).encode() + b"\n"
-        for tree in self._trees:
-            tree.resume()
-        self._asked_at = time.perf_counter()
+        self.resume()
         self._checks_from = self._asked_at + (_UNDISTURBED_TURN_SECONDS if action == "turn" else 0)
         for channel in self._channels:
             with contextlib.suppress(OSError):  # `receive` reports the death
@@ -147,29 +151,53 @@ class RunningSide:
         """Every rank's reply to the last request."""
         waiting = dict.fromkeys(self._channels, b"")
         replies = {}
-        deadline = self._asked_at + self._bench.timeout_seconds
         while waiting:
             if self._bench.stop.is_set():
                 raise Interrupted
-            readable = select.select(list(waiting), [], [], 0.25)[0]
-            if not readable and time.perf_counter() > deadline:
-                self._log_stacks()
-                raise self.failed("hang", f"gave no answer in {self._bench.timeout_seconds:g} s")
-            if not readable and time.perf_counter() > self._checks_from:
-                self._check_limits()
+            if not (readable := select.select(list(waiting), [], [], _POLL_SECONDS)[0]):
+                self._keep_waiting()
             for channel in readable:
                 rank = self._channels.index(channel)
                 waiting[channel] += self._read(rank)
                 if waiting[channel].endswith(b"\n") or len(waiting[channel]) > _LONGEST_REPLY:
                     replies[rank] = self._decode(rank, waiting.pop(channel))
-        self._answered_at = time.perf_counter()
-        for tree in self._trees:
-            tree.pause()
+        self.pause()
         self._check_limits()
         return [replies[rank] for rank in sorted(replies)]
 
+    def _keep_waiting(self) -> None:
+        if self._bench.stop.is_set():
+            raise Interrupted
+        if time.perf_counter() > self._asked_at + self._bench.timeout_seconds:
+            self._log_stacks()
+            raise self.failed("hang", f"gave no answer in {self._bench.timeout_seconds:g} s")
+        if time.perf_counter() > self._checks_from:
+            self._check_limits()
+
+    @staticmethod
+    def first_to_answer(sides: Sequence["RunningSide"]) -> "RunningSide":
+        owners = {channel: side for side in sides for channel in side._channels}
+        while not (readable := select.select(list(owners), [], [], _POLL_SECONDS)[0]):
+            for side in sides:
+                side._keep_waiting()
+        return owners[readable[0]]
+
+    @property
+    def is_answering(self) -> bool:
+        return bool(select.select(self._channels, [], [], 0)[0])
+
+    def pause(self) -> None:
+        for tree in self._trees:
+            tree.pause()
+
+    def resume(self) -> None:
+        """The time limit of its request starts anew."""
+        self._asked_at = time.perf_counter()
+        for tree in self._trees:
+            tree.resume()
+
     def check_imported(self) -> Imported:
-        """Receive the answer to `load`."""
+        """Receive the answer to `start`."""
         imported = Imported.model_validate(self.receive()[0])
         folder, module = self.spec.folder, self.spec.framework.import_name
         if folder and not Path(imported.file).is_relative_to(folder):
@@ -187,37 +215,59 @@ class RunningSide:
         self.steps_done = 0
         self.send("prepare", params=params, planted=planted)
 
-    def send_turn(self, steps: int) -> None:
+    def send_turn(self, steps: int, *, concurrent: bool = False) -> None:
         self.steps_done += steps
-        self.send("turn", steps=steps)
+        self._usage.start()
+        self.send("turn", steps=steps, concurrent=concurrent)
 
-    def turn(self, steps: int) -> tuple[float, float]:
-        """The slowest rank's seconds, and the same turn by the runner's own clock."""
-        self.send_turn(steps)
-        reported = [reply.get("seconds") for reply in self.receive()]
-        wall = self._answered_at - self._asked_at
+    def receive_turn(self) -> Turn:
+        replies = self.receive()
+        wall, cpu = self._trees[0].paused_at - self._asked_at, self._usage.cpu_seconds()
+        reported = [reply.get("seconds") for reply in replies]
         seconds = [each for each in reported if isinstance(each, float) and 0 < each <= wall * 1.01]
         if len(seconds) < len(reported):
             raise self.failed("clock", f"reported {reported!r:.60} s for a turn of {wall:.4f} s")
-        self.busy_seconds += max(seconds)
-        return max(seconds), wall
+        thread, wait = (replies[0].get(name) for name in ("thread_seconds", "core_wait_seconds"))
+        if not (isinstance(thread, float) and isinstance(wait, float)):
+            raise self.failed("crash", "sent an unreadable reply")
+        if len(replies) > 1 or thread < _ONE_THREAD_SHARE * cpu - _PROTOCOL_SECONDS:
+            return Turn(max(seconds), wall, cpu, None)
+        return Turn(seconds[0], wall, cpu, wait if 0 <= wait < seconds[0] else 0.0)
+
+    def cpu_seconds(self) -> float:
+        """Since its last turn began."""
+        return self._usage.cpu_seconds()
+
+    def resident_bytes(self) -> int:
+        return self._usage.resident_bytes()
+
+    def turn(self, steps: int) -> Turn:
+        self.send_turn(steps)
+        return self.receive_turn()
 
     def finish(self) -> tuple[int | None, list[float]]:
         """End the case. Returns the largest rank's peak memory, and the first losses."""
-        on_gpu = bool(self._bench.gpus) and self._bench.plan.kind != "loading"
-        self.send("finish", gpu_memory=on_gpu)
+        self.send("finish", gpu_memory=self._memory_is_on_gpu)
         replies = self.receive()
         peaks = [
-            self._peak_bytes(rank, reply.get("peak_bytes"), on_gpu)
-            for rank, reply in enumerate(replies)
+            self._peak_bytes(rank, reply.get("peak_bytes")) for rank, reply in enumerate(replies)
         ]
-        self.send("release", gpu_memory=on_gpu)
-        self.keeps_memory = not all(reply.get("clean") for reply in self.receive())
         return max(peaks) or None, replies[0].get("losses", [])
 
-    def _peak_bytes(self, rank: int, reported: int | None, on_gpu: bool) -> int:
+    def send_release(self) -> None:
+        self.send("release", gpu_memory=self._memory_is_on_gpu)
+
+    def receive_release(self) -> bool:
+        """Whether it gave the case's memory back. If not, that would count in the next peak."""
+        return all(reply.get("clean") for reply in self.receive())
+
+    @property
+    def _memory_is_on_gpu(self) -> bool:
+        return bool(self._bench.gpus) and self._bench.plan.kind != "loading"
+
+    def _peak_bytes(self, rank: int, reported: int | None) -> int:
         tree = self._trees[rank]
-        if on_gpu:
+        if self._memory_is_on_gpu:
             return reported or self._bench.gpus[rank].bytes_held_by({tree.pid})
         if not reported:
             return 0
@@ -231,9 +281,7 @@ class RunningSide:
         for rank, tree in enumerate(self._trees):
             share = cores[rank :: len(self._trees)] if split_by_rank else cores
             tree.pin(share or cores)
-
-    def cpu_seconds(self) -> float:
-        return sum(tree.cpu_seconds() for tree in self._trees)
+        self._usage.find_processes()
 
     def failed(self, kind: FailureKind, message: str) -> SideFailed:
         """Kill the side, and wrap up why. Raises MachineFault if the disk is the cause."""
@@ -248,7 +296,6 @@ class RunningSide:
         return SideFailed(Failure(side=self.side, kind=kind, message=message, log="\n".join(logs)))
 
     def start_closing(self) -> None:
-        """A large process takes a while to die, so all are told before any is awaited."""
         self._cell.start_closing()
 
     def close(self) -> None:
@@ -302,3 +349,11 @@ def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def close_all(sides: Sequence[RunningSide]) -> None:
+    """A large process takes a while to die, so all are told before any is awaited."""
+    for side in sides:
+        side.start_closing()
+    for side in sides:
+        side.close()

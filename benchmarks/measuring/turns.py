@@ -3,25 +3,29 @@
 import itertools
 import os
 import random
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 
 from pydantic import ValidationError
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Conditions, Samples, Side
+from benchmarks.evidence import Launch, Samples, Side
+from benchmarks.judging.step_times import FEWEST_UNDISTURBED_TURNS
 from benchmarks.measuring import pacing
+from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.conditions import ConditionWatch, idlest_cores
-from benchmarks.measuring.side import Bench, RunningSide
+from benchmarks.measuring.pacing import Pace
+from benchmarks.measuring.rounds import Rounds
+from benchmarks.measuring.side import RunningSide
+from benchmarks.measuring.standby import Standby
 from benchmarks.measuring.stopwatch import Stopwatch
 
 # A side that reports under half of what the runner saw, this much aside, has a false clock.
 _CLOCK_SLACK_SECONDS = 0.02
 _COLD_STEPS = 2  # the second is the first to find the optimizer's state in place
+_SPARE_CONCURRENT_TURNS = 3  # for each turn alone
 
-# Given the seconds of a round and the steps in a turn, it returns the number of turns.
-ChooseTurns = Callable[[float, int], int]
+# Given the seconds of a round, the steps in a turn, and whether the sides can run concurrently.
+ChoosePace = Callable[[float, int, bool], Pace]
 
 
 class CaseSkipped(Exception):
@@ -30,114 +34,85 @@ class CaseSkipped(Exception):
         self.side = side
 
 
-@dataclass
-class _Track:
-    """One side's turns that count so far."""
+class TimedCase:
+    def __init__(
+        self,
+        sides: Sequence[RunningSide],
+        case: CasePlan,
+        bench: Bench,
+        stopwatch: Stopwatch,
+        standby: Standby,
+    ) -> None:
+        self._sides, self._case, self._bench = sides, case, bench
+        self._stopwatch, self._standby = stopwatch, standby
 
-    process: RunningSide
-    seconds: list[float] = field(default_factory=list)
-    wall_seconds: list[float] = field(default_factory=list)
-    order: list[int] = field(default_factory=list)
-
-
-class _Group:
-    """Sides that keep in step, so that the turns of a round do the very same work."""
-
-    def __init__(self, sides: Sequence[RunningSide], places: Iterator[int], steps: int) -> None:
-        self.tracks = [_Track(side) for side in sides]
-        self.steps = steps
-        self._places = places
-        self._flips: list[bool] = []
-
-    @property
-    def rounds(self) -> int:
-        return len(self.tracks[0].seconds)
-
-    @property
-    def round_seconds(self) -> float:
-        return sum(track.seconds[-1] for track in self.tracks) * self.steps
-
-    def play_round(self) -> None:
-        if not self._flips:  # random, but each side goes first equally often
-            self._flips = random.SystemRandom().sample([False, True] * 2, 4)
-        for track in self.tracks[::-1] if self._flips.pop() else self.tracks:
-            seconds, wall = track.process.turn(self.steps)
-            track.seconds.append(seconds / self.steps)
-            track.wall_seconds.append(wall)
-            track.order.append(next(self._places))
-
-    def keep_last(self, rounds: int) -> None:
-        dropped = max(0, self.rounds - rounds)
-        for track in self.tracks:
-            del track.seconds[:dropped], track.wall_seconds[:dropped], track.order[:dropped]
-
-    def warm_up(self) -> None:
-        """Also settles the steps in a turn. The rounds that prove the sides warm are kept."""
-        history: list[list[float]] = [[] for _ in self.tracks]
-        handovers: list[float] = []
-        multiple, started = self.steps, time.monotonic()
-        while True:
-            self.play_round()
-            for track, turns in zip(self.tracks, history, strict=True):
-                turns.append(track.seconds[-1])
-                handovers.append(track.wall_seconds[-1] - turns[-1] * self.steps)
-            wanted = pacing.steps_per_turn(max(turns[-1] for turns in history), handovers, multiple)
-            if not 2 / 3 <= wanted / self.steps <= 3 / 2 and len(history[0]) < pacing.MOST_WARMUP:
-                self.steps = min(wanted, self.steps * 10)
-                self.keep_last(0)
-            elif pacing.is_warm(history, time.monotonic() - started):
-                self.keep_last(2)
-                return
-
-    def drop_late_warmup(self) -> None:
-        late = max(pacing.late_warmup(track.seconds) for track in self.tracks)
-        self.keep_last(self.rounds - late)
-
-
-def take_turns(
-    sides: Sequence[RunningSide],
-    case: CasePlan,
-    bench: Bench,
-    stopwatch: Stopwatch,
-    choose_turns: ChooseTurns,
-) -> tuple[dict[Side, Samples], Conditions]:
-    with stopwatch.phase("set-up"):
-        _prepare(sides, case)
-    with stopwatch.phase("warm-up"):
-        _take_cold_steps(sides, bench)
-    cores = _pin(sides, case, bench)
-    watch = ConditionWatch(
-        cores, lambda: sum(side.cpu_seconds() for side in sides), bench.gpus, len(sides)
-    )
-    places, cold_seconds = itertools.count(), sum(side.busy_seconds for side in sides)
-    turns: dict[_Group, int] = {}
-    for is_reference in (False, True):
-        if members := [side for side in sides if (side.side is Side.REFERENCE) == is_reference]:
-            group = _Group(members, places, case.step_multiple)
+    def measure(self, choose_pace: ChoosePace, own_gpu_processes: int) -> Launch:
+        case, bench, places = self._case, self._bench, itertools.count()
+        with self._stopwatch.phase("set-up"):
+            _prepare(self._sides, case)
+        started = self._stopwatch.elapsed
+        _take_cold_steps(self._sides, case, bench)
+        cores = _pin(self._sides, case, bench)
+        self._standby.keep_off(cores)
+        watch = ConditionWatch(cores, bench.gpus, own_gpu_processes)
+        groups = [
+            Rounds(members, case.step_multiple, watch, places)
+            for is_reference in (False, True)
+            if (members := [s for s in self._sides if (s.side is Side.REFERENCE) == is_reference])
+        ]
+        for group in groups:
             group.warm_up()
-            turns[group] = pacing.REFERENCE_TURNS
-            if not is_reference:
-                turns[group] = choose_turns(group.round_seconds, group.steps)
-    _play(turns, watch)
-    for group in turns:
-        group.drop_late_warmup()
-    _play(turns, watch)
-    conditions = watch.finish()
-    samples = {t.process.side: _finish(t, group.steps) for group in turns for t in group.tracks}
-    timed = sum(each.total_seconds for each in samples.values())
-    stopwatch.add("timed steps", timed)
-    stopwatch.add("warm-up", sum(side.busy_seconds for side in sides) - cold_seconds - timed)
-    return samples, conditions
+        warming = self._stopwatch.elapsed - started - sum(group.seconds for group in groups)
+        compared = groups[0]
+        concurrent = len(compared.sides) > 1 and bench.sides_can_share_cores
+        self._play(groups, choose_pace(compared.round_seconds, compared.steps, concurrent))
+        spoiled = compared.undisturbed < min(len(compared), FEWEST_UNDISTURBED_TURNS)
+        launch = Launch(
+            case=case.id,
+            conditions=watch.finish(spoiled=spoiled),
+            sides={side.side: _finish(side, group) for group in groups for side in group.sides},
+        )
+        self._stopwatch.add("warm-up", warming)
+        self._stopwatch.add("timed steps", launch.timed_seconds)
+        return launch
+
+    def _play(self, groups: Sequence[Rounds], pace: Pace) -> None:
+        compared = groups[0]
+        wanted = dict.fromkeys(groups, pacing.REFERENCE_TURNS) | {compared: pace.turns}
+        # The concurrent steps start at a random one, or they could always miss a periodic stall.
+        share = random.SystemRandom().random()
+        _play_until({group: turns * share for group, turns in wanted.items()})
+        place = len(compared)
+        compared.play_concurrently(pace.concurrent_turns)
+        _play_until(wanted)
+        late, *_ = [group.drop_late_warmup() for group in groups]
+        if late > place:
+            compared.concurrent.clear()
+            compared.play_concurrently(pace.concurrent_turns)
+        _play_until(wanted)
+        self._use_spare_time(compared, pace)
+
+    def _use_spare_time(self, rounds: Rounds, pace: Pace) -> None:
+        """Makes up for disturbed turns, and measures on while the next launch's sides import."""
+        spare = pace.spare_turns
+        while spare > 0 and 2 * rounds.undisturbed < pace.turns:
+            rounds.play()
+            spare -= 1
+        together = _SPARE_CONCURRENT_TURNS if pace.concurrent_turns and not rounds.prefetches else 0
+        while spare > together and pace.expects_another_launch and self._standby.is_importing:
+            rounds.play_concurrently(together)
+            rounds.play()
+            spare -= together + 1
 
 
 def warm_up(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> int:
     """Bring the sides to where timed turns would begin. Returns the steps in a turn."""
     _prepare(sides, case)
-    _take_cold_steps(sides, bench)
-    _pin(sides, case, bench)
-    group = _Group(sides, itertools.count(), case.step_multiple)
-    group.warm_up()
-    return group.steps
+    _take_cold_steps(sides, case, bench)
+    watch = ConditionWatch(_pin(sides, case, bench))
+    rounds = Rounds(sides, case.step_multiple, watch, itertools.count())
+    rounds.warm_up()
+    return rounds.steps
 
 
 def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
@@ -152,45 +127,58 @@ def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
                 raise CaseSkipped(name, str(reply["skipped"])[:300])
 
 
-def _take_cold_steps(sides: Sequence[RunningSide], bench: Bench) -> None:
-    # cuDNN picks its algorithms by timing them in the first step, so it needs the GPU to itself.
-    for group in [[side] for side in sides] if bench.gpus else [sides]:
-        for side in group:
-            side.send_turn(_COLD_STEPS)
-        for side in group:
+def _take_cold_steps(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> None:
+    if not bench.gpus or case.kind == "loading":
+        for side in sides:
+            side.send_turn(max(_COLD_STEPS, case.step_multiple))
+        for side in sides:
             side.receive()
+        return
+    # cuDNN picks its algorithms by trying them in the first step, in whatever memory is free.
+    # So each side has the GPU to itself, in random order, and gives that memory back.
+    for side in random.SystemRandom().sample(sides, len(sides)):
+        side.turn(_COLD_STEPS)
+        side.send("end_autotuning")
+        side.receive()
+    for side in sides:
+        side.turn(1)  # fills the allocator's cache again
 
 
 def _pin(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> list[int]:
     """Cores differ in speed from moment to moment, so all sides get the very same ones."""
     processes = max(1, case.params["num_workers"]) if case.kind == "loading" else case.world_size
-    cores = idlest_cores(bench.threads * processes)
+    cores = idlest_cores(bench.cores, bench.threads * processes)
     for side in sides:
-        side.pin(cores, split_by_rank=True)
+        side.pin(cores, split_by_rank=case.world_size > 1)
     return cores
 
 
-def _play(turns: Mapping[_Group, int], watch: ConditionWatch) -> None:
+def _play_until(wanted: Mapping[Rounds, float]) -> None:
     """The group that is furthest behind goes next, so that all span the same time."""
-    while behind := [group for group, wanted in turns.items() if group.rounds < wanted]:
-        min(behind, key=lambda group: group.rounds / turns[group]).play_round()
-        watch.sample()
+    while behind := [group for group, turns in wanted.items() if len(group) < turns]:
+        min(behind, key=lambda group: len(group) / wanted[group]).play()
 
 
-def _finish(track: _Track, steps: int) -> Samples:
-    pairs = list(zip(track.seconds, track.wall_seconds, strict=True))
-    if all(2 * seconds * steps + _CLOCK_SLACK_SECONDS < wall for seconds, wall in pairs):
-        reported, seen = sum(track.seconds) * steps, sum(track.wall_seconds)
-        raise track.process.failed("clock", f"reported {reported:.3f} s for {seen:.3f} s of turns")
+def _finish(side: RunningSide, group: Rounds) -> Samples:
+    taken, steps = group.turns[side.side], group.steps
+    turns, concurrent = [each.turn for each in taken], group.concurrent.get(side.side)
+    if all(2 * turn.seconds + _CLOCK_SLACK_SECONDS < turn.wall for turn in turns):
+        reported, seen = sum(turn.seconds for turn in turns), sum(turn.wall for turn in turns)
+        raise side.failed("clock", f"reported {reported:.3f} s for {seen:.3f} s of turns")
+    timed_steps = steps * len(turns) + (concurrent.steps if concurrent else 0)
     try:
-        peak_bytes, losses = track.process.finish()
+        peak_bytes, losses = side.finish()
         return Samples(
-            seconds=track.seconds,
-            order=track.order,
+            seconds=[turn.seconds / steps for turn in turns],
+            order=[each.place for each in taken],
             steps_per_turn=steps,
-            warmup_steps=track.process.steps_done - steps * len(track.seconds),
+            warmup_steps=side.steps_done - timed_steps,
             peak_bytes=peak_bytes,
             losses=losses,
+            cpu_seconds=[turn.timed_cpu / steps for turn in turns],
+            core_wait_seconds=[(turn.core_wait or 0.0) / steps for turn in turns],
+            disturbed=[each.disturbed for each in taken],
+            concurrent=concurrent,
         )
     except (ValidationError, TypeError):
-        raise track.process.failed("crash", "sent an unreadable reply") from None
+        raise side.failed("crash", "sent an unreadable reply") from None

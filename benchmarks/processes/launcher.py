@@ -75,6 +75,7 @@ class ProcessTree:
                 )
         self._keeper_pid, self.pid = self._next_sender(), self._next_sender()
         self.output_bytes = 0
+        self.paused_at = 0.0
         self._status: int | None = None
         self._strays: list[psutil.Process] = []
         self._strays_seen = 0.0
@@ -116,6 +117,7 @@ class ProcessTree:
 
     def pause(self) -> None:
         self._signal_group(signal.SIGSTOP)
+        self.paused_at = time.perf_counter()
         if time.monotonic() - self._strays_seen > _STRAY_SCAN_SECONDS:
             self._strays = [process for process in self.processes() if self._left_group(process)]
             self._strays_seen = time.monotonic()
@@ -131,13 +133,6 @@ class ProcessTree:
                 for thread in process.threads():
                     with contextlib.suppress(OSError):
                         os.sched_setaffinity(thread.id, cores)
-
-    def cpu_seconds(self) -> float:
-        total = 0.0
-        for process in self.processes():
-            with contextlib.suppress(psutil.Error):
-                total += sum(process.cpu_times()[:4])
-        return total
 
     def send_signal(self, number: int) -> None:
         """Signal the command alone, so that it can wind its children down itself."""

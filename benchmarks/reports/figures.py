@@ -1,5 +1,6 @@
 """How each figure is spelled, everywhere."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -84,6 +85,7 @@ def verdict(outcome: Outcome) -> str:
             if outcome.verdict is Verdict.SLOWER and outcome.slower_by == "memory"
             else []
         ),
+        *(["same code"] if outcome.same_code else []),
         *(["other result"] if outcome.different_work else []),
         *(["muted"] if outcome.case.muted else []),
     ]
@@ -97,11 +99,29 @@ def gist(outcome: Outcome) -> str:
     return outcome.reason if outcome.time.change is None else change(outcome.time)
 
 
+def rough_duration(seconds: float) -> str:
+    """Rounded up, as befits a forecast."""
+    if seconds <= 50:
+        return f"{10 * math.ceil(seconds / 10)} s"
+    return f"{math.ceil(seconds / 60)} min" if seconds < 7200 else f"{math.ceil(seconds / 3600)} h"
+
+
+def _reason(outcome: Outcome) -> str:
+    if outcome.seconds_to_settle is None:
+        return outcome.reason
+    more = rough_duration(outcome.seconds_to_settle)
+    return f"{outcome.reason}; about {more} more should settle it"
+
+
 def remarks(outcome: Outcome) -> list[str]:
     """All that the table's cells leave unsaid."""
-    said = [outcome.reason, outcome.different_work, *outcome.notes]
+    said = [_reason(outcome), outcome.different_work, *outcome.notes]
+    causes = " and ".join(outcome.spoiled_by)
+    if count := outcome.disturbed_turns:
+        turns = "1 turn was" if count == 1 else f"{count} turns were"
+        said.append(f"{turns} disturbed by {causes}, and left out")
     if count := outcome.spoiled_launches:
         launches = "1 launch was" if count == 1 else f"{count} launches were"
         fate = "set aside" if outcome.spoiled_left_out else "kept, since too few were undisturbed"
-        said.append(f"{launches} disturbed by {' and '.join(outcome.spoiled_by)}, and {fate}")
+        said.append(f"{launches} disturbed by {causes}, and {fate}")
     return [remark for remark in said if remark]

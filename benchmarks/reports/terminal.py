@@ -90,5 +90,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "relative_speed": outcome.relative_speed,
         "memory": asdict(outcome.memory) if outcome.memory else None,
         "different_work": outcome.different_work,
+        "same_code": outcome.same_code,
+        "seconds_to_settle": outcome.seconds_to_settle,
         "remarks": figures.remarks(outcome),
     }

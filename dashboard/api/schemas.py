@@ -114,6 +114,14 @@ class CaseOut(Schema):
     memory: ChangeOut | None
     seconds: dict[Side, float] = Field(description="A step, on each side.")
     relative_speed: float | None
+    same_code: bool = Field(
+        validation_alias="outcome.same_code",
+        description="Head and base differ in nothing that the case loads, and were not compared.",
+    )
+    seconds_to_settle: float | None = Field(
+        validation_alias="outcome.seconds_to_settle",
+        description="If it is inconclusive: about how much more measuring should decide it.",
+    )
 
     @staticmethod
     def resolve_device(result: Result) -> str:

@@ -72,6 +72,8 @@ def run_parts(
         f"`{run.head[:10]}`{against} · [details and logs]({site}{run.url})",
     ]
     for machine in run.machines:
+        if all(row.outcome.same_code and not row.outcome.totals for row in machine.rows):
+            continue
         rows = _worst(machine, most_rows)
         left_out = len(machine.rows) - len(rows)
         parts += [_table(run, rows)] if rows else []

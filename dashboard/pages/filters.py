@@ -107,7 +107,9 @@ def describe_conditions(conditions: Conditions) -> str:
     }
     values = ((form, getattr(conditions, name)) for name, form in spellings.items())
     said = [form.format(value) for form, value in values if value is not None]
-    return ", ".join([*said, *conditions.gpu_throttling, *conditions.spoiled])
+    return ", ".join(
+        [*said, *(conditions.spoiled or conditions.disturbed_by or conditions.gpu_throttling)]
+    )
 
 
 @register.filter

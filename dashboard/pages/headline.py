@@ -7,6 +7,7 @@ from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import counts, severity
 from benchmarks.judging.verdict import Limits, Verdict
+from benchmarks.reports import figures
 from dashboard.pages.run_view import RunView
 
 
@@ -63,16 +64,31 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
         case Verdict.INCONCLUSIVE if alike and alike[0].different_work:
             return f"Another result {share}", "Times of different work prove nothing."
         case Verdict.INCONCLUSIVE:
-            advice = "No slowdown was shown, but one is not ruled out. A rerun adds evidence."
-            return f"Inconclusive {share}", advice
+            return f"Inconclusive {share}", _what_is_known(alike)
         case Verdict.FASTER:
             return f"Faster {share}", "No case is slower."
+        case Verdict.UNCHANGED if alike and all(outcome.same_code for outcome in alike):
+            advice = "The change is in nothing that the cases load. A rerun compares them anyway."
+            return "Unchanged: same code", advice
         case Verdict.UNCHANGED:
             margin = max((outcome.case.margin for outcome in alike), default=Limits.margin)
             return f"Unchanged {share}", f"A slowdown beyond {margin * 100:g}% is ruled out."
         case Verdict.SKIPPED:
             return "Skipped", "No case was compared."
     return "Not measured", "This is not a pass. Rerun it when the cause is mended."
+
+
+def _what_is_known(undecided: Sequence[Outcome]) -> str:
+    times = [outcome.time for outcome in undecided]
+    highs = [time.high for time in times if time and time.high is not None and time.launches > 1]
+    known = "No slowdown was shown, but one is not ruled out."
+    if highs and len(highs) == len(undecided):
+        known = f"No slowdown was shown, and one above {max(*highs, 0):.1%} is ruled out."
+    needed = [outcome.seconds_to_settle for outcome in undecided if outcome.seconds_to_settle]
+    if not needed or len(needed) < len(undecided):
+        return f"{known} A rerun adds evidence."
+    more = figures.rough_duration(sum(needed))
+    return f"{known} A rerun adds evidence, and about {more} more should settle it."
 
 
 def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:

@@ -28,8 +28,9 @@ class Row:
 
     @property
     def undecided(self) -> bool:
-        """Not `inconclusive` yet: more launches are coming."""
-        return self.measuring and self.outcome.verdict == "inconclusive"
+        """More launches are coming, which may yet change the verdict."""
+        outcome = self.outcome
+        return self.measuring and (outcome.verdict == "inconclusive" or outcome.provisional)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from django.db.models import Sum
 
 from benchmarks.config.plans import SuitePlan
-from benchmarks.judging.assess import Outcome
+from benchmarks.evidence import Noise
+from benchmarks.judging.assess import Outcome, usable_launches
+from benchmarks.judging.looks import LAUNCHES_TO_EXCLUDE_LUCK
+from benchmarks.judging.noise import measure_noise, pool_noise
 from benchmarks.judging.verdict import Verdict
 from dashboard.results.models import Calibration, Result
+from dashboard.results.store import known_evidence
 from dashboard.runs.models import Run, Testbed
 
 PLANTED_SIZES = (0.03, 0.05, 0.10, 0.25)
+_POOLED_CALIBRATIONS = 3
 
 
 def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
@@ -24,7 +29,20 @@ def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
             last.model_copy(update={"id": f"{last.id} (planted {size:.0%})", "planted": size})
             for size in PLANTED_SIZES
         ]
+    for case in cases[: len(plan.cases)]:
+        case.fewest_launches = LAUNCHES_TO_EXCLUDE_LUCK
     return plan.model_copy(update={"cases": cases})
+
+
+def with_calibrated_noise(plan: SuitePlan, run: Run, testbed: Testbed) -> SuitePlan:
+    """Tells each case how much its launches differed in this pool's latest calibrations."""
+    calibrations = testbed.calibrations.filter(run__project=run.project_id, run__pool=run.pool)
+    latest = list(
+        calibrations.order_by("-pk").values_list("noise", flat=True)[:_POOLED_CALIBRATIONS]
+    )
+    for case in plan.cases:
+        case.noise = pool_noise([Noise(**each[case.id]) for each in latest if case.id in each])
+    return plan
 
 
 def record_calibration(run: Run) -> bool:
@@ -45,9 +63,20 @@ def record_calibration(run: Run) -> bool:
                 for each in planted
             ],
             "detectable": _smallest_caught(planted),
+            "noise": _noise(run, testbed),
         }
         Calibration.objects.update_or_create(run=run, testbed_id=testbed, defaults=fields)
     return bool(by_testbed)
+
+
+def _noise(run: Run, testbed: int) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for job in run.jobs.filter(testbed=testbed):
+        known = known_evidence(job, job.segment)
+        for case in job.plan.cases:
+            if not case.planted and (noise := measure_noise(usable_launches(known[case.id]))):
+                found[case.id] = noise.model_dump()
+    return found
 
 
 def _smallest_caught(planted: Sequence[Outcome]) -> float | None:

@@ -135,6 +135,7 @@ class Calibration(models.Model):
     inconclusive = models.PositiveIntegerField()
     planted = models.JSONField()  # [{"case", "size", "verdict"}]
     detectable = models.FloatField(null=True)
+    noise = models.JSONField(default=dict)  # a `Noise` for each case
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

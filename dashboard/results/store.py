@@ -37,6 +37,7 @@ def known_evidence(job: Job, segment: str | None = None) -> dict[str, Evidence]:
     for result in [] if job.void_id else job.results.filter(case__in=known):
         known[result.case].failures = [Failure.model_validate(each) for each in result.failures]
         known[result.case].skipped = result.skipped
+        known[result.case].same_code = result.outcome.same_code
     return known
 
 

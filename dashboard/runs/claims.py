@@ -15,13 +15,17 @@ from benchmarks.messages import ANY_POOL, DocsOrder, Errand, Order
 from dashboard.bulk import find, locking, select
 from dashboard.previews.models import DocsBuild
 from dashboard.projects.models import Refresh
-from dashboard.results.calibration import with_planted_slowdowns
+from dashboard.results.calibration import with_calibrated_noise, with_planted_slowdowns
 from dashboard.results.store import failed_builds, known_evidence
 from dashboard.runs.leases import lease_time
 from dashboard.runs.lifecycle import settle
 from dashboard.runs.models import Job, Run, State, Testbed, Worker
 
 _FIRST_READ = 4
+_WHEN_SAME_CODE: dict[str, evidence.WhenSameCode] = {
+    Run.Kind.PULL_REQUEST: "stop",
+    Run.Kind.BRANCH: "measure head",  # its history needs a point
+}
 _DECIDING = (
     "turn_at", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
     "run__configuration",
@@ -91,6 +95,8 @@ def _take(
         plan = with_planted_slowdowns(plan)
     if run.only_case:
         plan.cases = [case for case in plan.cases if case.id == run.only_case]
+    if run.kind != Run.Kind.CALIBRATION:
+        plan = with_calibrated_noise(plan, run, testbed)
     budget = _budget_share(run, job)
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
@@ -186,4 +192,5 @@ def _order(run: Run, job: Job, budget: Budget) -> Order:
         failed_builds=failed_builds(run) if reported else [],
         explained=cases if run.only_case else _explained(job) if reported else [],
         rerun=run.is_rerun and not (reported and job.launches.exists()),
+        when_same_code="measure" if run.is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
     )

@@ -69,7 +69,8 @@ def _judge(run: Run, jobs: list[Job]) -> None:
     if run.unfinished and (
         any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs)
     ):
-        run.verdict = verdict if at_fault else ""
+        confirmed = any(blames_head(each) and not each.provisional for each in outcomes)
+        run.verdict = verdict if at_fault and confirmed else ""
     else:
         run.state, run.finished_at = State.DONE, run.finished_at or timezone.now()
         incomplete = any(job.state == State.FAILED for job in jobs)

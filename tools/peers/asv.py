@@ -8,15 +8,16 @@ import subprocess
 import sys
 import sysconfig
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.git import Repository
 from tools.peers.methods import ONE_THREAD
-from tools.peers.trials import TRUTH, Answer, Trial
-from tools.peers.workspace import SIDES, Workspace
+from tools.peers.trials import Trial
+from tools.peers.workspace import BASE, Workspace
 
-# Its default factor cannot call 5%, so the same samples are also judged at Paceline's threshold.
-_FACTORS = {"asv continuous": "1.1", "asv continuous --factor 1.02": "1.02"}
+ASV = "asv"
+_FACTOR = "1.02"  # Paceline's threshold; its default of 1.1 could call none of the changes
 _MARKS = {"+": "slower", "-": "faster"}
 _INSTALL = """\
 import shutil, sys, sysconfig
@@ -33,23 +34,18 @@ import subject
 
 @functools.cache
 def warm_step(case):
-    step = subject.make_step(case)
+    step = subject.make_step(*subject.PLANTED.get(case, subject.CHANGE))
     step(), step()
     return step
+"""
+_BENCHMARK = """
 
-
-class Same:
-    case = "same"
-
+class {name}:
     def setup(self):
-        self.step = warm_step(self.case)
+        self.step = warm_step("{change}")
 
     def time_step(self):
         self.step()
-
-
-class Planted(Same):
-    case = "planted"
 """
 
 
@@ -58,9 +54,10 @@ class Asv:
         self._folder = workspace.folder / "asv"
         self._repository = workspace.repository
 
-    def set_up(self) -> None:
+    def set_up(self, changes: Sequence[str]) -> None:
         (self._folder / "steps").mkdir(parents=True, exist_ok=True)
-        (self._folder / "steps" / "__init__.py").write_text(_BENCHMARKS)
+        classes = [_BENCHMARK.format(name=change.title(), change=change) for change in changes]
+        (self._folder / "steps" / "__init__.py").write_text("".join([_BENCHMARKS, *classes]))
         (self._folder / "install.py").write_text(_INSTALL)
         borrowed = [str(Path(__file__).parents[2]), sysconfig.get_path("purelib")]
         (self._folder / "borrowed.pth").write_text("\n".join(borrowed))
@@ -81,30 +78,32 @@ class Asv:
         self._run("machine", "--yes")
         self._run("setup", accepted=(0, 1))  # it exits 1 on success too
 
-    def measure(self) -> list[Trial]:
+    def measure(self, changes: Sequence[str]) -> list[Trial]:
         shutil.rmtree(self._folder / "results", ignore_errors=True)
-        commits = [Repository(self._repository).run("rev-parse", f"{s}-side") for s in SIDES]
+        commits = [Repository(self._repository).run("rev-parse", tag) for tag in (BASE, "head")]
         started = time.monotonic()
         # It exits 1 when it finds a slowdown.
         output = self._run("continuous", "--record-samples", *commits, accepted=(0, 1))
         seconds = time.monotonic() - started
         if "failed" in output.lower():
             raise RuntimeError(f"asv continuous failed:\n{output}")
-        base, head = map(self._medians, commits)
-        trials = []
-        for method, factor in _FACTORS.items():
-            verdicts = read_verdicts(self._run("compare", f"--factor={factor}", *commits))
-            answers = {
-                case: Answer(change=head[case] / base[case] - 1, verdict=verdicts[case])
-                for case in TRUTH
-            }
-            trials.append(Trial(method=method, seconds=seconds, answers=answers))
-        return trials
+        base, head = (self._medians(commit, changes) for commit in commits)
+        verdicts = read_verdicts(self._run("compare", f"--factor={_FACTOR}", *commits))
+        return [
+            Trial(
+                method=ASV,
+                change=change,
+                seconds=seconds / len(changes),
+                verdict=verdicts[change],
+                estimate=head[change] / base[change] - 1,
+            )
+            for change in changes
+        ]
 
-    def _medians(self, commit: str) -> dict[str, float]:
+    def _medians(self, commit: str, changes: Sequence[str]) -> dict[str, float]:
         [path] = (self._folder / "results").glob(f"*/{commit[:8]}-*.json")
         results = json.loads(path.read_text())["results"]
-        return {case: results[f"{case.title()}.time_step"][0][0] for case in TRUTH}
+        return {change: results[f"{change.title()}.time_step"][0][0] for change in changes}
 
     def _run(self, *arguments: str, accepted: tuple[int, ...] = (0,)) -> str:
         env = os.environ | ONE_THREAD

@@ -1,10 +1,10 @@
 """Paceline's runner, and the usual script that times one side after the other."""
 
-import json
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.config.reading import parse_project
@@ -13,55 +13,55 @@ from benchmarks.judging.assess import assess
 from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.runner import Assignment, Runner
 from benchmarks.measuring.side import SideSpec
-from tools.peers.trials import TRUTH, Answer, Trial
-from tools.peers.workspace import SIDES, Workspace
+from tools.peers.trials import CHANGES, Trial
+from tools.peers.workspace import BASE, Workspace
 
-PLAIN = "One after the other, 3% limit"
-EQUAL_TIME = "Paceline, cut off at that time"
-PACELINE = "Paceline, given twice that time"
+SCRIPT, PACELINE = "The script", "Paceline"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 _LIMIT = 1.03
-_SUITE = "def setup(case, context):\n    return context.framework.make_step(case['name'])"
+_SUITE = "def setup(case, context):\n    return context.framework.make_step()"
 _CONFIG = """
 name = "peers"
 repository = "."
 subject.module = "subject"
-suites.resnet50 = { file = "suite.py", cases = [{ name = "same" }, { name = "planted" }] }
+suites.training.file = "suite.py"
 """
 
 
-def one_after_the_other(workspace: Workspace) -> Trial:
-    started = time.monotonic()
-    base, head = (
-        json.loads(
-            subprocess.check_output(
-                [sys.executable, workspace.folder / side / "subject.py"],
-                env=os.environ | ONE_THREAD,
+def script(workspace: Workspace, changes: Sequence[str]) -> list[Trial]:
+    """Base is timed once, for all changes. Each trial is charged its time."""
+
+    def mean_and_seconds(name: str) -> tuple[float, float]:
+        started, file = time.monotonic(), workspace.folder / name / "subject.py"
+        mean = float(subprocess.check_output([sys.executable, file], env=os.environ | ONE_THREAD))
+        return mean, time.monotonic() - started
+
+    (base, base_seconds), trials = mean_and_seconds(BASE), []
+    for change in changes:
+        head, seconds = mean_and_seconds(change)
+        ratio = head / base
+        verdict = "slower" if ratio > _LIMIT else "faster" if ratio < 1 / _LIMIT else "unchanged"
+        seconds += base_seconds
+        trials.append(
+            Trial(
+                method=SCRIPT, change=change, seconds=seconds, verdict=verdict, estimate=ratio - 1
             )
         )
-        for side in SIDES
-    )
-    answers = {}
-    for case in TRUTH:
-        ratio = head[case] / base[case]
-        verdict = "slower" if ratio > _LIMIT else "faster" if ratio < 1 / _LIMIT else "unchanged"
-        answers[case] = Answer(change=ratio - 1, verdict=verdict)
-    return Trial(method=PLAIN, seconds=time.monotonic() - started, answers=answers)
+    return trials
 
 
-def paceline(workspace: Workspace, plain_seconds: float) -> list[Trial]:
-    """One measurement, read twice: its last state within `plain_seconds`, and its end."""
+def paceline(workspace: Workspace, change: str, script_seconds: float) -> Trial:
+    """With the script's time as its budget. A launch that ends after that does not count."""
     project = parse_project(_CONFIG, lambda _: _SUITE)
-    plan = plan_suite(project.config, "resnet50", "default", "cpu", project.files)
+    plan = plan_suite(project.config, "training", "default", "cpu", project.files)
+    [case], limit = plan.cases, script_seconds * CHANGES[change].script_times
+    folders = {Side.BASE: workspace.folder / BASE, Side.HEAD: workspace.folder / change}
     assignment = Assignment(
         plan=plan,
-        sides=[
-            SideSpec(Side(side), project.config.subject, sys.executable, workspace.folder / side)
-            for side in SIDES
-        ],
-        family=len(plan.cases),
-        budget=Budget(seconds=2 * plain_seconds),
+        sides=[SideSpec(s, project.config.subject, sys.executable, folders[s]) for s in folders],
+        family=1,
+        budget=Budget(seconds=limit),
         timeout_seconds=project.config.timeout_seconds,
         cache=workspace.folder,
     )
@@ -69,18 +69,24 @@ def paceline(workspace: Workspace, plain_seconds: float) -> list[Trial]:
     started = time.monotonic()
 
     def note(runner: Runner) -> None:
-        answers = {}
-        for case in plan.cases:
-            outcome = assess(case, runner.evidence[case.id], assignment.family)
-            if outcome.time is None:
-                raise RuntimeError(f"{case.id}: {outcome.reason}")
-            if outcome.time.change is not None:
-                answer = Answer(change=outcome.time.change, verdict=outcome.verdict)
-                answers[case.params["name"]] = answer
-        states.append(Trial(method=PACELINE, seconds=time.monotonic() - started, answers=answers))
+        outcome = assess(case, runner.evidence[case.id], assignment.family)
+        if outcome.time is None or outcome.time.change is None:
+            raise RuntimeError(outcome.reason)
+        seconds = time.monotonic() - started
+        states.append(
+            Trial(
+                method=PACELINE,
+                change=change,
+                seconds=seconds,
+                verdict=outcome.verdict,
+                estimate=outcome.time.change,
+                low=outcome.time.low,
+                high=outcome.time.high,
+                timed_share=runner.phases["timed steps"] / seconds,
+            )
+        )
 
-    runner = Runner(assignment, on_progress=note)
-    runner.run()
-    note(runner)
-    cut_off = [state for state in states if state.seconds <= plain_seconds][-1]
-    return [cut_off.model_copy(update={"method": EQUAL_TIME}), states[-1]]
+    evidence = Runner(assignment, on_progress=note).run()[case.id]
+    with (workspace.folder / f"launches-{change}.jsonl").open("a") as raw:
+        raw.write(evidence.model_dump_json() + "\n")
+    return [states[0], *(state for state in states if state.seconds <= limit)][-1]

@@ -1,39 +1,54 @@
-"""The code that every method measures. It is copied into a git repository, once for each side."""
+"""The code that every method measures. It is copied once for base and once for each change."""
 
 import importlib
-import json
+import itertools
 import time
 from collections.abc import Callable
+from typing import Any
 
 from benchmarks.child.context import Context
 from benchmarks.suites import training
 
-SLOWDOWNS = {"same": 0.0, "planted": 0.0}
-INPUT_SHAPE = [2, 3, 32, 32]
+CASE: dict[str, Any] = {}
+CHANGE = ("none", 0.0)
 WARMUP_STEPS, TIMED_STEPS = 5, 100
+STALL_PERIOD = 10  # steps
 
 torch = importlib.import_module("torch")
 importlib.import_module("torchvision.models")
 
 
-def make_step(case: str) -> Callable[[], None]:
+def make_step(kind: str = CHANGE[0], size: float = CHANGE[1]) -> Callable[[], None]:
+    """A change costs a share of the step's CPU time, so its true size is known on any machine."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    context = Context(torch, "torch", "cpu", rank=0, world_size=1)
-    train = training.setup({"model": "resnet50", "input_shape": INPUT_SHAPE}, context)
+    train = training.setup(CASE, Context(torch, "torch", "cpu", rank=0, world_size=1))
+    numbers = itertools.count(1)
 
     def step() -> None:
-        start = time.perf_counter()
+        start = time.thread_time()
         train()
-        end = start + (time.perf_counter() - start) * (1 + SLOWDOWNS[case])
-        while time.perf_counter() < end:
-            pass
+        cost = (time.thread_time() - start) * size
+        if kind == "work":
+            _spin(time.thread_time, cost)
+        elif kind == "spin":
+            _spin(time.perf_counter, cost)
+        elif kind == "wait":
+            time.sleep(cost)
+        elif kind == "stall" and next(numbers) % STALL_PERIOD == 0:
+            time.sleep(cost * STALL_PERIOD)
 
     return step
 
 
-def plain_mean(case: str) -> float:
-    step = make_step(case)
+def _spin(clock: Callable[[], float], seconds: float) -> None:
+    end = clock() + seconds
+    while clock() < end:
+        pass
+
+
+def plain_mean() -> float:
+    step = make_step()
     for _ in range(WARMUP_STEPS):
         step()
     start = time.perf_counter()
@@ -43,4 +58,4 @@ def plain_mean(case: str) -> float:
 
 
 if __name__ == "__main__":
-    print(json.dumps({case: plain_mean(case) for case in SLOWDOWNS}))
+    print(plain_mean())

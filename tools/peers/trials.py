@@ -1,29 +1,50 @@
-"""What a method said about two cases: one unchanged, and one with a planted slowdown."""
+"""The changes that are planted, and what a method said about one of them."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.evidence import Record
 
-TRUTH = {"same": 0.0, "planted": 0.05}
+
+@dataclass(frozen=True)
+class Change:
+    label: str
+    kind: str  # see `subject.make_step`
+    size: float
+    script_times: int = 1  # how long Paceline may take
+
+    @property
+    def right_verdict(self) -> str:
+        return "slower" if self.size else "unchanged"
 
 
-class Answer(Record):
-    change: float
-    verdict: str
+CHANGES = {
+    "harmless": Change("Harmless", "harmless", 0.0),
+    "work5": Change("5% more work", "work", 0.05),
+    "wait8": Change("8% more waiting", "wait", 0.08),
+    "work3": Change("3% more work, twice the time", "work", 0.03, script_times=2),
+    "stall8": Change("8% as a sleep in every tenth step", "stall", 0.08),
+    "spin5": Change("5% as a spin until a deadline", "spin", 0.05),
+}
+USUAL_CHANGES = ["harmless", "work5", "wait8", "work3"]
 
 
 class Trial(Record):
     method: str
+    change: str
     seconds: float
-    answers: dict[str, Answer]
+    verdict: str
+    estimate: float
+    low: float | None = None
+    high: float | None = None
+    timed_share: float | None = None  # of the wall time
 
 
 class Round(Record):
-    """Every method once, under one condition. Only whole rounds are kept."""
+    """One method on every change, under one condition. Only whole rounds are kept."""
 
     condition: str
-    seconds: float
+    method: str
     trials: list[Trial]
 
 

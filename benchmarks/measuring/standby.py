@@ -1,0 +1,56 @@
+"""The next launch's processes, which import on spare cores while this launch is measured."""
+
+import os
+from collections.abc import Sequence
+
+from benchmarks.evidence import Side
+from benchmarks.measuring.bench import Bench
+from benchmarks.measuring.cpu_quota import usable_core_count
+from benchmarks.measuring.side import RunningSide, SideSpec, close_all
+
+
+class Standby:
+    """They are as fresh as any: forks of one parent would share its memory layout and its luck."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.wanted: Sequence[SideSpec] = ()
+        self._sides: dict[Side, RunningSide] = {}
+        self._has_cores = False
+
+    def keep_off(self, measured_cores: Sequence[int]) -> None:
+        """Import on the other cores, or wait if there are none."""
+        spare = sorted(os.sched_getaffinity(0) - set(measured_cores))
+        spare = spare[: max(0, usable_core_count() - len(measured_cores))]
+        self._has_cores = bool(spare)
+        for spec in self.wanted if spare else ():
+            # OneFlow's import opens the GPU, where it would be in the measured sides' way.
+            opens_gpu = self._bench.gpus and spec.framework.framework == "oneflow"
+            if spec.side not in self._sides and not opens_gpu:
+                self._sides[spec.side] = RunningSide(spec, self._bench)
+        for side in self._sides.values():
+            if spare and not side.is_answering:
+                side.pin(spare, split_by_rank=False)
+                side.resume()
+            else:
+                side.pause()
+
+    @property
+    def works_ahead(self) -> bool:
+        return self._has_cores and bool(self._sides)
+
+    @property
+    def is_importing(self) -> bool:
+        return self._has_cores and not all(side.is_answering for side in self._sides.values())
+
+    def take(self, spec: SideSpec) -> RunningSide:
+        """A side whose answer to `load` is still to be received. It is started now if need be."""
+        if (side := self._sides.pop(spec.side, None)) is None:
+            return RunningSide(spec, self._bench)
+        side.pin(sorted(os.sched_getaffinity(0)), split_by_rank=False)
+        side.resume()
+        return side
+
+    def close(self) -> None:
+        close_all(list(self._sides.values()))
+        self._sides, self.wanted = {}, ()

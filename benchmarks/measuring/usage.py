@@ -1,0 +1,61 @@
+"""The CPU time and the memory of a side's processes, as the kernel counts them."""
+
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from benchmarks.processes.launcher import ProcessTree
+
+_SEARCH_SECONDS = 1.0  # looking for new processes is too slow to do at every turn
+_LEAST_SECONDS = 1e-9
+_SCHEDULER_CLOCK = 2
+_CHILDREN_TICKS = slice(13, 15)  # cutime and cstime, among the fields that follow the name
+
+
+class Usage:
+    def __init__(self, trees: Sequence[ProcessTree]) -> None:
+        self._trees = trees
+        self._pids: list[int] = []
+        self._searched_at = -_SEARCH_SECONDS
+        self._before = 0.0
+
+    def find_processes(self) -> None:
+        self._pids = [process.pid for tree in self._trees for process in tree.processes()]
+        self._searched_at = time.monotonic()
+
+    def start(self) -> None:
+        if time.monotonic() - self._searched_at > _SEARCH_SECONDS:
+            self.find_processes()
+        self._before = self._total()
+
+    def cpu_seconds(self) -> float:
+        """Since `start`."""
+        return max(_LEAST_SECONDS, self._total() - self._before)
+
+    def resident_bytes(self) -> int:
+        total = 0
+        for pid in self._pids:
+            with contextlib.suppress(psutil.Error):
+                total += psutil.Process(pid).memory_info().rss
+        return total
+
+    def _total(self) -> float:
+        total = 0.0
+        for pid in self._pids:
+            with contextlib.suppress(OSError):  # one that has ended counts among its parent's
+                total += _own_seconds(pid) + _ended_children_seconds(pid)
+        return total
+
+
+def _own_seconds(pid: int) -> float:
+    """In nanoseconds' precision, from the clock that clock_getcpuclockid(3) names."""
+    return time.clock_gettime(~pid << 3 | _SCHEDULER_CLOCK)
+
+
+def _ended_children_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return sum(map(int, fields[_CHILDREN_TICKS])) / os.sysconf("SC_CLK_TCK")
