@@ -27,7 +27,7 @@ class ConcurrentTurn(Record):
 
     steps: int = Field(ge=1)
     seconds: Seconds  # a step, by the clock: about twice what it takes alone
-    cpu_seconds: Seconds  # a step, over all of the side's processes, once its memory has settled
+    cpu_seconds: Seconds  # a step, of the busiest rank's processes, once its memory has settled
 
 
 class Samples(Record):

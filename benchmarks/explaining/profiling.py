@@ -23,6 +23,7 @@ from benchmarks.processes.launcher import Interrupted
 _MOST_CASES = 3
 _LONGEST_SECONDS = 180  # a case
 _FEWEST_ROUNDS = 5
+_PLAIN_CHANGE, _ROUNDS_FOR_PLAIN_CHANGE = 0.25, 4  # it stands far above a turn's noise
 _PHASE_ROUNDS, _OPERATOR_ROUNDS = 20, 10
 _ROUNDS_SECONDS = 15  # for each of the two, once it has its fewest rounds
 _MOST_PROFILED_STEPS = 10  # a turn; every call is kept in memory
@@ -83,7 +84,10 @@ def profile_case(
         return Profile(Explanation(problem="the sides do not fit in memory together"))
     profile = Profile()
     try:
-        _fill(profile, assignment, case, _Deadline(stop))
+        time_taken = assess(case, evidence, assignment.family).time
+        is_plain = time_taken is not None and (time_taken.change or 0) > _PLAIN_CHANGE
+        most = _ROUNDS_FOR_PLAIN_CHANGE if is_plain else _PHASE_ROUNDS
+        _fill(profile, assignment, case, most, _Deadline(stop))
     except Interrupted:
         if stop.is_set():
             raise
@@ -102,18 +106,21 @@ def profile_case(
     return profile
 
 
-def _fill(profile: Profile, assignment: Assignment, case: CasePlan, stop: threading.Event) -> None:
+def _fill(
+    profile: Profile, assignment: Assignment, case: CasePlan, rounds: int, stop: threading.Event
+) -> None:
     bench, explanation = assignment.bench(stop), profile.explanation
     specs = [spec for spec in assignment.sides if spec.side is not Side.REFERENCE]
     with Launcher(bench).start(specs) as running:
         sides = [running[Side.BASE], running[Side.HEAD]]
         steps = warm_up(sides, case, bench)
         # Phases first: a profiler may crash, or leave the process slower for good.
-        phases = _take_turns(sides, lambda side: _time_phases(side, steps), _PHASE_ROUNDS)
+        phases = _take_turns(sides, lambda side: _time_phases(side, steps), rounds)
         explanation.phases = phase_shares(*phases)[:_MOST_PHASES]
         few = max(case.step_multiple, min(steps, _MOST_PROFILED_STEPS))
         few -= few % case.step_multiple
-        operators = _take_turns(sides, lambda side: _time_operators(side, few), _OPERATOR_ROUNDS)
+        rounds = min(rounds, _OPERATOR_ROUNDS)
+        operators = _take_turns(sides, lambda side: _time_operators(side, few), rounds)
         explanation.operators = operator_shares(*operators)
         if not any(map(any, operators)):
             explanation.problem = "the profiler saw no operator"

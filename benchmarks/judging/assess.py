@@ -110,7 +110,7 @@ def needs_launch(
         return False
     count = len(usable_launches(evidence))
     if Side.BASE in evidence.broken_sides or not has_base:
-        return owed or count < _LAUNCHES_FOR_CHARTS
+        return owed or count < (1 if evidence.same_code else _LAUNCHES_FOR_CHARTS)
     if evidence.same_code:
         return False
     if owed or count < max(1, case.fewest_launches):

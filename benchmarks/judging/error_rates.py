@@ -25,6 +25,7 @@ _FIRST_FULL_CLEARING_LOOK = 6
 _ALARM_MULTIPLE = 5.5
 _CLEAR_MULTIPLE = 5.0
 _EARLY_MULTIPLE = 2.0
+_EARLY_CLEARING_SHARE = 0.7
 
 
 def case_allowance(share: float, family: int) -> float:
@@ -37,7 +38,7 @@ def alarm_levels(sizes: Floats, allowance: float) -> Floats:
     return np.minimum(progress**2, progress**-4) * allowance / _ALARM_MULTIPLE
 
 
-def early_alarm_levels(sizes: Floats, allowance: float) -> Floats:
+def early_levels(sizes: Floats, allowance: float) -> Floats:
     """With prior knowledge of the noise, the first looks are the ones that count."""
     return allowance * _EARLY_MULTIPLE / sizes**2
 
@@ -46,6 +47,12 @@ def clearing_levels(sizes: Floats) -> Floats:
     rise = np.minimum(sizes / _FIRST_FULL_CLEARING_LOOK, 1)
     fall = (PLANNED_LAUNCHES / sizes) ** 2
     return np.minimum(rise, fall) * FALSE_CLEARS_PER_CASE / _CLEAR_MULTIPLE
+
+
+def early_clearing_levels(sizes: Floats) -> Floats:
+    return np.maximum(
+        early_levels(sizes, FALSE_CLEARS_PER_CASE * _EARLY_CLEARING_SHARE), clearing_levels(sizes)
+    )
 
 
 def t_critical(degrees: Floats | float, level: Floats | float) -> Floats:

@@ -7,6 +7,7 @@ from benchmarks.judging.bounds import Bounds, as_change
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 
 MIN_LAUNCHES = 3
+EARLIEST_LOOK = 2  # for a gross change, or with prior knowledge of the noise
 # Where each process is fast or slow by luck, head draws the slow lot and base the fast one up to
 # one time in four. Until that is unlikely to have happened every time, only gross changes count.
 LAUNCHES_TO_EXCLUDE_LUCK = 6

@@ -17,6 +17,7 @@ from benchmarks.judging.location import (
     running_trimmed_mean,
 )
 from benchmarks.judging.looks import (
+    EARLIEST_LOOK,
     LAUNCHES_TO_EXCLUDE_LUCK,
     MIN_LAUNCHES,
     first_decision,
@@ -131,16 +132,20 @@ def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
         may_be_luck = (sizes < LAUNCHES_TO_EXCLUDE_LUCK) & (measured < np.abs(centre))
         return np.where((sizes < MIN_LAUNCHES) | may_be_luck, gross, np.minimum(measured, gross))
 
-    def prior_reach(own_error: Floats, levels: Floats) -> Floats:
-        return prior.reach(own_error, levels) if prior else np.full_like(sizes, np.inf)
-
     def alarm_reach(share: float) -> Floats:
-        levels = rates.early_alarm_levels(sizes, rates.case_allowance(share, family))
-        return np.minimum(own_reach(share), prior_reach(alarm_error, levels))
+        if prior is None:
+            return own_reach(share)
+        levels = rates.early_levels(sizes, rates.case_allowance(share, family))
+        reach = prior.reach(alarm_error, levels)
+        # Too early for an alarm, the interval may come up to zero, and no further.
+        reach = np.where(sizes < prior.fewest_launches, np.maximum(reach, np.abs(centre)), reach)
+        return np.minimum(own_reach(share), reach)
 
     low = centre - alarm_reach(rates.SLOWER_SHARE)
     high_for_faster = centre + alarm_reach(rates.FASTER_SHARE)
-    known_reach = prior_reach(error, rates.clearing_levels(sizes))
+    known_reach = np.full_like(centre, np.inf)
+    if prior:
+        known_reach = prior.reach(error, rates.early_clearing_levels(sizes))
     clearing_reach = np.where(sizes < MIN_LAUNCHES, np.inf, _clearing_reach(error))
     # Stalls that are not yet proven still stand in the way of an all-clear.
     high = np.maximum(centre, typical + stalls) + np.minimum(clearing_reach, known_reach)
@@ -148,7 +153,9 @@ def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
     high, high_for_faster = np.maximum([np.minimum(high, high_for_faster), high_for_faster], paid)
 
     is_plain = np.abs(centre) > own_reach(rates.SLOWER_SHARE)  # with no prior's help
-    early = (sizes > 1) & ((low > 0) | (high_for_faster < 0) | np.isfinite(known_reach))
+    early = (sizes >= EARLIEST_LOOK) & (
+        (low > 0) | (high_for_faster < 0) | np.isfinite(known_reach)
+    )
     provisional = ~is_plain & (sizes < (prior.confirming_launches if prior else 0))
     return np.array([centre, low, high_for_faster, high, error, early, provisional])
 
@@ -206,11 +213,13 @@ def _memory_bounds(base: Floats, head: Floats, family: int) -> Floats:
     gross = _MEMORY_MODE_GAP + rates.normal_critical(allowance) * error
     reach = np.where(may_hide_mode, gross, np.minimum(reach, gross))
 
-    high = centre + np.where(sizes < MIN_LAUNCHES, reach, np.minimum(_clearing_reach(error), reach))
+    clearing = np.minimum(_clearing_reach(error), reach)
+    high = centre + np.where(sizes < EARLIEST_LOOK, reach, clearing)
     paid = _mean_without_spoiled(ratios)
-    return np.array(
-        [centre, centre - reach, np.maximum(centre + reach, paid), np.maximum(high, paid), error]
-    )
+    high, high_for_faster = np.maximum([high, centre + reach], paid)
+    # Time can be cleared at the earliest look, and peaks that agree should not hold that up.
+    early = (sizes >= EARLIEST_LOOK) & (np.abs(centre) < reach)
+    return np.array([centre, centre - reach, high_for_faster, high, error, early])
 
 
 def _clearing_reach(error: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.judging import error_rates as rates
 from benchmarks.judging.location import Floats, look_sizes
-from benchmarks.judging.looks import LAUNCHES_TO_EXCLUDE_LUCK
+from benchmarks.judging.looks import EARLIEST_LOOK, LAUNCHES_TO_EXCLUDE_LUCK
 
 _LEAST_DEVIATION = 0.003  # no calibration is trusted to be quieter than this
 _MOST_DEGREES = 12  # a testbed changes, so an old calibration is worth only so many launches
@@ -17,7 +17,7 @@ _CONTRADICTION = 2  # launches that scatter this many times more have disproved 
 class Prior:
     deviation: float  # of a launch's log ratio
     degrees: float  # how many launches it counts for
-    fewest_launches: int  # for a verdict
+    fewest_launches: int  # for an alarm
     confirming_launches: int  # for an alarm that later launches cannot simply undo
 
     def reach(self, error: Floats, levels: Floats) -> Floats:
@@ -27,7 +27,7 @@ class Prior:
         pooled = (self.degrees * self.deviation**2 / sizes + (sizes - 1) * error**2) / degrees
         reach = rates.t_critical(degrees, levels) * np.maximum(np.sqrt(pooled), error)
         holds = error * np.sqrt(sizes) <= _CONTRADICTION * self.deviation
-        return np.where(holds & (sizes >= self.fewest_launches), reach, np.inf)
+        return np.where(holds & (sizes >= EARLIEST_LOOK), reach, np.inf)
 
 
 # An assumption, so it counts for little.

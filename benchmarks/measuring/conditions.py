@@ -14,7 +14,7 @@ from benchmarks.measuring.cpu_quota import throttled_seconds
 from benchmarks.measuring.gpu import Gpu, GpuState
 
 # The share of a turn's cores that other work may take. A GPU's work seldom needs all of them.
-_TOLERATED_SHARE, _TOLERATED_SHARE_ON_GPU = 0.05, 0.25
+_TOLERATED_SHARE, _TOLERATED_SHARE_ON_GPU = 0.1, 0.25
 _TICKS_OF_DOUBT = 1.5  # a core's time is counted in hundredths of a second
 _OWN_COLUMNS, _STOLEN_COLUMN = (1, 2, 3, 6, 7), 8  # of /proc/stat
 

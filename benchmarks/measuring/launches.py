@@ -30,13 +30,13 @@ class Launcher:
         running = self._running = {}
         try:
             with self.stopwatch.phase("imports"):
-                for spec in specs:
+                for spec in random.SystemRandom().sample(specs, len(specs)):  # none is always first
                     running[spec.side] = self.standby.take(spec)
-                for process in running.values():
+                for process in (running[spec.side] for spec in specs):
                     process.receive()
                     process.send("start")
-                for side, process in running.items():
-                    self.imported[side] = process.check_imported()
+                for spec in specs:
+                    self.imported[spec.side] = running[spec.side].check_imported()
             yield running
         finally:
             self.furthest_step |= {side: process.steps_done for side, process in running.items()}

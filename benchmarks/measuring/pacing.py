@@ -9,11 +9,12 @@ import numpy as np
 from benchmarks.config.plans import CasePlan
 from benchmarks.evidence import Launch, Side
 from benchmarks.judging import step_times
-from benchmarks.judging.paired import MIN_LAUNCHES
+from benchmarks.judging.location import Floats
+from benchmarks.judging.looks import EARLIEST_LOOK, MIN_LAUNCHES
 
 # Short turns cancel drift best; but each starts with cold caches and a resumed process.
-_SHORTEST_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.1, 1.0
-_HANDOVER_SHARE = 0.01
+_SHORTEST_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.1, 0.25
+_HANDOVER_SHARE = 0.02
 _STILL_WARMING = 0.9  # a turn this much faster than every earlier one
 _SHORTEST_WARMUP_SECONDS = 0.2
 MOST_WARMUP = 16  # turns
@@ -27,7 +28,7 @@ _MOST_CONCURRENT_SHARE_OF_TIMEOUT = 0.25
 # Timed steps get this many times what is spent around them, up to the longer of the next two.
 # Past those, another process tells more than more steps do.
 _TIMED_PER_OVERHEAD = 3.5
-_ENOUGH_STEPS, _ENOUGH_SECONDS = 20, 5.0
+_ENOUGH_STEPS, _ENOUGH_SECONDS = 24, 5.0
 # A launch this precise, as a share of the margin, lets the rule decide at its first look.
 _ENOUGH_PRECISION = 1 / 8
 _PLANNED_LAUNCHES, _PLANNED_LAUNCHES_WITH_PRIOR = 8, 4
@@ -49,6 +50,7 @@ class Allowance:
     """What a case has had, and what it may still spend."""
 
     case: CasePlan
+    compares: bool  # or head is measured only for the charts
     earlier: Sequence[Launch]
     seconds_left: float  # with this launch's turns still to come
     overhead_seconds: float  # of this launch, so far
@@ -114,13 +116,15 @@ def choose_pace(allowance: Allowance, round_seconds: float, steps: int, concurre
     rounds = int(max(wanted, min(usual, affordable(MIN_LAUNCHES)), _FEWEST_TURNS))
     if _shows_gross_change(earlier):
         rounds = _FEWEST_TURNS
+    calm = has_prior and all(abs(_change(each)) < allowance.case.threshold / 2 for each in earlier)
+    expected = 0 if not allowance.compares else EARLIEST_LOOK if calm else MIN_LAUNCHES
     in_time = _MOST_CONCURRENT_SHARE_OF_TIMEOUT * allowance.timeout_seconds / round_seconds
     together = max(1, int(min(rounds * _CONCURRENT_SHARE + 0.5, in_time))) if concurrent else 0
     return Pace(
         turns=rounds - together,
         concurrent_turns=together,
         spare_turns=int(min(affordable(MIN_LAUNCHES), 4 * rounds)) - rounds,
-        expects_another_launch=len(earlier) + 1 < MIN_LAUNCHES,
+        expects_another_launch=len(earlier) + 1 < expected,
     )
 
 
@@ -135,6 +139,8 @@ def _useful_rounds(
     allowance: Allowance, round_seconds: float, steps: int, concurrent: bool
 ) -> float:
     """More turns average out the noise within a launch, but not the noise between launches."""
+    if not allowance.compares:
+        return 0
     earlier = allowance.earlier
     overhead = allowance.overhead_seconds + sum(launch.overhead_seconds for launch in earlier)
     seconds = _TIMED_PER_OVERHEAD * overhead - sum(launch.timed_seconds for launch in earlier)
@@ -147,7 +153,7 @@ def _useful_rounds(
 
 
 def _rounds_for_noise(launches: Sequence[Launch], round_seconds: float, margin: float) -> float:
-    ratios = [np.log(times.head / times.base) for times in map(step_times.paired_times, launches)]
+    ratios = list(map(_log_ratios, launches))
     within = float(np.median([np.var(launch) for launch in ratios]))
     overhead_in_turns = np.median([launch.overhead_seconds for launch in launches]) / round_seconds
     wanted = min(
@@ -161,9 +167,17 @@ def _rounds_for_noise(launches: Sequence[Launch], round_seconds: float, margin: 
     return float(wanted)
 
 
+def _change(launch: Launch) -> float:
+    return float(np.median(_log_ratios(launch))) if launch.paired else 0.0
+
+
+def _log_ratios(launch: Launch) -> Floats:
+    times = step_times.paired_times(launch)
+    return np.log(times.head / times.base)
+
+
 def _shows_gross_change(earlier: Sequence[Launch]) -> bool:
     """Every turn of the first launch, so that the second has only to rule out bad luck."""
     if len(earlier) != 1 or not earlier[0].paired:
         return False
-    times = step_times.paired_times(earlier[0])
-    return bool(np.abs(np.log(times.head / times.base)).min() > _GROSS_CHANGE)
+    return bool(np.abs(_log_ratios(earlier[0])).min() > _GROSS_CHANGE)

@@ -29,7 +29,7 @@ class Progress:
 
     def _state(self, case: CasePlan, evidence: Evidence) -> str:
         launch = f"launch {len(evidence.launches)}"
-        if evidence.launches and not self._has_base:
+        if evidence.launches and (evidence.same_code or not self._has_base):
             return launch
         outcome = assess(case, evidence, self._family)
         if outcome.provisional:

@@ -60,7 +60,7 @@ class Rounds:
             self._watch.start_turn()
             turn = side.turn(self.steps)
             disturbed = self._watch.end_turn(
-                turn.cpu, core_wait_is_known=turn.core_wait is not None
+                turn.all_cpu, core_wait_is_known=turn.core_wait is not None
             )
             self.turns[side.side].append(TakenTurn(turn, next(self._places), disturbed))
 
@@ -88,7 +88,7 @@ class Rounds:
             wanted = pacing.steps_per_turn(
                 max(times[-1] for times in history), handovers, self.burst
             )
-            if not 1 / 2 <= wanted / self.steps <= 2 and len(history[0]) < pacing.MOST_WARMUP:
+            if not 1 / 3 <= wanted / self.steps <= 3 / 2 and len(history[0]) < pacing.MOST_WARMUP:
                 self.steps = min(wanted, self.steps * 10)
                 self._keep_last(0)
             elif pacing.is_warm(history, time.monotonic() - started):

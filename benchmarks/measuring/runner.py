@@ -216,6 +216,7 @@ class Runner:
         assignment, stopwatch = self._assignment, self._launcher.stopwatch
         share = (assignment.budget.seconds - (since - self._lost_seconds)) / among
 
+        compares = any(spec.side is Side.BASE for spec in self._sides_for(case))
         importing = stopwatch.elapsed - since
 
         def choose(round_seconds: float, steps: int, concurrent: bool) -> pacing.Pace:
@@ -224,7 +225,13 @@ class Runner:
             later = overhead - importing / 2 * self._launcher.standby.works_ahead
             earlier = usable_launches(self.evidence[case.id])
             allowance = pacing.Allowance(
-                case, earlier, share - overhead, overhead, later, assignment.timeout_seconds
+                case,
+                compares,
+                earlier,
+                share - overhead,
+                overhead,
+                later,
+                assignment.timeout_seconds,
             )
             return pacing.choose_pace(allowance, round_seconds, steps, concurrent)
 

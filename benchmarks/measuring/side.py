@@ -49,7 +49,8 @@ class Turn:
 
     seconds: float  # by the slowest rank's clock
     wall: float  # by the runner's
-    cpu: float
+    cpu: float  # of the busiest rank
+    all_cpu: float
     core_wait: float | None
 
     @property
@@ -230,13 +231,13 @@ class RunningSide:
         thread, wait = (replies[0].get(name) for name in ("thread_seconds", "core_wait_seconds"))
         if not (isinstance(thread, float) and isinstance(wait, float)):
             raise self.failed("crash", "sent an unreadable reply")
-        if len(replies) > 1 or thread < _ONE_THREAD_SHARE * cpu - _PROTOCOL_SECONDS:
-            return Turn(max(seconds), wall, cpu, None)
-        return Turn(seconds[0], wall, cpu, wait if 0 <= wait < seconds[0] else 0.0)
+        if len(replies) > 1 or thread < _ONE_THREAD_SHARE * cpu[0] - _PROTOCOL_SECONDS:
+            return Turn(max(seconds), wall, max(cpu), sum(cpu), None)
+        return Turn(seconds[0], wall, cpu[0], cpu[0], wait if 0 <= wait < seconds[0] else 0.0)
 
     def cpu_seconds(self) -> float:
         """Since its last turn began."""
-        return self._usage.cpu_seconds()
+        return sum(self._usage.cpu_seconds())
 
     def resident_bytes(self) -> int:
         return self._usage.resident_bytes()

@@ -1,6 +1,7 @@
 """The next launch's processes, which import on spare cores while this launch is measured."""
 
 import os
+import random
 from collections.abc import Sequence
 
 from benchmarks.evidence import Side
@@ -23,7 +24,7 @@ class Standby:
         spare = sorted(os.sched_getaffinity(0) - set(measured_cores))
         spare = spare[: max(0, usable_core_count() - len(measured_cores))]
         self._has_cores = bool(spare)
-        for spec in self.wanted if spare else ():
+        for spec in random.SystemRandom().sample(self.wanted, len(self.wanted)) if spare else ():
             # OneFlow's import opens the GPU, where it would be in the measured sides' way.
             opens_gpu = self._bench.gpus and spec.framework.framework == "oneflow"
             if spec.side not in self._sides and not opens_gpu:

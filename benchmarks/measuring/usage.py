@@ -17,42 +17,44 @@ _CHILDREN_TICKS = slice(13, 15)  # cutime and cstime, among the fields that foll
 
 
 class Usage:
-    def __init__(self, trees: Sequence[ProcessTree]) -> None:
-        self._trees = trees
-        self._pids: list[int] = []
+    def __init__(self, ranks: Sequence[ProcessTree]) -> None:
+        self._ranks = ranks
+        self._pids: list[list[int]] = []  # by rank
         self._searched_at = -_SEARCH_SECONDS
-        self._before = 0.0
+        self._before: list[float] = []
 
     def find_processes(self) -> None:
-        self._pids = [process.pid for tree in self._trees for process in tree.processes()]
+        self._pids = [[process.pid for process in rank.processes()] for rank in self._ranks]
         self._searched_at = time.monotonic()
 
     def start(self) -> None:
         if time.monotonic() - self._searched_at > _SEARCH_SECONDS:
             self.find_processes()
-        self._before = self._total()
+        self._before = list(map(_cpu_seconds, self._pids))
 
-    def cpu_seconds(self) -> float:
-        """Since `start`."""
-        return max(_LEAST_SECONDS, self._total() - self._before)
+    def cpu_seconds(self) -> list[float]:
+        """Of each rank, since `start`."""
+        pairs = zip(self._pids, self._before, strict=True)
+        return [max(_LEAST_SECONDS, _cpu_seconds(pids) - before) for pids, before in pairs]
 
     def resident_bytes(self) -> int:
         total = 0
-        for pid in self._pids:
+        for pid in (pid for pids in self._pids for pid in pids):
             with contextlib.suppress(psutil.Error):
                 total += psutil.Process(pid).memory_info().rss
         return total
 
-    def _total(self) -> float:
-        total = 0.0
-        for pid in self._pids:
-            with contextlib.suppress(OSError):  # one that has ended counts among its parent's
-                total += _own_seconds(pid) + _ended_children_seconds(pid)
-        return total
+
+def _cpu_seconds(pids: Sequence[int]) -> float:
+    total = 0.0
+    for pid in pids:
+        with contextlib.suppress(OSError):  # one that has ended counts among its parent's
+            total += _own_seconds(pid) + _ended_children_seconds(pid)
+    return total
 
 
 def _own_seconds(pid: int) -> float:
-    """In nanoseconds' precision, from the clock that clock_getcpuclockid(3) names."""
+    """To the nanosecond, from the clock that clock_getcpuclockid(3) names."""
     return time.clock_gettime(~pid << 3 | _SCHEDULER_CLOCK)
 
 

@@ -117,7 +117,7 @@ def remarks(outcome: Outcome) -> list[str]:
     """All that the table's cells leave unsaid."""
     said = [_reason(outcome), outcome.different_work, *outcome.notes]
     causes = " and ".join(outcome.spoiled_by)
-    if count := outcome.disturbed_turns:
+    if outcome.verdict is Verdict.INCONCLUSIVE and (count := outcome.disturbed_turns):
         turns = "1 turn was" if count == 1 else f"{count} turns were"
         said.append(f"{turns} disturbed by {causes}, and left out")
     if count := outcome.spoiled_launches:

@@ -9,7 +9,6 @@ from benchmarks.errors import UsageError
 from dashboard.forges.polling import poll
 from dashboard.projects.applying import apply_project
 from dashboard.runs.models import UNFINISHED, Run
-from dashboard.runs.scheduling import queue_commits
 
 
 class Progress:
@@ -22,10 +21,6 @@ class Progress:
         project.refresh_from_db()
         if project.poll_error:
             raise UsageError(f"{project.poll_error}; remove {config.parent} to start afresh")
-        # A new project measures only its tip, which would leave the charts nearly empty.
-        earlier = project.commits.exclude(parent="").exclude(sha__in=project.runs.values("head"))
-        for commit in earlier.order_by("position"):
-            queue_commits(project, [commit])
 
     @property
     def cases(self) -> str:

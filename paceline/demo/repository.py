@@ -22,7 +22,7 @@ class _Change:
 _MAIN = [
     _Change(
         "Update parameters in place",
-        "optim.py",
+        "ember/optim.py",
         """\
             velocity.copy_(self.momentum * velocity + parameter.grad)
             parameter.copy_(parameter - self.lr * velocity)
@@ -32,12 +32,13 @@ _MAIN = [
             parameter.add_(velocity, alpha=-self.lr)
 """,
     ),
-    _Change("Release 0.2.0", "__init__.py", '"0.1.0"', '"0.2.0"'),
+    _Change("Release 0.2.0", "ember/__init__.py", '"0.1.0"', '"0.2.0"'),
+    _Change("Reword the introduction", "docs/index.rst", "A very small", "Ember is a very small"),
 ]
 _PULL_REQUESTS = {
     "check-updates": _Change(
         "Check every update for overflow",
-        "optim.py",
+        "ember/optim.py",
         "            parameter.add_(velocity, alpha=-self.lr)\n",
         """\
             parameter.add_(velocity, alpha=-self.lr)
@@ -46,12 +47,12 @@ _PULL_REQUESTS = {
                     raise OverflowError("the update overflowed")
 """,
     ),
-    "rename-rate": _Change(
-        "Rename lr to learning_rate", "optim.py", "self.lr = lr", "self.learning_rate = lr"
+    "rename-optim": _Change(
+        "Rename optim to optimizers", "ember/__init__.py", "import optim", "import optimizers"
     ),
     "document-sgd": _Change(
         "Document the optimizer",
-        "optim.py",
+        "ember/optim.py",
         "class SGD:\n",
         'class SGD:\n    """Stochastic gradient descent with momentum."""\n\n',
     ),
@@ -78,7 +79,7 @@ def _write_history(folder: Path) -> None:
         Repository(folder).run(*_AUTHOR, *arguments, env=_OWN_SETTINGS)
 
     def commit(change: _Change, trailer: str = "") -> None:
-        path = folder / "ember" / change.file
+        path = folder / change.file
         path.write_text(path.read_text().replace(change.old, change.new))
         git("commit", "--all", "--message", f"{change.title}\n\n{trailer}")
 
