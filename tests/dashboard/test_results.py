@@ -1,15 +1,17 @@
+import json
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from benchmarks.evidence import Evidence
 from dashboard.forges.polling import poll
 from dashboard.results.models import Calibration, Point
 from dashboard.results.store import run_outcomes
 from dashboard.runs.calibrating import queue_calibration
 from dashboard.runs.models import Run, Worker
 from dashboard.runs.scheduling import rerun
-from tests.support import GPU
+from tests.support import GPU, ROOT
 
 
 def launches(run):
@@ -101,3 +103,41 @@ def test_an_idle_worker_calibrates_once_and_gives_way(add_project, repo, worker)
     repo.propose("refs/pull/1/head", "Change")
     poll(project)
     assert worker.report(order).json()["give_way"]
+
+
+def test_a_calibration_tells_later_runs_the_noise(project, run, worker):
+    queue_calibration(project, "default", Run.Priority.RERUN)
+    order = worker.claim()
+    assert (order.when_same_code, order.plan.cases[0].fewest_launches) == ("measure", 6)
+    worker.finish(order)
+    worker.finish(worker.claim())
+    order = worker.claim()
+    (case,) = order.plan.cases
+    assert (case.noise.launches, case.noise.deviation < 0.003) == (8, True)
+    worker.finish(order, count=2, change=0.05)
+    assert Run.objects.get(pk=run.pk).verdict == "slower"
+
+
+def test_the_same_code_passes_unmeasured_until_a_rerun_asks(project, run, worker, client):
+    for _ in range(2):
+        order = worker.claim()
+        assert order.when_same_code == "stop"
+        evidence = {case.id: Evidence(same_code=True) for case in order.plan.cases}
+        worker.report(order, "done", evidence=evidence)
+    run.refresh_from_db()
+    assert (run.state, run.verdict) == ("done", "unchanged")
+    comment = client.get(f"/runs/{run.pk}/comment.md").text
+    assert "Unchanged: same code" in comment
+    assert "Measured on" not in comment
+    assert "unchanged (same code)" in client.get(run.get_absolute_url()).text
+    assert client.get(f"/api/v1/projects/demo/runs/{run.pk}").json()["cases"][0]["same_code"]
+    assert worker.claim().when_same_code == "measure head"  # the default branch
+    rerun(run, None)
+    assert worker.claim().when_same_code == "measure"
+
+
+def test_a_released_workers_report_is_judged(run, worker):
+    order = worker.claim()
+    report = json.loads((ROOT / "tests/released/a417d75/report.json").read_text())
+    worker.post(f"jobs/{order.job}/report", json.dumps(report | {"lease": order.lease}))
+    assert [outcome.verdict for outcome in run_outcomes(run)] == ["slower"]

@@ -9,6 +9,7 @@ from tests.support import wait_for, write_files
 
 ONEFLOW_PYTHON = os.environ.get("PACELINE_ONEFLOW_PYTHON")
 # Linking the installed release stands in for unpacking the wheel that CI made.
+# The builds differ in one harmless file, or they would be the same code and go unmeasured.
 CONFIG = f"""
 name = "oneflow"
 repository = "remote"
@@ -20,6 +21,7 @@ python = "{ONEFLOW_PYTHON}"
 build = '''
 site=$("$PACELINE_PYTHON" -c 'import site; print(site.getsitepackages()[0])')
 ln -s "$site/oneflow" "$PACELINE_OUTPUT/oneflow"
+cp version.py "$PACELINE_OUTPUT"
 '''
 
 [reference]
@@ -31,8 +33,8 @@ profile = "quick"
 
 @pytest.mark.skipif(not ONEFLOW_PYTHON, reason="opt-in: set PACELINE_ONEFLOW_PYTHON")
 def test_all_13_cases_reach_the_page(paceline, repo, tmp_path):
-    repo.commit("Release 0.9.0")
-    repo.propose("refs/pull/1/head", "Reword the README", {"README.md": "OneFlow"})
+    repo.commit("Release 0.9.0", {"version.py": "BUILD = 1"})
+    repo.propose("refs/pull/1/head", "Count this build", {"version.py": "BUILD = 2"})
     write_files(tmp_path, {"oneflow.toml": CONFIG})
     assert paceline.run("project", "apply", tmp_path / "oneflow.toml").returncode == 0
     paceline.start("serve")

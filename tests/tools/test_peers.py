@@ -2,25 +2,24 @@
 
 from tools.peers.asv import read_verdicts
 from tools.peers.report import report
-from tools.peers.trials import Answer, Journal, Round, Trial
+from tools.peers.trials import Journal, Round, Trial
 
 
-def one_round(seconds, same, planted):
-    answers = {
-        case: Answer(change=change, verdict=verdict)
-        for case, (change, verdict) in {"same": same, "planted": planted}.items()
-    }
-    return Round(
-        condition="quiet", seconds=1, trials=[Trial(method="M", seconds=seconds, answers=answers)]
-    )
-
-
-def test_kept_rounds_add_up_to_counts_with_intervals(tmp_path):
+def test_kept_rounds_add_up_to_counts_bias_and_coverage(tmp_path):
     path = tmp_path / "rounds.jsonl"
-    Journal(path).add(one_round(10, (-0.04, "faster"), (0.09, "slower")))
-    Journal(path).add(one_round(30, (0.04, "inconclusive"), (0.01, "slower")))
+    for seconds, verdict, estimate in ((10, "slower", 0.08), (30, "faster", -0.02)):
+        bounds = {"low": estimate - 0.04, "high": estimate + 0.01, "timed_share": seconds / 40}
+        trial = Trial(
+            method="M",
+            change="work5",
+            seconds=seconds,
+            verdict=verdict,
+            estimate=estimate,
+            **bounds,
+        )
+        Journal(path).add(Round(condition="quiet", method="M", trials=[trial]))
     assert report(Journal(path).read()).splitlines()[-1] == (
-        "| quiet | M | 20 s (10–30) | 1 of 2 (1%–99%) | 2 of 2 (16%–100%) | 4.0% (2.4%–11.5%) |"
+        "| quiet | 5% more work | M | 1 of 2 | 1 | 20 s (10–30) | −2.0% | 5.4% | 1 of 2 | 50% |"
     )
 
 

@@ -19,6 +19,7 @@ from workers.slots import Slots
 def fake_gpus(count, name="Test GPU"):
     def fake(index):
         gpu = SimpleNamespace(name=name, uuid=f"GPU-{index}", idle=True, near_cores=set())
+        gpu.exclusive = False
         gpu.device, gpu.is_idle = Device(gpu.uuid, index), lambda: gpu.idle
         return gpu
 

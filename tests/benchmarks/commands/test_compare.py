@@ -36,6 +36,19 @@ def test_a_slower_revision_exits_1(compare, repo):
     assert "this build has no torch.profiler" in cause
 
 
+def test_a_revision_that_changes_only_a_document_is_the_same_code(compare, repo):
+    repo.commit("Reword", {"README.md": "Other"})
+    status, out, _ = compare("--base", "HEAD~1", "--head", "HEAD", "--json")
+    (case,) = json.loads(out)["cases"]
+    assert (status, case["verdict"], case["same_code"], case["launches"]) == (
+        0,
+        "unchanged",
+        True,
+        0,
+    )
+    assert "unchanged (same code)" in compare("--base", "HEAD~1", "--head", "HEAD")[1]
+
+
 def test_a_faster_folder_exits_0_with_a_table(compare, tmp_path):
     slow = write_files(tmp_path / "slow", {"src/torch/__init__.py": SLOW})
     status, out, _ = compare("--base", slow, "--head", ".", "--reference", slow)
@@ -55,7 +68,7 @@ def test_a_failed_build_is_broken_and_shows_its_log(compare, tmp_path):
 def test_the_package_in_a_folder_is_found(compare, tmp_path):
     folder = write_files(tmp_path / "side", {"ember/__init__.py": "1/0", "tests/__init__.py": ""})
     arguments = ["--base", folder, "--head", folder, "--case", "resnet50/1x3x64x64"]
-    status, _, err = compare(*arguments, "--profile", "quick", config=False)
+    status, _, err = compare(*arguments, "--profile", "quick", "--always-measure", config=False)
     assert status == 1
     assert "ember/__init__.py" in err
 

@@ -41,8 +41,8 @@ def test_it_stops_at_the_first_decided_look(answers):
     [answer] = answers(line(head=DOUBLED[:3] + STEADY[:3]))
     [case] = answer["cases"]
     assert answer["id"] == "7"
-    assert (case["name"], case["verdict"], case["launches"]) == ("größe\u2028", "slower", 3)
-    assert 0.5 < case["low"] < case["change"] == pytest.approx(1) == case["high"]
+    assert (case["name"], case["verdict"], case["launches"]) == ("größe\u2028", "slower", 2)
+    assert 0.4 < case["low"] < case["change"] == pytest.approx(1) == case["high"]
     assert case["reason"] == ""
 
 

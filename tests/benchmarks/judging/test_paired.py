@@ -182,12 +182,25 @@ def test_slower_is_held_until_a_slowdown_is_ruled_out():
     assert judge(times).verdict is Verdict.UNCHANGED
 
 
-@pytest.mark.parametrize("launches", range(MIN_LAUNCHES))
-def test_too_few_launches_are_inconclusive(launches):
-    judgement = judge(timings(2)[:, :launches])
+@pytest.mark.parametrize(("factor", "step_noise"), [(1.75, 0.005), (1.75, 0.06), (0.5, 0.06)])
+def test_a_gross_change_is_decided_by_the_second_launch(factor, step_noise):
+    judgement = as_worker(timings(factor, launch_noise=0.02, step_noise=step_noise))
+    assert (judgement.decided, judgement.launches) == (True, 2)
+
+
+def test_launches_on_a_slowed_machine_count_for_less():
+    times = timings(launch_noise=0, step_noise=0.03)
+    times[1, :6] *= 1.04
+    slowed = times * np.where(np.arange(16) < 6, 2, 1)[:, None]
+    assert abs(judge(slowed).change) < abs(judge(times).change) / 2
+
+
+@pytest.mark.parametrize(("launches", "factor"), [(0, 2), (1, 2), (2, 1.25), (2, 1)])
+def test_too_few_launches_are_inconclusive(launches, factor):
+    judgement = judge(timings(factor)[:, :launches])
     assert (judgement.verdict, judgement.launches) == (Verdict.INCONCLUSIVE, launches)
     assert judgement.reason
-    assert judgement.change == (pytest.approx(1, abs=0.02) if launches else None)
+    assert judgement.change == (pytest.approx(factor - 1, abs=0.02) if launches else None)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def measure(tmp_path, short_turns):
             if code is not None:
                 files = code if isinstance(code, dict) else {"torch/__init__.py": stand_in(code)}
                 folder = write_files(tmp_path / side, files)
-                sides.append(SideSpec(side, Framework(), python, folder))
+                sides.append(SideSpec(side, Framework(), python, folder, build=folder))
         project = project_file(f'[suites.own]\nfile = "own.py"\n{suite}')
         plan = plan_suite(
             project.config, "own", "default", options.pop("device", "cpu"), project.files

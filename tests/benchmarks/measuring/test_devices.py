@@ -14,6 +14,7 @@ from benchmarks.measuring.conditions import ConditionWatch
 from benchmarks.measuring.gpu import survey_gpus, visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.processes import sandbox
+from tests.support import synthetic_evidence
 
 
 def card(index, **facts):
@@ -218,3 +219,80 @@ def test_a_neighbour_on_the_same_core_disturbs_a_turn():
         finally:
             neighbour.kill()
     assert "other work on the same cores" in watch.finish(spoiled=False).disturbed_by
+
+
+# As in torch: the allocator keeps what it frees, and cuDNN tries its algorithms in the first step.
+CUDA = """
+    import types
+    state = types.SimpleNamespace(peak=0, cached=0, tuned=False)
+    def allocate(count):
+        state.peak, state.cached = max(state.peak, count), max(state.cached, count)
+    class cuda:
+        is_available = staticmethod(lambda: True)
+        set_device = synchronize = staticmethod(lambda *_: None)
+        empty_cache = staticmethod(lambda: setattr(state, "cached", 0))
+        reset_peak_memory_stats = staticmethod(lambda: setattr(state, "peak", 0))
+        max_memory_allocated = staticmethod(lambda: state.peak)
+        memory_allocated = staticmethod(lambda: 0)
+    class backends:
+        class cudnn: version = staticmethod(lambda: 9)
+        class cuda:
+            class matmul: pass
+    class version: cuda = "13.0"
+"""
+
+
+def test_autotuning_counts_in_no_peak_and_no_side_always_tunes_first(nvml, measure, tmp_path):
+    code = f"""{CUDA}
+    def work(case):
+        if not state.tuned:
+            state.tuned = True
+            allocate(8 * 2**30)
+            with open("{tmp_path}/tuned", "a") as log: print(__file__.split("/")[-3], file=log)
+        allocate(2**30)
+        time.sleep(0.002)
+    def setup(case): state.tuned = False
+    """
+    cases = ", ".join(f"{{n = {n}}}" for n in range(20))
+    measured = measure(code, code, device="cuda", suite=f"cases = [{cases}]")
+    sides = [side for each in measured.evidence for side in each.launches[0].sides.values()]
+    assert {(side.peak_bytes, side.concurrent) for side in sides} == {(2**30, None)}
+    assert set((tmp_path / "tuned").read_text().split()[::2]) == {"head", "base"}
+
+
+@pytest.mark.parametrize(
+    "failure", ["os.abort()", "raise RuntimeError('Check failed: CUBLAS_STATUS_ALLOC_FAILED')"]
+)
+def test_a_side_that_aborts_on_a_full_gpu_is_not_blamed(nvml, measure, tmp_path, failure):
+    code = f"""{CUDA}
+    import fcntl, resource
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    def setup(case):
+        state.lock = open("{tmp_path}/device", "w")
+        try: fcntl.flock(state.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError: {failure}
+    """
+    measured = measure(code, code, device="cuda")
+    (launch,) = measured.evidence[0].launches
+    assert (measured.verdicts, launch.paired, launch.interleaved) == (["inconclusive"], True, False)
+
+
+def test_a_side_that_aborts_alone_too_is_broken(nvml, measure):
+    measured = measure(f"{CUDA}\n    def work(case): os._exit(134)", CUDA, device="cuda")
+    assert (measured.verdicts, measured.outcomes[0].at_fault) == (["broken"], "head")
+
+
+def test_an_exclusive_gpu_gets_one_side_at_a_time(nvml, measure):
+    nvml.cards[0]["mode"] = pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
+    evidence = measure(CUDA, CUDA, device="cuda").evidence[0]
+    assert (evidence.failures, evidence.launches[0].interleaved) == ([], False)
+
+
+@pytest.mark.parametrize(("processes", "causes"), [(3, []), (4, ["other processes on the GPU"])])
+def test_our_paused_reference_is_no_stranger(nvml, measure, processes, causes):
+    nvml.processes = [SimpleNamespace(pid=0, usedGpuMemory=1)] * processes
+    known = {"own/n=1": synthetic_evidence(1, case="own/n=1", reference=0.1)}
+    suite = "cases = [{n = 1}, {n = 2}]"
+    measured = measure(CUDA, CUDA, CUDA, device="cuda", suite=suite, known=known, rerun=True)
+    launch = measured.evidence[0].launches[1]
+    assert ("reference" not in launch.sides, launch.conditions.spoiled) == (True, causes)

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.measuring import pacing
-from tests.support import synthetic_launches
+from tests.support import case_plan, synthetic_launches
 
 
 def test_short_steps_are_grouped_and_long_ones_are_not():
@@ -10,7 +10,7 @@ def test_short_steps_are_grouped_and_long_ones_are_not():
 
 
 def test_a_slow_handover_lengthens_the_turn():
-    assert pacing.steps_per_turn(0.001, [0.004], 1) == 400
+    assert pacing.steps_per_turn(0.001, [0.004], 1) == 200
 
 
 def test_a_loaders_turn_is_a_multiple_of_its_burst():
@@ -41,21 +41,35 @@ def test_a_recurring_stall_is_never_taken_for_warm_up(period, offset):
     assert pacing.late_warmup([3.0 if (i + offset) % period == 0 else 1.0 for i in range(12)]) == 0
 
 
-def test_noisy_turns_get_more_of_them():
-    def turns(noise):
-        return pacing.turns_per_launch(0.4, 2, synthetic_launches(2, noise=noise), 1000, 0.03)
+def test_warm_up_rounds_count_unless_they_were_slower():
+    assert pacing.warm_rounds([[3.0, 1.05, 1.0, 1.01], [1.0] * 4]) == 3
 
-    assert turns(0.001) < turns(0.02) <= turns(0.1)
+
+def pace(earlier=(), seconds_left=1000, round_seconds=0.4, steps=2, concurrent=False, timeout=300):
+    allowance = pacing.Allowance(case_plan(), True, earlier, seconds_left, 6, 6, timeout)
+    return pacing.choose_pace(allowance, round_seconds, steps, concurrent)
+
+
+def test_noisy_turns_get_more_of_them():
+    few, more, most = (pace(synthetic_launches(2, noise=each)).turns for each in (0.001, 0.02, 0.1))
+    assert few < more <= most
 
 
 def test_noise_between_launches_calls_for_launches_rather_than_turns():
     alike = synthetic_launches(6, noise=0.03)
     apart = [synthetic_launches(1, noise=0.03, change=n % 2 / 5, seed=n)[0] for n in range(6)]
-    assert pacing.turns_per_launch(0.4, 2, apart, 1000, 0.03) < pacing.turns_per_launch(
-        0.4, 2, alike, 1000, 0.03
-    )
+    assert pace(apart).turns < pace(alike).turns
 
 
 def test_the_budget_shortens_a_launch_only_so_far():
-    turns = [pacing.turns_per_launch(1.0, 1, [], seconds, 0.03) for seconds in (1000, 36, -5)]
-    assert turns == [16, 6, 4]
+    turns = [pace([], seconds, round_seconds=1, steps=1).turns for seconds in (1000, 30, -5)]
+    assert turns == [21, 6, 4]
+
+
+def test_about_half_of_the_steps_are_concurrent_within_the_time_limit():
+    usual, hurried = (pace(steps=1, concurrent=True, timeout=limit) for limit in (300, 4))
+    assert (usual.turns, usual.concurrent_turns, hurried.concurrent_turns) == (11, 13, 2)
+
+
+def test_a_gross_change_needs_only_a_short_second_launch():
+    assert pace(synthetic_launches(1, change=1)).turns == 4

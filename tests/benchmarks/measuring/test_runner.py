@@ -136,7 +136,7 @@ def test_a_stop_leaves_no_process(measure):
 
 def test_phases_account_for_the_timed_steps(measure):
     measured = measure()
-    timed = sum(side.total_seconds for side in measured.evidence[0].launches[0].sides.values())
+    timed = measured.evidence[0].launches[0].timed_seconds
     assert measured.runner.phases["timed steps"] == pytest.approx(timed, abs=0.001)
 
 
