@@ -28,6 +28,8 @@ class ConcurrentTurn(Record):
     steps: int = Field(ge=1)
     seconds: Seconds  # a step, by the clock: about twice what it takes alone
     cpu_seconds: Seconds  # a step, of the busiest rank's processes, once its memory has settled
+    # A step, asleep or blocked. Known only where one thread did all the work.
+    wait_seconds: Annotated[float, Field(ge=0, lt=1e6)] | None = None
 
 
 class Samples(Record):

@@ -25,6 +25,8 @@ def short_turns(monkeypatch):
     monkeypatch.setattr(pacing, "_LONGEST_TURN_SECONDS", 0.01)
     monkeypatch.setattr(pacing, "_SHORTEST_WARMUP_SECONDS", 0)
     monkeypatch.setattr(pacing, "_TIMED_PER_OVERHEAD", 0.5)
+    monkeypatch.setattr(pacing, "_LONG_SECONDS", 0)
+    monkeypatch.setattr(pacing, "_LONGEST_SECONDS", 0)
     # Whatever else this machine runs.
     monkeypatch.setattr(conditions, "_TOLERATED_SHARE", 2)
     monkeypatch.setattr(conditions, "_TOLERATED_SHARE_ON_GPU", 2)

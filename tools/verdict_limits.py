@@ -6,7 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.judging.location import Floats
-from benchmarks.judging.paired import judge_times_until_decided
+from benchmarks.judging.looks import first_decision
+from benchmarks.judging.paired import time_looks
+from benchmarks.judging.priors import CONCURRENT_PRIOR, Prior
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 
 _CASES = 13
@@ -45,27 +47,29 @@ _NOISES: dict[str, Noise] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.verdict_limits", description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
-    runs = parser.parse_args().runs
+    parser.add_argument("--assume", action="store_true", help="the noise of concurrent launches")
+    args = parser.parse_args()
+    runs, prior = args.runs, CONCURRENT_PRIOR if args.assume else None
     print("| Noise | False alarms | Inconclusive | Launches | 5% caught | 20% caught |")
     print("|---" * 6 + "|")
     for name, noise in _NOISES.items():
         rng = np.random.default_rng(0)
-        same = [_judge(noise(rng), 0) for _ in range(runs * _CASES)]
+        same = [_judge(noise(rng), 0, prior) for _ in range(runs * _CASES)]
+        slowed = [[_judge(noise(rng), size, prior) for _ in range(runs)] for size in (0.05, 0.2)]
         verdicts = np.array([each.verdict for each in same]).reshape(runs, _CASES)
         cells = [
             f"{np.isin(verdicts, [Verdict.SLOWER, Verdict.FASTER]).any(axis=1).mean():.1%}",
             f"{np.mean(verdicts == Verdict.INCONCLUSIVE):.0%}",
             f"{np.mean([each.launches for each in same]):.1f}",
-            *(_catches([_judge(noise(rng), size) for _ in range(runs)]) for size in (0.05, 0.2)),
+            *map(_catches, slowed),
         ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def _judge(logs: Floats, slowdown: float) -> Judgement:
+def _judge(logs: Floats, slowdown: float, prior: Prior | None) -> Judgement:
     base, head = np.exp(logs)
-    return judge_times_until_decided(
-        base.tolist(), (head * (1 + slowdown)).tolist(), Limits(), _CASES
-    )
+    looks = time_looks(base.tolist(), (head * (1 + slowdown)).tolist(), _CASES, prior)
+    return first_decision(looks, Limits())
 
 
 def _catches(judgements: list[Judgement]) -> str:

@@ -14,6 +14,8 @@ _UNLOADED_NAMES = re.compile(
     re.IGNORECASE,
 )
 _INSTALL_RECORDS = {"RECORD", "direct_url.json"}  # pip notes in them where the wheel lay
+_PACKAGING = {"setup.py", "setup.cfg", "pyproject.toml", "MANIFEST.in", "Makefile"}
+_LARGEST_SEARCHED_BYTES = 4 * 2**20
 _DERIVED = {".git", "__pycache__"}
 
 _Entry = tuple[int, int] | Path  # a file's mode and size, or where a link leads
@@ -23,7 +25,7 @@ def is_same_code(base: Path, head: Path, package: str, suite_text: str) -> bool:
     """Takes the builds' top folders, the subject's package, and the suite's source and settings.
 
     They may differ only in documents, tests and the like that lie outside the package, and that
-    neither the suite nor any Python file of the build names.
+    neither the suite nor any other file of the build names.
     """
     try:
         entries, unloaded = dict(_entries(head)), set()
@@ -40,7 +42,7 @@ def is_same_code(base: Path, head: Path, package: str, suite_text: str) -> bool:
         sources = (
             (head / path).read_bytes()
             for path, entry in entries.items()
-            if _is_file(entry) and _is_loaded_source(path, package)
+            if _is_searched(entry) and _may_name_files(path, package)
         )
         return not (mention.search(suite_text.encode()) or any(map(mention.search, sources)))
     except (OSError, RuntimeError):  # an unreadable file, or a loop of links
@@ -92,14 +94,22 @@ def _is_unloaded(path: PurePath, package: str) -> bool:
     return path.parts[0] in _UNLOADED_FOLDERS or bool(_UNLOADED_NAMES.fullmatch(path.name))
 
 
-def _is_loaded_source(path: PurePath, package: str) -> bool:
-    return path.suffix == ".py" and path.name != "setup.py" and not _is_unloaded(path, package)
+def _is_searched(entry: _Entry) -> bool:
+    return isinstance(entry, tuple) and _is_file(entry) and entry[1] <= _LARGEST_SEARCHED_BYTES
+
+
+def _may_name_files(path: PurePath, package: str) -> bool:
+    """Code and data may hold a path that is opened. Packaging names the README, and opens none."""
+    is_packaging = str(path) in _PACKAGING or path.parent.suffix in (".dist-info", ".egg-info")
+    return not (is_packaging or _is_unloaded(path, package))
 
 
 def _mention_of(paths: Collection[PurePath]) -> re.Pattern[bytes]:
-    """As a string that ends in a file's name or suffix, or as its folder in a path or an import."""
-    endings = {ending for path in paths for ending in (path.name, f"*{path.suffix}")} - {"*"}
-    forms = [rf"{re.escape(ending)}['\"]" for ending in endings]
-    for folder in {re.escape(path.parts[0]) for path in paths if len(path.parts) > 1}:
-        forms += [rf"(['\"}}]/?|\./){folder}['\"/.]", rf"\b(import|from) +{folder}\b"]
+    """By its path, by a string that ends in its name or any of its kind, or by its top folder."""
+    forms = {rf"{re.escape(path.name)}['\"]" for path in paths}
+    forms |= {rf"([*}}'\"]|%s){re.escape(path.suffix)}['\"]" for path in paths if path.suffix}
+    for path in (path for path in paths if len(path.parts) > 1):
+        folder = re.escape(path.parts[0])
+        forms |= {rf"(['\"}}]/?|\./){folder}['\"/.]", rf"\b(import|from) +{folder}\b"}
+        forms.add(re.escape(str(path)))
     return re.compile(os.fsencode("|".join(forms)))

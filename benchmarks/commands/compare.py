@@ -38,7 +38,7 @@ from benchmarks.reports import terminal
 
 _LOG_LINES = 20
 _PROFILE_LAUNCHES = 1.5  # about what a profile costs
-_NO_TIME = "the budget had no time left for it"
+_NO_TIME = "it was not started, as --budget-minutes left no time"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +76,7 @@ def run(args: argparse.Namespace) -> int:
         sides = open_sides(named, config, args.module, terms, held)
         progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
         comparison = _Comparison(project.config, plans, sides, terms, progress)
+        started = time.monotonic()
         comparison.measure(minutes * 60, "measure" if args.always_measure else "stop")
         outcomes = comparison.outcomes()
         comparison.print_logs()
@@ -84,7 +85,8 @@ def run(args: argparse.Namespace) -> int:
         if not args.json:  # the verdicts need not wait for their explanations
             labels = {spec.side: spec.framework.label for spec in sides.specs}
             terminal.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
-        comparison.profile()
+        # Whoever names a time on the command line waits for the whole command.
+        comparison.profile(math.inf if args.budget_minutes is None else started + minutes * 60)
     verdict = run_verdict(outcomes)
     if args.json:
         result = {
@@ -99,7 +101,12 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(result))
     else:
         terminal.print_causes(console, outcomes, comparison.explanations)
-        console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
+        if all(outcome.same_code for outcome in outcomes):
+            console.print("Nothing was measured. --always-measure compares them anyway.")
+        else:
+            console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
+        if any(outcome.seconds_to_settle for outcome in outcomes):
+            console.print("--budget-minutes gives the undecided cases more time.")
         console.print(f"Verdict: {verdict}")
     return int(verdict in (Verdict.SLOWER, Verdict.BROKEN))
 
@@ -143,11 +150,9 @@ class _Comparison:
         self._launches = Progress(self._cases, len(self._cases))
         self.explanations: dict[str, Explanation] = {}
         self.phases: dict[str, float] = {}
-        self._ends = 0.0  # when the budget does
 
     def measure(self, seconds: float, when_same_code: WhenSameCode) -> None:
         """Suites share the budget by their cases. What is left goes to the undecided ones."""
-        self._ends = time.monotonic() + seconds
         for _ in range(2):
             waiting = [plan for plan in self._plans if self._open_cases(plan)]
             for index, plan in enumerate(waiting):
@@ -157,15 +162,13 @@ class _Comparison:
                 )
                 seconds -= self._run(replace(assignment, when_same_code=when_same_code))
 
-    def profile(self) -> None:
+    def profile(self, deadline: float) -> None:
         for plan in self._plans:
             assignment = self._assignment(plan, Budget(seconds=0))
             for case in cases_to_profile(assignment, self._evidence):
                 evidence = self._evidence[case.id]
-                if (
-                    time.monotonic() + _PROFILE_LAUNCHES * evidence.launches[0].wall_seconds
-                    > self._ends
-                ):
+                cost = _PROFILE_LAUNCHES * evidence.launches[0].wall_seconds
+                if time.monotonic() + cost > deadline:
                     self.explanations[case.id] = Explanation(problem=_NO_TIME)
                     continue
                 self._progress.print(Text(f"{case.id}: profiling"))

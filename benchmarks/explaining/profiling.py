@@ -81,7 +81,7 @@ def profile_case(
 ) -> Profile:
     """Raises only Interrupted. After any other trouble, what was found until then is kept."""
     if not all(launch.interleaved for launch in evidence.launches):
-        return Profile(Explanation(problem="the sides do not fit in memory together"))
+        return Profile(Explanation(problem="the sides do not fit on the device together"))
     profile = Profile()
     try:
         time_taken = assess(case, evidence, assignment.family).time

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         report.add("completion", "fail", trouble)
     report.seconds, report.finished = time.monotonic() - started, True
     report.write(output)
-    print(f"{report.text()}The figures and raw launches are in {output}.")
+    print(f"{report.text()}The report and any launches are in {output}.")
     return 0 if report.passed else 1
 
 

@@ -21,7 +21,7 @@ def ran(outcome: Outcome, success: str) -> Finding:
     if outcome.verdict is Verdict.BROKEN:
         return "fail", outcome.reason
     if Side.HEAD not in outcome.totals:
-        return "fail", "no launch ended in the time"
+        return "fail", "no launch ended in the time; try more --minutes"
     return "pass", success
 
 
@@ -45,7 +45,7 @@ def verdicts(outcomes: Sequence[Outcome], expected: Verdict, *, on_gpu: bool) ->
         if outcome.verdict not in (expected, Verdict.INCONCLUSIVE):
             return "fail", f"{outcome.case.id} is {outcome.verdict}: {figures.gist(outcome)}"
         if outcome.lacks_evidence:
-            return "fail", f"no launch of {outcome.case.id} ended in the time"
+            return "fail", f"no launch of {outcome.case.id} ended in the time; try more --minutes"
     found = [outcome.verdict for outcome in outcomes]
     if expected in found:
         return "pass", figures.tally(found)

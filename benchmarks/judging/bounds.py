@@ -41,8 +41,8 @@ class Bounds(NamedTuple):
         if verdict is Verdict.INCONCLUSIVE:
             known = [
                 reason,
-                f"a slowdown above {max(as_change(high), 0):.1%} is ruled out" * (launches > 1),
-                f"this much evidence would usually show a slowdown of {detectable:.1%}",
+                f"a slowdown above {max(as_change(high), 0):.1%} is ruled out",
+                f"to be proven now, one would have to reach about {detectable:.1%}",
             ]
             reason = "; ".join(filter(None, known))
         change, low = as_change(self.centre), as_change(self.low)

@@ -18,7 +18,10 @@ _LAUNCHES_TO_CONFIRM_SPEEDUP = 8
 def first_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
     """Where a worker would have stopped."""
     for launches, look in enumerate(looks, start=1):
-        if _verdict(look, launches, limits)[0] is not Verdict.INCONCLUSIVE:
+        verdict = _verdict(look, launches, limits)[0]
+        if verdict is Verdict.UNCHANGED or not (
+            verdict is Verdict.INCONCLUSIVE or look.provisional
+        ):
             return _judgement(look, launches, limits)
     return latest_decision(looks, limits)
 
@@ -51,7 +54,7 @@ def _judgement(look: Bounds, launches: int, limits: Limits) -> Judgement:
 
 def _verdict(look: Bounds, launches: int, limits: Limits) -> tuple[Verdict, str]:
     if launches < MIN_LAUNCHES and not look.early:
-        return Verdict.INCONCLUSIVE, f"a verdict needs {MIN_LAUNCHES} launches"
+        return Verdict.INCONCLUSIVE, "too few launches for a verdict"
     verdict = look.verdict(limits)
     looks_faster = as_change(look.centre) < -max(limits.margin, limits.threshold)
     if verdict is Verdict.UNCHANGED and looks_faster and launches < _LAUNCHES_TO_CONFIRM_SPEEDUP:

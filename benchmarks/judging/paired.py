@@ -136,7 +136,9 @@ def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
         if prior is None:
             return own_reach(share)
         levels = rates.early_levels(sizes, rates.case_allowance(share, family))
-        reach = prior.reach(alarm_error, levels)
+        # Stalls come at random, so a few launches can agree on their cost by luck.
+        stalls_chance = credit * np.sqrt(running_mean(variances) / sizes)
+        reach = prior.reach(np.maximum(alarm_error, stalls_chance), levels)
         # Too early for an alarm, the interval may come up to zero, and no further.
         reach = np.where(sizes < prior.fewest_launches, np.maximum(reach, np.abs(centre)), reach)
         return np.minimum(own_reach(share), reach)
@@ -146,7 +148,7 @@ def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
     known_reach = np.full_like(centre, np.inf)
     if prior:
         known_reach = prior.reach(error, rates.early_clearing_levels(sizes))
-    clearing_reach = np.where(sizes < MIN_LAUNCHES, np.inf, _clearing_reach(error))
+    clearing_reach = np.where((sizes < MIN_LAUNCHES) & (low <= 0), np.inf, _clearing_reach(error))
     # Stalls that are not yet proven still stand in the way of an all-clear.
     high = np.maximum(centre, typical + stalls) + np.minimum(clearing_reach, known_reach)
     paid = _mean_without_spoiled(means)
@@ -213,7 +215,8 @@ def _memory_bounds(base: Floats, head: Floats, family: int) -> Floats:
     gross = _MEMORY_MODE_GAP + rates.normal_critical(allowance) * error
     reach = np.where(may_hide_mode, gross, np.minimum(reach, gross))
 
-    clearing = np.minimum(_clearing_reach(error), reach)
+    earliest = rates.t_critical(sizes - 1, rates.early_clearing_levels(sizes)) * error
+    clearing = np.minimum(np.where(sizes < MIN_LAUNCHES, earliest, _clearing_reach(error)), reach)
     high = centre + np.where(sizes < EARLIEST_LOOK, reach, clearing)
     paid = _mean_without_spoiled(ratios)
     high, high_for_faster = np.maximum([high, centre + reach], paid)

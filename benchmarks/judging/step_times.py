@@ -2,7 +2,7 @@
 
 A shared CPU changes speed from moment to moment, so two turns in a row differ by percents. Steps
 taken at once on the same cores suffer the same changes, and their CPU times compare closely. They
-say nothing of waits, though. So each turn keeps its own waits, and the ratio of the two sides'
+say little of waits, though. So each turn keeps its own waits, and the ratio of the two sides'
 computing is taken from the concurrent steps.
 """
 
@@ -18,6 +18,8 @@ FEWEST_UNDISTURBED_TURNS = 2
 # Turns overrule the concurrent steps once they disagree by this many standard errors.
 _DISAGREEMENT = 3
 _FEWEST_TURNS_TO_DISAGREE = 8
+_STRETCHED_WAIT, _LEAST_STALLS = 2.5, 0.02
+_PLAIN_STALL = 0.08  # as a log ratio of concurrent steps, beyond what the turns explain
 
 
 class PairedTimes(NamedTuple):
@@ -54,10 +56,29 @@ def paired_times(launch: Launch, trust: float = 1.0) -> PairedTimes:
     if not is_concurrent(launch):
         return PairedTimes(base, head)
     cpu, factor = _cpu_times(launch), np.exp(trust * _cpu_gaps(launch) / 2)
+    waits = PairedTimes(np.maximum(base - cpu.base, 0), np.maximum(head - cpu.head, 0))
+    steady = abs(float(np.median(waits.head) - np.median(waits.base)))
     return PairedTimes(
-        base + np.minimum(base, cpu.base) * (1 / factor - 1),
-        head + np.minimum(head, cpu.head) * (factor - 1),
+        (base - waits.base) / factor
+        + _with_all_stalls(waits.base, launch.sides[Side.BASE], steady),
+        (head - waits.head) * factor
+        + _with_all_stalls(waits.head, launch.sides[Side.HEAD], steady),
     )
+
+
+def _with_all_stalls(waits: Floats, samples: Samples, steady_change: float) -> Floats:
+    """A side's waits by turn, with stalls as frequent as they were in all of its timed steps."""
+    concurrent = samples.concurrent
+    if concurrent is None or concurrent.wait_seconds is None:
+        return waits
+    usual, alone = float(np.median(waits)), len(waits) * samples.steps_per_turn
+    share = alone / (alone + concurrent.steps)
+    diluted = usual + (waits - usual) * share
+    # A wait that is set by the clock grows while the core is shared. That is no stall.
+    stalls = concurrent.wait_seconds - usual
+    if stalls > _STRETCHED_WAIT * steady_change + _LEAST_STALLS * (concurrent.cpu_seconds + usual):
+        diluted[diluted.argmax()] += stalls * (1 - share) * len(waits)
+    return diluted
 
 
 def trust_in_concurrent_steps(launches: Sequence[Launch]) -> float:
@@ -67,6 +88,17 @@ def trust_in_concurrent_steps(launches: Sequence[Launch]) -> float:
         return 1.0
     doubt = _DISAGREEMENT**2 * gaps.var(ddof=1) / len(gaps)
     return min(1.0, float((doubt + 1e-24) / (gaps.mean() ** 2 + 1e-24)))
+
+
+def unexplained_stall(launch: Launch) -> float:
+    """How much longer head's concurrent steps took than its turns explain, if that is plain."""
+    base, head = (launch.sides[side].concurrent for side in (Side.BASE, Side.HEAD))
+    if not (base and head):
+        return 0.0
+    times = paired_times(launch)
+    typical = max(0.0, float(np.median(np.log(times.head / times.base))))
+    excess = float(np.log(head.seconds / base.seconds)) - typical
+    return excess if excess > _PLAIN_STALL else 0.0
 
 
 def wall_ratio(launch: Launch) -> float:

@@ -64,6 +64,10 @@ def _looks(launches: Sequence[Launch], prior: Prior | None, family: int) -> list
     # A rare stall can fall where the estimate does not see it, but the clock sees every step.
     ratios = np.array([step_times.wall_ratio(launch) for launch in launches])
     by_the_clock = running_mean(ratios) - _CLOCK_ERRORS * running_standard_error(ratios)
+    stalls = np.array([step_times.unexplained_stall(launch) for launch in launches])
+    by_the_clock = np.maximum(
+        by_the_clock, np.where(stalls.cumsum(), running_mean(stalls), -np.inf)
+    )
     looks = []
     for count in range(1, len(launches) + 1):
         trust = round(step_times.trust_in_concurrent_steps(launches[:count]), 1)

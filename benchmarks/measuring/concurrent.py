@@ -17,6 +17,7 @@ _LONGEST_FILL_SECONDS = 10
 class _Part(NamedTuple):
     seconds: float
     cpu_seconds: float
+    wait_seconds: float | None
     grew: bool
 
 
@@ -36,6 +37,7 @@ def step_concurrently(sides: Sequence[RunningSide], steps: int) -> dict[Side, Co
             steps=steps,
             seconds=sum(part.seconds for part in own) / steps,
             cpu_seconds=sum(own[i].cpu_seconds for i in kept) / sum(sizes[i] for i in kept),
+            wait_seconds=_mean([part.wait_seconds for part in own], [1] * len(own), steps),
         )
         for side, own in parts.items()
     }
@@ -66,7 +68,15 @@ def joined(earlier: ConcurrentTurn | None, later: ConcurrentTurn) -> ConcurrentT
         steps=steps,
         seconds=sum(turn.seconds * turn.steps for turn in turns) / steps,
         cpu_seconds=sum(turn.cpu_seconds * turn.steps for turn in turns) / steps,
+        wait_seconds=_mean([t.wait_seconds for t in turns], [t.steps for t in turns], steps),
     )
+
+
+def _mean(waits: Sequence[float | None], weights: Sequence[int], steps: int) -> float | None:
+    """A step, unless any is unknown."""
+    if None in waits:
+        return None
+    return sum((wait or 0) * weight for wait, weight in zip(waits, weights, strict=True)) / steps
 
 
 def _take_parts(sides: Sequence[RunningSide], sizes: list[int]) -> dict[RunningSide, list[_Part]]:
@@ -78,7 +88,9 @@ def _take_parts(sides: Sequence[RunningSide], sizes: list[int]) -> dict[RunningS
     while busy := [side for side in sides if len(parts[side]) < len(sizes)]:
         side = RunningSide.first_to_answer(busy)
         turn, now = side.receive_turn(), side.resident_bytes()
-        parts[side].append(_Part(turn.seconds, turn.cpu, now > resident[side] + _GROWTH_BYTES))
+        parts[side].append(
+            _Part(turn.seconds, turn.cpu, turn.wait, now > resident[side] + _GROWTH_BYTES)
+        )
         resident[side] = max(resident[side], now)
         if len(parts[side]) < len(sizes):
             side.send_turn(sizes[len(parts[side])], concurrent=True)

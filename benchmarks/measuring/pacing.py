@@ -33,6 +33,9 @@ _ENOUGH_STEPS, _ENOUGH_SECONDS = 24, 5.0
 _ENOUGH_PRECISION = 1 / 8
 _PLANNED_LAUNCHES, _PLANNED_LAUNCHES_WITH_PRIOR = 8, 4
 _GROSS_CHANGE = math.log(1.5)
+# Each launch starts from the first step, so only a long one can meet a rare stall.
+_LONG_STEPS, _LONG_SECONDS = 100, 10.0  # of the second launch, whichever is shorter
+_STALL, _LONGEST_STEPS, _LONGEST_SECONDS = math.log(1.4), 400, 60.0
 
 
 @dataclass(frozen=True)
@@ -112,9 +115,12 @@ def choose_pace(allowance: Allowance, round_seconds: float, steps: int, concurre
     has_prior = concurrent or allowance.case.noise is not None
     planned = _PLANNED_LAUNCHES_WITH_PRIOR if has_prior else _PLANNED_LAUNCHES
     usual = max(_USUAL_FEWEST_TURNS, math.ceil(_USUAL_FEWEST_STEPS / steps))
-    wanted = min(_useful_rounds(allowance, round_seconds, steps, concurrent), affordable(planned))
+    useful = _useful_rounds(allowance, round_seconds, steps, concurrent)
+    wanted = min(
+        max(useful, _rounds_for_stalls(allowance, round_seconds, steps)), affordable(planned)
+    )
     rounds = int(max(wanted, min(usual, affordable(MIN_LAUNCHES)), _FEWEST_TURNS))
-    if _shows_gross_change(earlier):
+    if shows_gross_change(earlier):
         rounds = _FEWEST_TURNS
     calm = has_prior and all(abs(_change(each)) < allowance.case.threshold / 2 for each in earlier)
     expected = 0 if not allowance.compares else EARLIEST_LOOK if calm else MIN_LAUNCHES
@@ -152,6 +158,22 @@ def _useful_rounds(
     return rounds
 
 
+def _rounds_for_stalls(allowance: Allowance, round_seconds: float, steps: int) -> float:
+    """One long launch before an all-clear, and ever longer ones once head was seen to stall."""
+    paired = [launch for launch in allowance.earlier if launch.paired]
+    if any(map(_head_stalled, paired)):
+        last = paired[-1].timed_seconds
+        return min(min(2 * last, _LONGEST_SECONDS) / round_seconds, _LONGEST_STEPS / steps)
+    if len(paired) == 1 and _change(paired[0]) < allowance.case.threshold:
+        return min(_LONG_STEPS / steps, _LONG_SECONDS / round_seconds)
+    return 0
+
+
+def _head_stalled(launch: Launch) -> bool:
+    in_a_turn = _log_ratios(launch).max() - _change(launch) > _STALL
+    return bool(in_a_turn or step_times.unexplained_stall(launch))
+
+
 def _rounds_for_noise(launches: Sequence[Launch], round_seconds: float, margin: float) -> float:
     ratios = list(map(_log_ratios, launches))
     within = float(np.median([np.var(launch) for launch in ratios]))
@@ -176,7 +198,7 @@ def _log_ratios(launch: Launch) -> Floats:
     return np.log(times.head / times.base)
 
 
-def _shows_gross_change(earlier: Sequence[Launch]) -> bool:
+def shows_gross_change(earlier: Sequence[Launch]) -> bool:
     """Every turn of the first launch, so that the second has only to rule out bad luck."""
     if len(earlier) != 1 or not earlier[0].paired:
         return False

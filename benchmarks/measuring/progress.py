@@ -32,8 +32,8 @@ class Progress:
         if evidence.launches and (evidence.same_code or not self._has_base):
             return launch
         outcome = assess(case, evidence, self._family)
-        if outcome.provisional:
-            return f"{launch}, {figures.change(outcome.time)} {outcome.verdict}, to be confirmed"
-        if outcome.time:
-            return f"{launch}, {figures.change(outcome.time)} {figures.verdict(outcome)}"
-        return figures.verdict(outcome)
+        if not outcome.time:
+            return figures.verdict(outcome)
+        is_open = outcome.provisional or not outcome.time.decided
+        state = "undecided" if is_open else figures.verdict(outcome)
+        return f"{launch}, {figures.change(outcome.time)} {state}"

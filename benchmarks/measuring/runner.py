@@ -125,7 +125,7 @@ class Runner:
                 self._launch_apart(case, len(cases))
 
     def _affordable_cases(self) -> list[CasePlan]:
-        """Least measured first. Every case gets one launch, whatever the budget."""
+        """Least measured first. Whatever the budget, each gets one launch; a gross one two."""
         assignment = self._assignment
         wanted = [
             case
@@ -147,7 +147,7 @@ class Runner:
             cost = pacing.shortest_launch_seconds(launches[-1]) if launches else 0.0
             loan = assignment.budget.loan if len(launches) < MIN_LAUNCHES else 0.0
             first = not launches or (assignment.rerun and not self._taken[case.id])
-            if first or cost <= left + loan:
+            if first or pacing.shows_gross_change(launches) or cost <= left + loan:
                 chosen.append(case)
                 left -= cost
         return chosen

@@ -54,6 +54,13 @@ class Turn:
     core_wait: float | None
 
     @property
+    def wait(self) -> float | None:
+        """Asleep or blocked."""
+        return (
+            None if self.core_wait is None else max(0.0, self.seconds - self.core_wait - self.cpu)
+        )
+
+    @property
     def timed_cpu(self) -> float:
         """Other threads and processes also work before the clock starts, and after it stops."""
         return self.cpu * (min(1.0, self.seconds / self.wall) if self.core_wait is None else 1)

@@ -80,7 +80,7 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
 
 def _what_is_known(undecided: Sequence[Outcome]) -> str:
     times = [outcome.time for outcome in undecided]
-    highs = [time.high for time in times if time and time.high is not None and time.launches > 1]
+    highs = [time.high for time in times if time and time.high is not None]
     known = "No slowdown was shown, but one is not ruled out."
     if highs and len(highs) == len(undecided):
         known = f"No slowdown was shown, and one above {max(*highs, 0):.1%} is ruled out."

@@ -59,11 +59,12 @@ def test_a_removed_file_is_a_difference(same):
     [
         'open(ROOT / "README.md")', 'ROOT.glob("*.md")', 'os.listdir(ROOT / "tests")',
         "from tests import models", 'f"{ROOT}/tests/{name}"', '"../tests/" + name',
+        'f"{name}.md"', 'name + ".md"', "table: tests/test_ember.py",
     ],
 )  # fmt: skip
-@pytest.mark.parametrize("where", ["package", "suite"])
+@pytest.mark.parametrize("where", ["ember/io.py", "ember/paths.json", "suite"])
 def test_a_document_or_test_that_is_named_may_be_loaded(same, use, where):
-    both, suite = ({"ember/io.py": use}, "") if where == "package" else ({}, use)
+    both, suite = ({}, use) if where == "suite" else ({where: use}, "")
     assert not same({"README.md": "Other", "tests/test_ember.py": ""}, both, suite)
 
 

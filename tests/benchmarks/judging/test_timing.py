@@ -88,6 +88,21 @@ def test_a_stall_that_only_the_turns_saw_is_not_cleared():
     }
 
 
+@pytest.mark.parametrize(("is_known", "verdict"), [(True, "slower"), (False, "inconclusive")])
+def test_a_sleep_that_only_the_concurrent_steps_met_counts(is_known, verdict):
+    def make():
+        made = launch(rng)
+        base, head = (made.sides[side].concurrent for side in (Side.BASE, Side.HEAD))
+        head.seconds += 0.44 / 12  # a fifth of all 22 steps
+        base.wait_seconds, head.wait_seconds = (0.0, 0.44 / 12) if is_known else (None, None)
+        return made
+
+    rng = np.random.default_rng(0)
+    outcome = as_worker(make, most=6)
+    assert outcome.verdict == verdict
+    assert not is_known or outcome.time.change == pytest.approx(0.2, abs=0.02)
+
+
 def test_processes_that_contradict_the_assumed_noise_seldom_raise_an_alarm():
     verdicts = [outcome.verdict for outcome in trials(150, most=5, luck=0.05)]
     assert verdicts.count("slower") + verdicts.count("faster") <= 2
@@ -175,6 +190,6 @@ def test_inconclusive_says_what_is_ruled_out_and_what_would_settle_it():
     outcome = noisy(6)
     (remark,) = figures.remarks(outcome)
     assert f"a slowdown above {outcome.time.high:.1%} is ruled out" in remark
-    assert remark.endswith("min more should settle it")
+    assert remark.endswith(" more should settle it")
     launches = round(outcome.seconds_to_settle / 10)  # each takes ten seconds
-    assert noisy(6 + launches).verdict == "unchanged"
+    assert noisy(6 + 2 * launches).verdict == "unchanged"

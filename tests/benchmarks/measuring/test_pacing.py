@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.evidence import Side
 from benchmarks.measuring import pacing
 from tests.support import case_plan, synthetic_launches
 
@@ -69,6 +70,17 @@ def test_the_budget_shortens_a_launch_only_so_far():
 def test_about_half_of_the_steps_are_concurrent_within_the_time_limit():
     usual, hurried = (pace(steps=1, concurrent=True, timeout=limit) for limit in (300, 4))
     assert (usual.turns, usual.concurrent_turns, hurried.concurrent_turns) == (11, 13, 2)
+
+
+def test_the_second_launch_of_cheap_steps_is_long_enough_for_a_rare_stall():
+    assert pace(synthetic_launches(1), round_seconds=0.1, steps=1).turns == 100
+
+
+def test_launches_double_once_head_has_stalled():
+    earlier = synthetic_launches(4, noise=0.0001)
+    usual = pace(earlier).turns
+    earlier[1].sides[Side.HEAD].seconds[3] *= 3
+    assert usual < pace(earlier).turns == pytest.approx(2 * 4 / 0.4, abs=1)
 
 
 def test_a_gross_change_needs_only_a_short_second_launch():

@@ -70,13 +70,18 @@ def test_a_rerun_adds_to_a_decided_case(measure):
 
 
 def test_a_spent_budget_ends_inconclusive_after_one_launch(measure):
-    measured = measure(head=SLOW, budget_seconds=0)
+    measured = measure(budget_seconds=0)
     assert len(measured.evidence[0].launches) == 1
     assert measured.verdicts == ["inconclusive"]
 
 
+def test_a_gross_change_is_confirmed_even_on_a_spent_budget(measure):
+    known = {"own/default": synthetic_evidence(1, case="own/default", change=3)}
+    assert len(measure(SLOW, known=known).evidence[0].launches) == 2
+
+
 def test_a_loan_buys_a_first_look_and_no_more(measure):
-    known = {"own/default": synthetic_evidence(1, case="own/default", change=1)}
+    known = {"own/default": synthetic_evidence(1, case="own/default", change=0.3)}
     assert len(measure(known=known, loan=120).evidence[0].launches) == 3
 
 
