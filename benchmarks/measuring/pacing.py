@@ -123,7 +123,7 @@ def choose_pace(allowance: Allowance, round_seconds: float, steps: int, concurre
     if shows_gross_change(earlier):
         rounds = _FEWEST_TURNS
     calm = has_prior and all(abs(_change(each)) < allowance.case.threshold / 2 for each in earlier)
-    expected = 0 if not allowance.compares else EARLIEST_LOOK if calm else MIN_LAUNCHES
+    expected = 0 if not allowance.compares else EARLIEST_LOOK if calm else planned
     in_time = _MOST_CONCURRENT_SHARE_OF_TIMEOUT * allowance.timeout_seconds / round_seconds
     together = max(1, int(min(rounds * _CONCURRENT_SHARE + 0.5, in_time))) if concurrent else 0
     return Pace(
@@ -147,15 +147,12 @@ def _useful_rounds(
     """More turns average out the noise within a launch, but not the noise between launches."""
     if not allowance.compares:
         return 0
-    earlier = allowance.earlier
-    overhead = allowance.overhead_seconds + sum(launch.overhead_seconds for launch in earlier)
-    seconds = _TIMED_PER_OVERHEAD * overhead - sum(launch.timed_seconds for launch in earlier)
-    seconds = max(seconds, _TIMED_PER_OVERHEAD * allowance.overhead_seconds)
-    enough = max(_ENOUGH_STEPS / steps, _ENOUGH_SECONDS / round_seconds)
-    rounds = min(seconds / round_seconds, enough, _MOST_TURNS)
-    if not concurrent and (paired := [launch for launch in earlier if launch.paired]):
+    if not concurrent and (paired := [launch for launch in allowance.earlier if launch.paired]):
         return min(_rounds_for_noise(paired, round_seconds, allowance.case.margin), _MOST_TURNS)
-    return rounds
+    enough = max(_ENOUGH_STEPS / steps, _ENOUGH_SECONDS / round_seconds)
+    return min(
+        _TIMED_PER_OVERHEAD * allowance.overhead_seconds / round_seconds, enough, _MOST_TURNS
+    )
 
 
 def _rounds_for_stalls(allowance: Allowance, round_seconds: float, steps: int) -> float:
