@@ -11,9 +11,10 @@ from benchmarks.digest import digest
 from benchmarks.evidence import Evidence, Failure, Side
 from benchmarks.explaining.profiling import Profile, cases_to_profile, profile_case
 from benchmarks.git import GitError
+from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.framework_environment import ENVIRONMENT_VERSION
 from benchmarks.measuring.progress import Progress
-from benchmarks.measuring.runner import Assignment, Runner
+from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
 from benchmarks.messages import DocsOrder, Order
 from benchmarks.processes.cell import MachineFault

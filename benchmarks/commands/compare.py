@@ -29,9 +29,10 @@ from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess, needs_launch
 from benchmarks.judging.summary import run_verdict
 from benchmarks.judging.verdict import Verdict
+from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.budget import Budget, share_of
 from benchmarks.measuring.progress import Progress
-from benchmarks.measuring.runner import Assignment, Runner
+from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.processes.cell import Terms
 from benchmarks.reports import terminal

@@ -14,10 +14,10 @@ from benchmarks.explaining.shares import Cost, Turns, operator_shares, phase_sha
 from benchmarks.explaining.traces import NoTrace, collect_trace
 from benchmarks.judging.assess import assess
 from benchmarks.judging.verdict import Verdict
+from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.launches import Launcher
-from benchmarks.measuring.runner import Assignment
 from benchmarks.measuring.side import RunningSide, SideFailed
-from benchmarks.measuring.turns import CaseSkipped, warm_up
+from benchmarks.measuring.timed_case import CaseSkipped, warm_up
 from benchmarks.processes.launcher import Interrupted
 
 _MOST_CASES = 3

@@ -19,8 +19,9 @@ from benchmarks.explaining.records import Explanation
 from benchmarks.gpu_check.report import Report, write_whole
 from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess
+from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.budget import Budget
-from benchmarks.measuring.runner import Assignment, Runner
+from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
 from benchmarks.processes.cell import Terms
 from benchmarks.processes.launcher import Interrupted

@@ -12,7 +12,7 @@ from benchmarks.measuring.pacing import Pace
 from benchmarks.measuring.side import RunningSide, SideSpec, close_all
 from benchmarks.measuring.standby import Standby
 from benchmarks.measuring.stopwatch import Stopwatch
-from benchmarks.measuring.turns import ChoosePace, TimedCase
+from benchmarks.measuring.timed_case import ChoosePace, TimedCase
 
 
 class Launcher:

@@ -9,7 +9,8 @@ from benchmarks.evidence import ConcurrentTurn, Side
 from benchmarks.measuring import pacing
 from benchmarks.measuring.concurrent import joined, load_concurrently, step_concurrently
 from benchmarks.measuring.conditions import ConditionWatch
-from benchmarks.measuring.side import RunningSide, Turn
+from benchmarks.measuring.side import RunningSide
+from benchmarks.measuring.turn import Turn
 
 
 @dataclass(frozen=True)

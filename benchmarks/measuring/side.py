@@ -18,6 +18,7 @@ from benchmarks.config.schema import Framework
 from benchmarks.evidence import Failure, FailureKind, Imported, Side
 from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.framework_environment import framework_environment
+from benchmarks.measuring.turn import Turn
 from benchmarks.measuring.usage import Usage
 from benchmarks.processes.cell import Cell, OverLimit
 from benchmarks.processes.launcher import Interrupted, ProcessTree, describe_exit
@@ -41,29 +42,6 @@ class SideSpec:
     folder: Path | None = None
     needs: Sequence[Path] = ()  # what a sandbox must show of the interpreter and the build
     build: Path | None = None  # the top of the tree that holds `folder`
-
-
-@dataclass(frozen=True)
-class Turn:
-    """`core_wait` is None unless one thread did all the work: threads also wait for each other."""
-
-    seconds: float  # by the slowest rank's clock
-    wall: float  # by the runner's
-    cpu: float  # of the busiest rank
-    all_cpu: float
-    core_wait: float | None
-
-    @property
-    def wait(self) -> float | None:
-        """Asleep or blocked."""
-        return (
-            None if self.core_wait is None else max(0.0, self.seconds - self.core_wait - self.cpu)
-        )
-
-    @property
-    def timed_cpu(self) -> float:
-        """Other threads and processes also work before the clock starts, and after it stops."""
-        return self.cpu * (min(1.0, self.seconds / self.wall) if self.core_wait is None else 1)
 
 
 class SideFailed(Exception):

@@ -10,8 +10,9 @@ from benchmarks.config.plans import plan_suite
 from benchmarks.config.reading import parse_project
 from benchmarks.evidence import Side
 from benchmarks.judging.assess import assess
+from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.budget import Budget
-from benchmarks.measuring.runner import Assignment, Runner
+from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
 from tools.peers.trials import CHANGES, Trial
 from tools.peers.workspace import BASE, Workspace

@@ -10,8 +10,8 @@ from benchmarks.config.schema import Framework
 from benchmarks.evidence import Evidence, Side
 from benchmarks.explaining import profiling, traces
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
+from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.budget import Budget
-from benchmarks.measuring.runner import Assignment
 from benchmarks.measuring.side import SideSpec
 from benchmarks.processes.launcher import Interrupted
 from tests.support import project_file, stand_in, synthetic_evidence, write_files

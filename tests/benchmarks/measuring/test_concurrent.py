@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.evidence import Side
 from benchmarks.measuring import concurrent
-from benchmarks.measuring.side import RunningSide, Turn
+from benchmarks.measuring.side import RunningSide
+from benchmarks.measuring.turn import Turn
 from benchmarks.processes.cell import Terms
 from tests.support import require
 

@@ -1,0 +1,51 @@
+"""What a runner is asked to measure, on which sides, and within which limits."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.building.same_code import is_same_code
+from benchmarks.config.plans import SuitePlan
+from benchmarks.evidence import Evidence, Side, WhenSameCode
+from benchmarks.measuring.bench import Bench
+from benchmarks.measuring.budget import Budget
+from benchmarks.measuring.gpu import Gpu, visible_gpus
+from benchmarks.measuring.images import synthetic_images
+from benchmarks.measuring.side import SideSpec
+from benchmarks.processes.cell import Terms
+
+
+@dataclass(frozen=True)
+class Assignment:
+    plan: SuitePlan
+    sides: Sequence[SideSpec]
+    family: int  # cases in the whole run
+    budget: Budget
+    timeout_seconds: float
+    cache: Path
+    segment: str = ""
+    known: Mapping[str, Evidence] = field(default_factory=dict)  # to go on from, by case
+    rerun: bool = False  # add launches even to the cases that are decided
+    when_same_code: WhenSameCode = "measure"
+    terms: Terms = field(default_factory=Terms)
+    gpus: Sequence[Gpu] = field(default_factory=visible_gpus)  # those that it may use
+
+    def bench(self, stop: threading.Event) -> Bench:
+        plan = self.plan
+        gpus = self.gpus[: plan.world_size] if plan.device == "cuda" else ()
+        images = ""
+        if plan.kind == "loading":
+            images = str(Path(plan.images or synthetic_images(self.cache)).expanduser())
+        return Bench(plan, gpus, self.timeout_seconds, stop, images, self.terms)
+
+    def has_same_code(self) -> bool:
+        specs = {spec.side: spec for spec in self.sides}
+        base, head = specs.get(Side.BASE), specs.get(Side.HEAD)
+        if not (base and head) or (base.python, base.framework) != (head.python, head.framework):
+            return False
+        if not (base.build and head.build):
+            return base.folder is None and head.folder is None
+        settings = [[case.params for case in self.plan.cases], dict(self.terms.environment)]
+        package = head.framework.import_name.partition(".")[0]
+        return is_same_code(base.build, head.build, package, f"{self.plan.source}\n{settings}")
