@@ -12,6 +12,10 @@ Scalar = str | bool | int | float | None
 WhenSameCode = Literal["measure", "measure head", "stop"]
 
 
+# The parts of a job's wall time.
+PHASES = ("imports", "set-up", "warm-up", "timed steps", "waiting")
+
+
 class Side(StrEnum):
     HEAD = "head"
     BASE = "base"
@@ -45,6 +49,7 @@ class Samples(Record):
     core_wait_seconds: list[Annotated[float, Field(ge=0)]] = []  # by turn, a step: others had it
     disturbed: list[bool] = []  # by turn; it never depends on the turn's time
     concurrent: ConcurrentTurn | None = None
+    metrics: dict[str, Annotated[float, Field(gt=0)]] = {}  # besides time and memory
 
     @model_validator(mode="after")
     def _lists_match_the_turns(self) -> Self:
@@ -56,6 +61,11 @@ class Samples(Record):
         ):
             raise ValueError("a turn cannot wait for a core longer than it lasts")
         return self
+
+    @property
+    def values(self) -> dict[str, float]:
+        """By metric, for all that have one value a launch."""
+        return ({"memory": self.peak_bytes} if self.peak_bytes else {}) | self.metrics
 
     @property
     def steps(self) -> int:
@@ -164,7 +174,7 @@ class Imported(Record):
 class Testbed(Record):
     """The hardware. All but `driver` is its identity."""
 
-    device: Literal["cpu", "cuda"]
+    device: Annotated[str, Field(pattern=r"^[a-z]{1,20}$")]  # "cpu", or an accelerator's name
     cpu: str
     cores: int
     gpu: str = ""

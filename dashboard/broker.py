@@ -1,5 +1,6 @@
 """The server's Celery app, and the messages that it sends."""
 
+from dashboard.runs.models import Worker
 import contextlib
 import logging
 import sqlite3
@@ -32,8 +33,6 @@ def wake(pool: str) -> None:
     """After the commit, and the caller does not wait. The sweeper makes up for a lost message."""
 
     def ask() -> None:
-        from dashboard.runs.models import Worker
-
         pools = Worker.objects.filter(pool__in=[pool, ANY_POOL], seen_at__isnull=False)
         for served in set(pools.values_list("pool", flat=True)):
             _sender.submit(_send, WAKE_TASK, time.monotonic(), queue=queue_name(served))

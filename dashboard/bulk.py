@@ -1,4 +1,4 @@
-"""Plain SQL for uploads, charts and claims, where the ORM would cost more than the database."""
+"""Plain SQL for uploads and charts. docs/benchmarks.md shows what the ORM would cost there."""
 
 import functools
 import itertools
@@ -47,32 +47,13 @@ def join_bytes(query: str) -> defaultdict[int, bytearray]:
 
 
 def find(model: type[_Row], condition: str, *parameters: int | str) -> list[_Row]:
-    start, names, converters = _reading(model)
-    rows = [list(row) for row in select(f"{start} WHERE {condition}", *parameters)]
-    for row, (place, column, convert) in itertools.product(rows, converters):
-        row[place] = convert(row[place], column, connection)
-    return [model.from_db(connection.alias, names, row) for row in rows]
+    query = f"SELECT * FROM {model._meta.db_table} WHERE {condition}"
+    return list(model._default_manager.raw(query, parameters))
 
 
-@functools.cache
-def _reading(model: Table) -> tuple[str, list[str], list[tuple[int, Any, Callable[..., Any]]]]:
-    """What the ORM works out anew for each query: its start, its fields and their converters."""
-    fields: list[Any] = list(model._meta.concrete_fields)
-    table, quote = model._meta.db_table, connection.ops.quote_name
-    converters = [
-        (place, column, convert)
-        for place, column in enumerate(field.get_col(table) for field in fields)
-        for convert in connection.ops.get_db_converters(column)
-        + column.get_db_converters(connection)
-    ]
-    start = f"SELECT {', '.join(quote(field.column) for field in fields)} FROM {table}"
-    return start, [field.attname for field in fields], converters
-
-
-def locking(*, skip_locked: bool = False) -> str:
+def locking() -> str:
     """A query's last words. SQLite has one writer at a time anyway."""
-    words = " FOR NO KEY UPDATE" + " SKIP LOCKED" * skip_locked
-    return words * connection.features.has_select_for_update
+    return " FOR NO KEY UPDATE" * connection.features.has_select_for_update
 
 
 def one_of(texts: Collection[str]) -> str:

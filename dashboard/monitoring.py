@@ -1,5 +1,6 @@
 """`/healthz`, and `/metrics` for Prometheus. Both read the database, so any process can answer."""
 
+from dashboard.runs.sweeper import is_scheduler_on_time
 import secrets
 from collections.abc import Iterator
 from datetime import timedelta
@@ -20,14 +21,6 @@ from dashboard.projects.models import Project, Tally
 from dashboard.projects.roles import projects_of
 from dashboard.runs.fleet import Load, is_live, loads, pools_of
 from dashboard.runs.models import Worker
-
-_SCHEDULER_LATE = timedelta(minutes=2)
-
-
-def is_scheduler_on_time() -> bool:
-    since = timezone.now() - _SCHEDULER_LATE
-    return Tally.objects.filter(name=Tally.Name.SWEEP, at__gt=since).exists()
-
 
 def health(request: HttpRequest) -> HttpResponse:
     """Only the database decides the status: without a scheduler, pages and workers still work."""

@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/settings.md lists them. None is required."""
 
+from csp.constants import NONE, SELF
 import os
 import re
 import secrets
@@ -101,12 +102,13 @@ CSRF_TRUSTED_ORIGINS = [PACELINE_URL]
 if _address.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1  # or all visitors would share the proxy's address
     SECURE_REDIRECT_EXEMPT = ["^worker/", "^healthz$", "^metrics$"]  # reached without the proxy too
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 DATABASES = {"default": _database()}
 CACHES = {
-    # Only for failed logins. On disk, so that all web processes share it, with or without Redis.
+    # Only for rate limits. On disk, so that all web processes share it, with or without Redis.
     "default": {
         "BACKEND": "django.core.cache.backends.filebased.FileBasedCache",
         "LOCATION": PACELINE_HOME / "limits",
@@ -125,6 +127,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "ninja",  # for Swagger UI's files, so that the API's manual needs no other host
     "allauth",
     "allauth.account",
     "allauth.socialaccount",
@@ -141,7 +144,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "dashboard.pages.middleware.set_content_policy",
+    "csp.middleware.CSPMiddleware",
     "dashboard.api.root.shape_errors",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -151,9 +154,18 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "dashboard.pages.middleware.refuse_nul",
-    "dashboard.accounts.throttling.limit_logins",
     "dashboard.pages.middleware.confine_docs_host",
 ]
+PACELINE_PREVIEW_PATHS = ("/docs/", "/docs-pass/")
+CONTENT_SECURITY_POLICY = {
+    "EXCLUDE_URL_PREFIXES": PACELINE_PREVIEW_PATHS,  # they have a sandbox of their own
+    "DIRECTIVES": {
+        **{name: [NONE] for name in ("default-src", "base-uri", "frame-ancestors")},
+        **{name: [SELF] for name in ("script-src", "style-src", "img-src", "connect-src")},
+        # Browsers hold a form's redirects to this too, and signing in may lead to these.
+        "form-action": [SELF, PACELINE_DOCS_URL, PACELINE_GITHUB_URL],
+    },
+}
 ROOT_URLCONF = "dashboard.urls"
 TEMPLATES = [
     {
@@ -179,6 +191,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword")
 ]
+PACELINE_LOGIN_PAUSE_SECONDS = _pause = 300
+ACCOUNT_RATE_LIMITS = {"login_failed": f"100/{_pause}s/ip,10/{_pause}s/key"}
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SIGNUP_FIELDS = ["username*"]
 SOCIALACCOUNT_PROVIDERS = {

@@ -1,3 +1,4 @@
+from dashboard.web.admin.site import urls as admin_urls
 from django.contrib import admin
 from django.urls import include, path, re_path
 
@@ -19,35 +20,33 @@ from dashboard.pages.views import (
 from dashboard.previews import views as previews
 from dashboard.runs import worker_api
 
-admin.site.site_header = admin.site.site_title = "Paceline admin"
-
 _of_a_project = [
     path("", projects.overview, name="project"),
     path("badge.svg", projects.badge, name="badge"),
-    path("pulls/", pulls.everything, name="pull_requests"),
-    path("pulls/<path:key>/", pulls.one, name="pull_request"),
+    path("pulls/", pulls.pull_request_list, name="pull_requests"),
+    path("pulls/<path:key>/", pulls.pull_request_detail, name="pull_request"),
     path("approve/", pulls.approve, name="approve"),
     path("history/", history.charts, name="history"),
     path("history/data.json", history.data, name="chart_data"),
     path("commits/<str:sha>/", history.commit, name="commit"),
-    path("compare/", compare.page, name="compare"),
+    path("compare/", compare.compare_page, name="compare"),
     path("compare.md", compare.markdown, name="compare_markdown"),
     path("compare/measure/", compare.measure, name="measure"),
     path("compare/bisect/", compare.bisect, name="bisect"),
-    path("alerts/", alerts.everything, name="alerts"),
+    path("alerts/", alerts.alert_list, name="alerts"),
     path("alerts/triage/", alerts.triage_many, name="triage_many"),
-    path("runs/", runs.everything, name="runs"),
+    path("runs/", runs.run_list, name="runs"),
     path("runs/change/", runs.change_many, name="change_runs"),
-    path("uploads/", uploads.everything, name="uploads"),
+    path("uploads/", uploads.upload_list, name="uploads"),
     path("uploads/new/", uploads.receive, name="new_upload"),
-    path("settings/", project_settings.page, name="settings"),
+    path("settings/", project_settings.settings_page, name="settings"),
     path("settings/role/", project_settings.set_role, name="set_role"),
     path("settings/revoke/", project_settings.revoke, name="revoke"),
 ]
 _of_a_run = [
-    path("", runs.one, name="run"),
+    path("", runs.run_detail, name="run"),
     path("comment.md", runs.comment_source, name="comment"),
-    path("configuration.tar", reproducing.configuration),
+    path("configuration.tar", runs.configuration_archive),
     path("traces/<int:result>/<str:side>", runs.trace, name="trace"),
     path("rerun/", runs.rerun, name="rerun"),
     path("cancel/", runs.cancel, name="cancel"),
@@ -64,17 +63,17 @@ _for_workers = [
 
 urlpatterns = [
     path("", projects.home, name="home"),
-    path("projects/", projects.everything, name="projects"),
+    path("projects/", projects.project_list, name="projects"),
     path("projects/<str:name>/", include(_of_a_project)),
     path("runs/<int:number>/", include(_of_a_run)),
     path("voids/<int:number>/restore/", runs.restore, name="restore"),
-    path("alerts/<int:number>/", alerts.one, name="alert"),
+    path("alerts/<int:number>/", alerts.alert_detail, name="alert"),
     path("alerts/<int:number>/triage/", alerts.triage_one, name="triage"),
     path("bisections/<int:number>/", alerts.bisection, name="bisection"),
     path("bisections/<int:number>/stop/", alerts.stop, name="stop_bisection"),
-    path("uploads/<int:number>/", uploads.one, name="upload"),
+    path("uploads/<int:number>/", uploads.upload_detail, name="upload"),
     path("uploads/<int:number>/void/", uploads.void, name="void_upload"),
-    path("workers/", workers.everything, name="workers"),
+    path("workers/", workers.worker_list, name="workers"),
     path("workers/<int:number>/pause/", workers.pause, name="pause"),
     path("workers/<int:number>/void/", workers.void, name="void_worker"),
     path("testbeds/<int:number>/", workers.testbed, name="testbed"),
@@ -91,5 +90,5 @@ urlpatterns = [
     path("healthz", monitoring.health),
     path("metrics", monitoring.metrics),
     path("accounts/", include("dashboard.accounts.urls")),
-    path("admin/", admin.site.urls),
+    path("admin/", include(admin_urls)),
 ]

@@ -19,7 +19,7 @@ from benchmarks.config.reading import parse_project
 from benchmarks.evidence import Side
 from benchmarks.home import home
 from benchmarks.measuring.bench import Bench
-from benchmarks.measuring.gpu import visible_gpus
+from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.pacing import Pace

@@ -100,7 +100,7 @@ class Server:
             # A proxy speaks for a server that is away, and its word must cost no report.
             raise Unreachable(f"{answer.url} answered {answer.status_code}, not as Paceline does")
         why = why or f"{answer.url} takes nothing so large"
-        raise Incompatible(why) if "speaks protocol" in why else Refused(why)
+        raise Refused(why) if _field(answer, "protocol") in (None, PROTOCOL) else Incompatible(why)
 
 
 def _field(answer: httpx.Response, name: str) -> object:

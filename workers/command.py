@@ -16,7 +16,8 @@ from benchmarks.digest import digest
 from benchmarks.errors import UsageError
 from benchmarks.home import home
 from benchmarks.logs import log_to_stderr
-from benchmarks.measuring.gpu import survey_gpus, visible_gpus
+from benchmarks.accelerators.registry import survey_gpus
+from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.messages import Hello, Welcome
 from workers.app import listen_for_wakes
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _work_for(server: Server, settings: Settings, *, once: bool) -> int:
     lock, testbed = HostLock(settings.host_lock), detect_testbed()
-    for fault in survey_gpus().faults:
+    for fault in survey_gpus()[1].faults:
         log.warning("%s; going on without it", fault)
     kind = settings.sandbox.kind if settings.sandbox else ""
     if not kind:

@@ -84,7 +84,7 @@ class _Job:
 
     def measure(self, builder: Builder, booking: Booking) -> None:
         order, reporter, testbed = self._order, self._reporter, self._station.testbed
-        driver = testbed.driver if order.plan.device == "cuda" else ""
+        driver = testbed.driver if order.plan.device != "cpu" else ""
         cores = [len(booking.cores)] if booking.share < 1 else []
         software = (builder.recipe, order.plan.version, ENVIRONMENT_VERSION, driver)
         segment = digest(*software, self._add_reference(), *cores)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.measuring.gpu import Gpu
+from benchmarks.accelerators.interface import Gpu
 from benchmarks.messages import DocsOrder, Order
 from benchmarks.processes.launcher import Interrupted
 
@@ -55,7 +55,7 @@ class Slots:
             return any(slot.is_idle() for slot in self._free())
 
     def book(self, order: Order | DocsOrder) -> "Booking":
-        on_gpu = isinstance(order, Order) and order.plan.device == "cuda"
+        on_gpu = isinstance(order, Order) and order.plan.device != "cpu"
         booking = Booking(self, self._wanted_by(order), on_gpu)
         with self._lock:
             self._taken[booking] = []

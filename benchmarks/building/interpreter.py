@@ -1,5 +1,6 @@
 """Finds a side's interpreter, and notes what is installed in it."""
 
+from benchmarks.child.frameworks.registry import FRAMEWORKS, PACKAGES
 import json
 import os
 import shutil
@@ -14,15 +15,15 @@ from benchmarks.processes.environment import measuring_environment
 _PROBE = """
 import importlib.util, json, os, sys
 entries = [name for path in sys.path if os.path.isdir(path) for name in os.listdir(path)]
-specs = map(importlib.util.find_spec, ("oneflow", "flowvision", "torch", "torchvision", "timm"))
-editable = [path for spec in specs if spec for path in spec.submodule_search_locations or ()]
+specs = [spec for spec in map(importlib.util.find_spec, sys.argv[1:]) if spec]
+editable = [path for spec in specs for path in spec.submodule_search_locations or ()]
 print(json.dumps({
     "paths": [sys.prefix, sys.base_prefix, *sys.path, *editable],
     "executable": sys.executable,
     "version": sys.version,
     "minor": sys.version_info[1] if sys.version_info[0] == 3 else 0,
     "packages": sorted(name for name in entries if name.endswith((".dist-info", ".egg-info"))),
-    "frameworks": [name for name in ("oneflow", "torch") if importlib.util.find_spec(name)],
+    "found": [spec.name for spec in specs],
 }))
 """
 _OLDEST_MINOR = 7
@@ -49,7 +50,7 @@ def inspect_interpreter(name: str | None) -> Interpreter:
     path = os.path.abspath(found)  # noqa: PTH100  Resolving a link would leave the environment.
     try:
         done = subprocess.run(
-            [path, "-c", _PROBE],
+            [path, "-c", _PROBE, *PACKAGES],
             env=measuring_environment(),
             cwd="/",
             stdin=subprocess.DEVNULL,
@@ -64,7 +65,8 @@ def inspect_interpreter(name: str | None) -> Interpreter:
         raise InterpreterError(f"{path} is not a working Python 3.{_OLDEST_MINOR} or later")
     fingerprint = digest(facts["version"], facts["packages"])
     needs = _needs(Path(path), Path(facts["executable"]), facts["paths"])
-    return Interpreter(path, facts["version"], fingerprint, tuple(facts["frameworks"]), needs)
+    frameworks = tuple(name for name in FRAMEWORKS if name in facts["found"])
+    return Interpreter(path, facts["version"], fingerprint, frameworks, needs)
 
 
 def _needs(named: Path, executable: Path, paths: list[str]) -> tuple[Path, ...]:

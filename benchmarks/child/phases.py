@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any, Callable
 
-from .context import Backend
+from .context import Context
 
 _UNMARKED = "other"
 _NEGLIGIBLE = 0.01  # of the step
@@ -24,16 +24,16 @@ class _Clock:
         self._phase, self._since = str(phase), now
 
 
-def time_phases(step: Callable[[], Any], steps: int, backend: Backend) -> dict[str, Any]:
+def time_phases(step: Callable[[], Any], steps: int, context: Context, synchronize: Callable[[], None]) -> dict[str, Any]:
     """Each phase's mean. Empty if the step marks none."""
-    clock = _Clock(backend.synchronize)
-    backend.context._on_phase = clock.begin
+    clock = _Clock(synchronize)
+    context._on_phase = clock.begin
     try:
         for _ in range(steps):
             step()
             clock.begin(_UNMARKED)
     finally:
-        backend.context._on_phase = None
+        context._on_phase = None
     seconds = clock.seconds
     if seconds.keys() == {_UNMARKED}:
         return {}

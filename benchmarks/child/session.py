@@ -20,8 +20,10 @@ from pathlib import Path
 from typing import Any, Callable
 
 from . import memory, phases
-from .context import Context, SkippedCase, backend_for
-from .operators import NoProfiler, profiler_for
+from .context import Context, SkippedCase
+from .frameworks.interface import NoProfiler
+from .frameworks.registry import FRAMEWORKS, PACKAGES
+from .operators import Profiler
 
 Message = Any
 CHECKED_STEPS = 3  # the third loss depends on backward, the update and its momentum
@@ -47,27 +49,29 @@ class Session:
         # Imports create little garbage, and looking for it is slow.
         gc.disable()
         framework = importlib.import_module(spec["module"])
-        device = "cpu" if spec["device"] == "cpu" else f"cuda:{spec['rank']}"
+        for plugin in spec["plugins"]:
+            importlib.import_module(plugin)
+        device = "cpu" if spec["device"] == "cpu" else f"{spec['device']}:{spec['rank']}"
         self.context = Context(framework, spec["api"], device, spec["rank"], spec["world_size"])
-        self.backend = backend_for(self.context)
-        self.profiler = profiler_for(self.backend)
+        self.adapter = FRAMEWORKS[spec["api"]](spec["device"], spec["rank"], spec["world_size"])
+        self.profiler = Profiler(self.adapter)
         if spec["built_in"]:
             self.suite = _import_file(spec["suite_file"])
             self.suite._preload(self.context)
-        return {} if self.backend.on_gpu else self.start()
+        return {} if self.adapter.on_gpu else self.start()
 
     def start(self) -> Message:
         """Take the device, and say what was imported."""
         spec, framework = self.spec, self.context.framework
         if self.settings is None:
-            self.settings = self.backend.start(spec["threads"], spec["rendezvous"])
+            self.settings = self.adapter.start(spec["threads"], spec["collectives"], spec["rendezvous"])
             if not spec["built_in"]:  # a user's suite may use the device as it is imported
                 self.suite = _import_file(spec["suite_file"])
             gc.freeze()  # or each collection between cases would walk all those modules
             gc.enable()
         libraries = {
             name: str(getattr(sys.modules[name], "__version__", ""))
-            for name in ("torch", "torchvision", "timm", "oneflow", "flowvision", "numpy", "PIL")
+            for name in (*PACKAGES, "numpy", "PIL")
             if name in sys.modules
         }
         return {
@@ -81,9 +85,9 @@ class Session:
     def prepare(self, params: Message, planted: float) -> Message:
         memory.reset_peak()
         self.bytes_at_start = self.bytes_at_start or memory.own_bytes()
-        if self.backend.on_gpu:
-            self.backend.reset_gpu_memory()
-        self.backend.seed()
+        if self.adapter.on_gpu:
+            self.adapter.reset_gpu_memory()
+        self.adapter.seed()
         self.losses, self.planted = [], planted
         try:
             self.step = self.suite.setup(params, self.context)
@@ -91,15 +95,17 @@ class Session:
             return {"skipped": _plain(skipped) or "the suite skipped it"}
         if not callable(self.step):
             raise TypeError("the suite's setup(case, context) must return the function to time")
-        self.backend.synchronize()
+        self.adapter.synchronize()
         return {}
 
     def end_autotuning(self) -> Message:
-        self.backend.end_autotuning()
+        """Keep the scratch memory of cuDNN's trials out of the peak, and give it back."""
+        self.adapter.synchronize()
+        self.adapter.reset_gpu_memory()
         return {}
 
     def turn(self, steps: int, concurrent: bool = False) -> Message:
-        step, synchronize = self.step, self.backend.synchronize
+        step, synchronize = self.step, self.adapter.synchronize
         assert step is not None
         checked = min(steps, CHECKED_STEPS - len(self.losses))
         waited, computed = _core_wait_seconds(), time.thread_time()
@@ -125,7 +131,7 @@ class Session:
 
     def time_phases(self, steps: int) -> Message:
         assert self.step is not None
-        return {"phases": phases.time_phases(self.step, steps, self.backend)}
+        return {"phases": phases.time_phases(self.step, steps, self.context, self.adapter.synchronize)}
 
     def time_operators(self, steps: int) -> Message:
         """Rank 0 is profiled, and the others only keep it company."""
@@ -134,7 +140,7 @@ class Session:
             assert self.step is not None
             for _ in range(steps):
                 self.step()
-            self.backend.synchronize()
+            self.adapter.synchronize()
 
         if self.context.rank:
             run()
@@ -149,18 +155,18 @@ class Session:
         return {"written": self.profiler.write_trace(path)}
 
     def finish(self, gpu_memory: bool) -> Message:
-        peak = self.backend.peak_gpu_bytes() if gpu_memory else memory.peak_bytes()
+        peak = self.adapter.peak_gpu_bytes() if gpu_memory else memory.peak_bytes()
         return {"peak_bytes": peak, "losses": self.losses}
 
     def release(self, gpu_memory: bool) -> Message:
         """Drop the case, so that it holds no memory or workers while another side sets up."""
         self.step = None
         gc.collect()
-        self.backend.synchronize()
-        if self.backend.on_gpu:
-            self.backend.reset_gpu_memory()
+        self.adapter.synchronize()
+        if self.adapter.on_gpu:
+            self.adapter.reset_gpu_memory()
         if gpu_memory:
-            return {"clean": self.backend.gpu_memory_is_given_back()}
+            return {"clean": self.adapter.gpu_memory_is_given_back()}
         return {"clean": memory.is_given_back(self.bytes_at_start, memory.peak_bytes() or 0)}
 
 

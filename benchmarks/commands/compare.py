@@ -4,6 +4,7 @@ A side is a Python interpreter, a folder to import from, or a revision of the gi
 the current folder. Exit status: 1 if a case is slower or broken, 2 on a usage error, else 0.
 """
 
+from benchmarks.reports import figures
 import argparse
 import contextlib
 import json
@@ -105,7 +106,7 @@ def run(args: argparse.Namespace) -> int:
         if all(outcome.same_code for outcome in outcomes):
             console.print("Nothing was measured. --always-measure compares them anyway.")
         else:
-            console.print(Text(f"{testbed.label}; {terminal.describe_phases(comparison.phases)}"))
+            console.print(Text(f"{testbed.label}; {figures.describe_phases(comparison.phases)}"))
         if any(outcome.seconds_to_settle for outcome in outcomes):
             console.print("--budget-minutes gives the undecided cases more time.")
         console.print(f"Verdict: {verdict}")

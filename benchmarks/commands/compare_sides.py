@@ -1,5 +1,6 @@
 """Works out what the user means by a side: an interpreter, a folder or a git revision."""
 
+from benchmarks.child.frameworks.registry import FRAMEWORKS
 import contextlib
 import os
 import shutil
@@ -107,31 +108,31 @@ def _open(
 def _guess(places: list[_Place], module: str | None, prefer: str) -> Framework:
     installed = [
         name
-        for name in dict.fromkeys((prefer, "torch", "oneflow"))
+        for name in dict.fromkeys((prefer, *FRAMEWORKS))
         if all(name in place.interpreter.frameworks for place in places)
     ]
     folders = [place.folder for place in places if place.folder]
     if module is None and folders:
         module = _only_module(folders)
     module = module or next(iter(installed), None)
-    if module in ("torch", "oneflow"):
+    if module in FRAMEWORKS:
         return Framework.model_validate({"framework": module})
     if not installed:
         paths = " and ".join(dict.fromkeys(place.interpreter.path for place in places))
         raise UsageError(
-            f"found neither torch nor oneflow in {paths}; give interpreters that have the same "
-            "one, or install Paceline's `worker` extra"
+            f"found neither {' nor '.join(FRAMEWORKS)} in {paths}; give interpreters that have "
+            "the same one, or install Paceline's `worker` extra"
         )
     if not all(part.isidentifier() for part in str(module).split(".")):
         raise UsageError(f"--module: {module!r} is not a name that Python can import")
-    return Framework(framework="torch" if "torch" in installed else "oneflow", module=module)
+    return Framework(framework="torch" if "torch" in installed else installed[0], module=module)
 
 
 def _only_module(folders: list[Path]) -> str:
     for pattern in ("*/__init__.py", "*.py"):
         found = [_modules_in(folder, pattern) for folder in folders]
         names = set.intersection(*found) or set.union(*found)
-        if len(known := names & {"torch", "oneflow"}) == 1 or len(names) == 1:
+        if len(known := names & set(FRAMEWORKS)) == 1 or len(names) == 1:
             return (known or names).pop()
         if names:
             raise UsageError(f"found {', '.join(sorted(names))}; choose one with --module")

@@ -3,6 +3,7 @@
 docs/verdicts.md describes the format.
 """
 
+from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import sys
@@ -22,19 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for recorded in read_runs(_read(args.file)):
+    for recorded in read_runs(read_input(args.file)):
         cases = [_judge(case, recorded) for case in recorded.cases]
         print(json.dumps({"id": recorded.id, "cases": cases}))
     return 0
-
-
-def _read(file: str) -> bytes:
-    if file == "-":
-        return sys.stdin.buffer.read()
-    try:
-        return Path(file).read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}") from error
 
 
 def _judge(case: RecordedCase, recorded: RecordedRun) -> dict[str, object]:

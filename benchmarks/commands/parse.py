@@ -3,6 +3,7 @@
 The format is told from the content; docs/formats.md lists them. Notes go to stderr.
 """
 
+from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import sys
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    parsed = read_results(read_file(args.file))
+    parsed = read_results(read_input(args.file, LARGEST_BYTES + 1))
     for reading in parsed.readings:
         print(json.dumps(as_json(reading) | {"case": reading.case}))
     for note in parsed.notes:
@@ -26,10 +27,3 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def read_file(file: str) -> bytes:
-    """No more than it takes to tell that the file is too large."""
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            return stream.read(LARGEST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}") from error

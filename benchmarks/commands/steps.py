@@ -3,6 +3,7 @@
 docs/steps.md describes the format.
 """
 
+from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import sys
@@ -20,11 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    try:
-        content = sys.stdin.buffer.read() if args.file == "-" else Path(args.file).read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {args.file}: {error.strerror}") from error
-    for series in read_series(content):
+    for series in read_series(read_input(args.file)):
         # JSON has no infinity, which the ratio of two extreme levels can reach.
         points = [
             {**vars(step), "change": min(step.change, sys.float_info.max)}

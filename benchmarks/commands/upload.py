@@ -3,6 +3,7 @@
 In GitHub Actions the commit and the pull request come from the environment.
 """
 
+from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import os
@@ -77,12 +78,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _read(name: str) -> bytes:
     """Every file is checked before any is sent."""
+    content = read_input(name, LARGEST_BYTES + 1)
     try:
-        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
-            content = file.read(LARGEST_BYTES + 1)
         read_results(content)
-    except OSError as error:
-        raise UsageError(f"cannot read {name}: {error.strerror}") from None
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
     return content

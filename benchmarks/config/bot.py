@@ -1,5 +1,6 @@
 """The tables that steer the bot. docs/github.md, alerts.md and previews.md explain them."""
 
+from collections.abc import Collection
 import re
 from typing import Annotated, Literal, Self
 
@@ -75,3 +76,9 @@ class Docs(Section):
         if len(named := [key for key in ("command", "artifact", "url") if getattr(self, key)]) > 1:
             raise ValueError(f"{' and '.join(named)} are different sources; keep one")
         return self
+
+
+def has_label(labels: Collection[str], wanted: str) -> bool:
+    return wanted.casefold() in {label.casefold() for label in labels}
+
+

@@ -16,6 +16,18 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def one_of(*names: str) -> AfterValidator:
+    """Like a Literal, for names that come from a registry."""
+
+    def check(value: str) -> str:
+        if value not in names:
+            choices = ", ".join(map(repr, names[:-1]))
+            raise ValueError(f"should be {choices} or {names[-1]!r}, not {value!r:.80}")
+        return value
+
+    return AfterValidator(check)
+
+
 def inside_the_tree(value: str) -> str:
     if PurePosixPath(value).is_absolute() or ".." in PurePosixPath(value).parts:
         raise ValueError(f"{value!r} leaves the tree; use a relative folder such as 'python'")
@@ -49,3 +61,5 @@ Parameters = dict[str, str | bool | int | float | list[int]]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+

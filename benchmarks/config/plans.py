@@ -1,5 +1,7 @@
 """Turns a configuration into the concrete cases that one pool measures."""
 
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -15,7 +17,7 @@ _IMAGE_SIZE = {"full": 224, "quick": 64}
 _TRAINING_BATCHES = [16, 8, 4, 2, 1]
 _LOADER_BATCH = {"full": 32, "quick": 8}
 _LOADER_WORKERS = [1, 4, 8]
-_MEMORY_THRESHOLD = 0.05
+_MARGIN_OVER_THRESHOLD = 1.5
 _LONGEST_ID = 200
 _NO_RULES = CaseRules()
 
@@ -23,13 +25,15 @@ _NO_RULES = CaseRules()
 class SettledRules(Record):
     threshold: float = Limits.threshold
     margin: float = Limits.margin
-    memory_threshold: float = _MEMORY_THRESHOLD
+    memory_threshold: float = MEMORY.threshold
     muted: bool = False
 
-    def limits(self, metric: str = "time") -> Limits:
-        if metric == "memory":
-            return Limits(self.memory_threshold, 1.5 * self.memory_threshold)
-        return Limits(self.threshold, self.margin)
+    def limits(self, metric: str = TIME.name) -> Limits:
+        """An uploaded metric that workers do not measure has the limits of time."""
+        if metric == TIME.name or metric not in METRICS:
+            return Limits(self.threshold, self.margin)
+        threshold = self.memory_threshold if metric == MEMORY.name else METRICS[metric].threshold
+        return Limits(threshold, _MARGIN_OVER_THRESHOLD * threshold)
 
 
 class CasePlan(SettledRules):
@@ -54,7 +58,7 @@ class SuitePlan(Record):
     kind: SuiteKind
     source: str = ""
     world_size: int
-    device: Literal["cpu", "cuda"]
+    device: str
     profile: Profile
     threads: int | None
     images: str | None = None
@@ -69,11 +73,11 @@ def plan_suite(
     config: Config,
     name: str,
     pool_name: str,
-    device: Literal["cpu", "cuda"],
+    device: str,
     files: Mapping[str, str],
 ) -> SuitePlan:
     suite, pool = config.suites[name], config.pools[pool_name]
-    profile = pool.profile or ("full" if device == "cuda" else "quick")
+    profile = pool.profile or ("full" if device != "cpu" else "quick")
     world_size = suite.world_size or (2 if name == "ddp" and not suite.file else 1)
     cases = [
         CasePlan(
@@ -121,8 +125,8 @@ def known_cases(config: Config, pools: Iterable[Pool] | None = None) -> list[str
 
 
 def _profiles(pool: Pool) -> list[Any]:
-    by_device = {"auto": ["full", "quick"], "cuda": ["full"], "cpu": ["quick"]}
-    return [pool.profile] if pool.profile else by_device[pool.device]
+    by_device = {"auto": ["full", "quick"], "cpu": ["quick"]}
+    return [pool.profile] if pool.profile else by_device.get(pool.device, ["full"])
 
 
 def list_cases(name: str, suite: Suite, profile: Profile) -> list[tuple[str, dict[str, Any]]]:

@@ -1,5 +1,6 @@
 """Reads a project's TOML. Every complaint names the key and the mend."""
 
+import json
 import ast
 import codecs
 import difflib
@@ -105,9 +106,8 @@ def _read_text(path: Path) -> str:
         raise ConfigError([f"cannot be read: {error.strerror}; check the path"]) from None
     if len(data) > _LARGEST_FILE:
         raise ConfigError(["is larger than 1 MiB; check the path"])
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError([f"line {line} is not UTF-8; save the file as UTF-8"]) from None

@@ -1,5 +1,8 @@
 """The keys of a project's TOML file. docs/configuration.md explains each."""
 
+from benchmarks.child.frameworks.registry import FRAMEWORKS
+from benchmarks.config.fields import one_of
+from benchmarks.accelerators.registry import ACCELERATORS
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -31,7 +34,7 @@ BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
 
 class Framework(Section):
     name: Annotated[Line, Field(max_length=50)] | None = None
-    framework: Literal["torch", "oneflow"] = "torch"
+    framework: Annotated[str, one_of(*FRAMEWORKS)] = "torch"
     module: ModuleName | None = None
     python: Argument | None = None
 
@@ -41,8 +44,8 @@ class Framework(Section):
 
     @property
     def label(self) -> str:
-        known = {"torch": "PyTorch", "oneflow": "OneFlow"}
-        return self.name or known.get(self.import_name, self.import_name[:50])
+        known = FRAMEWORKS.get(self.import_name)
+        return self.name or (known.label if known else self.import_name[:50])
 
 
 class Subject(Framework):
@@ -96,7 +99,7 @@ KEYS_BY_KIND: dict[SuiteKind, set[str]] = {
 
 
 class Pool(Section):
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Annotated[str, one_of("auto", "cpu", *ACCELERATORS)] = "auto"
     profile: Profile | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
     floors: dict[str, Annotated[float, Field(gt=0)]] = {}

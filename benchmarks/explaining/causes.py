@@ -28,7 +28,7 @@ def explain(
 ) -> list[str]:
     """Plain text, with names that the measured code chose. Empty unless the case takes longer."""
     added = _added(outcome)
-    if outcome.verdict is not Verdict.SLOWER or outcome.slower_by == "memory" or added is None:
+    if not outcome.takes_longer or added is None:
         return []
     sentences = []
     if explanation:

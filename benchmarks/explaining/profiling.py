@@ -68,8 +68,7 @@ def cases_to_profile(assignment: Assignment, evidence: Mapping[str, Evidence]) -
     slower = [
         (outcome.time.change or 0, outcome.case)
         for outcome in outcomes
-        if outcome.verdict is Verdict.SLOWER
-        and outcome.slower_by != "memory"
+        if outcome.takes_longer
         and outcome.time
         and not outcome.case.muted
     ]

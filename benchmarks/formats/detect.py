@@ -1,5 +1,8 @@
 """Tells a result file's format from its content, and reads it."""
 
+from benchmarks.formats.documents import JsonObject
+from benchmarks.formats.documents import JSON_START
+from benchmarks.formats.registry import JSON_FORMATS, TEXT_FORMATS
 import re
 from collections.abc import Callable
 
@@ -20,9 +23,6 @@ from benchmarks.formats.text import decode, shown, with_plain_newlines, without_
 
 __all__ = ["LARGEST_BYTES", "read_results"]
 
-_Reader = Callable[[Row, Documents, Collector], None]
-
-_JSON_START = re.compile(r"""^[ \t\ufeff]*+(?:\{\s*+(?:["'}/]|\Z)|\[\s*+(?:[\[{\]]|\Z))""", re.M)
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
 _EXPECTED = (
     "expected Speed stats, the JSON of pytest-benchmark, Google Benchmark, PyTorch (v3) or "
@@ -47,23 +47,16 @@ def read_results(content: bytes) -> Parsed:
 
 
 def _read(text: str, found: Collector) -> str:
-    # In an export, a colour code or a no-break space is part of a name.
-    is_export = text.startswith(",".join(FIELDS))
-    if not is_export:
+    if not paceline_csv.is_export(text):
         text = without_log_marks(text)
     if not text or text.isspace():
         raise UnreadableResults("the file is empty")
-    opens_as_json = _JSON_START.match(text.lstrip())
-    header = None if opens_as_json else paceline_csv.find_header(text)
-    if header and (header.line == 1 or not speed_stats.has_speed_stats(text)):
-        paceline_csv.read(text if is_export else text.replace("\u00a0", " "), header, found)
-        return "paceline-csv"
+    for each in TEXT_FORMATS:
+        if each.recognises(text):
+            each.read(text, found)
+            return each.name
     text = with_plain_newlines(text)
-    is_json = opens_as_json and text.rstrip().endswith(("}", "]"))
-    if not is_json and speed_stats.mentions_speed_stats(text):
-        speed_stats.read(text, found)
-        return "speed-stats"
-    if start := _JSON_START.search(text):
+    if start := JSON_START.search(text):
         return _read_json(text, start.start(), found)
     first = text.lstrip()
     line = text.count("\n", 0, len(text) - len(first)) + 1
@@ -78,27 +71,9 @@ def _read_json(text: str, start: int, found: Collector) -> str:
     documents = Documents(text, start, found)
     formats = {}
     for document in documents.each(documents.values, "results"):
-        name, reader = _recognise(document)
-        reader(document, documents, found)
-        formats[name] = True
+        content = JsonObject(document, documents)
+        if not (known := next((each for each in JSON_FORMATS if each.recognises(content)), None)):
+            raise ValueError(f"this object is of no known format; {_EXPECTED}")
+        known.read(content, found)
+        formats[known.name] = True
     return ", ".join(formats)
-
-
-def _recognise(document: Row) -> tuple[str, _Reader]:
-    if "benchmarks" in document:
-        rows = document["benchmarks"]
-        first = rows[0] if isinstance(rows, list) and rows else None
-        if "machine_info" in document or (isinstance(first, dict) and "stats" in first):
-            return "pytest-benchmark", pytest_benchmark.read
-        if "context" in document or (isinstance(first, dict) and "real_time" in first):
-            return "google-benchmark", google_benchmark.read
-    if isinstance(document.get("metric"), dict):
-        return "pytorch-v3", pytorch_v3.read
-    if "cases" in document and "verdict" in document:
-        return "paceline-compare", paceline_json.read_comparison
-    keys = {field_name(key[:100]) for key in document}
-    if "results" in keys:
-        return "paceline-json", paceline_json.read_results
-    if keys & {"name", "value"}:
-        return "paceline-json", paceline_json.read_result
-    raise ValueError(f"this object is of no known format; {_EXPECTED}")

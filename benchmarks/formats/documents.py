@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from benchmarks.formats import limits
 from benchmarks.formats.collector import Collector
@@ -16,6 +16,7 @@ Row = dict[str, Any]
 _BETWEEN = re.compile(r"(?:[\s\ufeff]++|```\w*+)*+")
 _LIST_OF_OBJECTS = re.compile(r"\[\s*+\{")
 _MOST_MEMBERS = 1000
+JSON_START = re.compile(r"""^[ \t\ufeff]*+(?:\{\s*+(?:["'}/]|\Z)|\[\s*+(?:[\[{\]]|\Z))""", re.M)
 
 
 class Documents:
@@ -96,6 +97,25 @@ class Documents:
         self._line += text.count("\n", self._counted_to, position)
         self._counted_to = position
         return self._line
+
+
+class JsonObject(NamedTuple):
+    """One object at the top of a file. `source.each` walks its lists and keeps track of lines."""
+
+    fields: Row
+    source: Documents
+
+
+def lists_benchmarks(own_key: str, benchmark_key: str) -> Callable[[JsonObject], bool]:
+    """Recognises a list `benchmarks` by a key beside it, or by a key of its first item."""
+
+    def recognises(content: JsonObject) -> bool:
+        rows = content.fields.get("benchmarks")
+        first = rows[0] if isinstance(rows, list) and rows else None
+        is_own = own_key in content.fields or (isinstance(first, dict) and benchmark_key in first)
+        return "benchmarks" in content.fields and is_own
+
+    return recognises
 
 
 def check_nesting(value: object, line: int | None) -> None:

@@ -1,5 +1,8 @@
 """Google Benchmark's JSON: a benchmark's `real_time`, averaged over its repetitions."""
 
+from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.documents import JsonObject
+from benchmarks.formats.documents import lists_benchmarks
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -21,7 +24,8 @@ class _Benchmark:
     error: str = ""
 
 
-def read(document: Row, documents: Documents, found: Collector) -> None:
+def _read(content: JsonObject, found: Collector) -> None:
+    document, documents = content
     date = date_or_note(object_at(document, "context").get("date"), found)
     rows = document["benchmarks"]
     names = Counter(name_at(row, "name") for row in documents.each(rows, '"benchmarks"'))
@@ -75,3 +79,6 @@ def _seconds(row: Row) -> float | None:
         raise ValueError(f"{shown(spelling)} is not a unit of time")
     time = read_number(row.get("real_time"))
     return None if time is None else unit.convert(time)
+
+
+FORMAT = ResultFormat("google-benchmark", lists_benchmarks("context", "real_time"), _read)

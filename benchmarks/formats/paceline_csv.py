@@ -1,5 +1,9 @@
 """Paceline's own CSV, as it is exported, typed or saved by a spreadsheet."""
 
+from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.documents import JSON_START
+from benchmarks.formats.speed_stats import has_speed_stats
+from benchmarks.formats.paceline_rows import FIELDS
 import csv
 import io
 import json
@@ -32,7 +36,17 @@ class Header:
     delimiter: str
 
 
-def find_header(text: str) -> Header | None:
+def is_export(text: str) -> bool:
+    """In an export, a colour code or a no-break space is part of a name."""
+    return text.startswith(",".join(FIELDS))
+
+
+def _recognises(text: str) -> bool:
+    header = None if JSON_START.match(text.lstrip()) else _find_header(text)
+    return header is not None and (header.line == 1 or not has_speed_stats(text))
+
+
+def _find_header(text: str) -> Header | None:
     """The first line that has three of the main columns, or just a name and a value."""
     for number, line in enumerate(islice(_LINE.finditer(text), _MOST_TITLE_LINES), start=1):
         for delimiter in _USUAL_DECIMAL_MARKS:
@@ -43,7 +57,10 @@ def find_header(text: str) -> Header | None:
     return None
 
 
-def read(text: str, header: Header, found: Collector) -> None:
+def _read(text: str, found: Collector) -> None:
+    header = _find_header(text)
+    assert header
+    text = text if is_export(text) else text.replace("\u00a0", " ")
     if text[: header.start].strip(f"\r\n\t \ufeff{header.delimiter}"):
         found.line = 1
         found.note("the text above the header is left out")
@@ -159,3 +176,6 @@ def _samples(cell: str) -> list[float | None]:
             f'"samples" must be up to {limits.MOST_SAMPLES:,} numbers with decimal points and '
             f"spaces between them, not {shown(cell)}"
         ) from None
+
+
+FORMAT = ResultFormat("paceline-csv", _recognises, _read)

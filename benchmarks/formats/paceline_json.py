@@ -1,5 +1,7 @@
 """Paceline's own JSON: an export, the lines of `paceline parse`, or `paceline compare --json`."""
 
+from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.documents import JsonObject
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.documents import Documents, Row, name_at, object_at, text_at
 from benchmarks.formats.numbers import read_number
@@ -10,7 +12,15 @@ VERSION = 1
 _FOR_ALL = ("commit", "date", "framework", "device", "pull_request", "segment", "testbed", "unit")
 
 
-def read_results(document: Row, documents: Documents, found: Collector) -> None:
+def _field_names(content: JsonObject) -> set[str]:
+    return {field_name(key[:100]) for key in content.fields}
+
+
+def _read_results(content: JsonObject, found: Collector) -> None:
+    document, documents = content
+    if "results" not in _field_names(content):
+        add_row(_with_field_names(document, KNOWN_FIELDS, found), found)
+        return
     document = _with_field_names(document, frozenset(["format", "results", *_FOR_ALL]), found)
     _check_version(document)
     shared = {key: document[key] for key in _FOR_ALL if key in document}
@@ -18,11 +28,8 @@ def read_results(document: Row, documents: Documents, found: Collector) -> None:
         add_row(shared | _with_field_names(row, KNOWN_FIELDS, found), found)
 
 
-def read_result(row: Row, _: Documents, found: Collector) -> None:
-    add_row(_with_field_names(row, KNOWN_FIELDS, found), found)
-
-
-def read_comparison(document: Row, documents: Documents, found: Collector) -> None:
+def _read_comparison(content: JsonObject, found: Collector) -> None:
+    document, documents = content
     _check_version(document)
     found.note("head's results are read; the other sides and the verdicts are left out")
     device = text_at(document, "device")
@@ -55,3 +62,11 @@ def _with_field_names(row: Row, known: frozenset[str], found: Collector) -> Row:
         else:
             found.note(f"the key {shown(key)} is left out")
     return fields
+
+
+FORMAT = ResultFormat(
+    "paceline-json", lambda content: bool(_field_names(content) & {"results", "name", "value"}), _read_results
+)
+COMPARISON_FORMAT = ResultFormat(
+    "paceline-compare", lambda content: {"cases", "verdict"} <= content.fields.keys(), _read_comparison
+)

@@ -1,5 +1,8 @@
 """pytest-benchmark's JSON: a test's `stats.mean`, which is always in seconds."""
 
+from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.documents import JsonObject
+from benchmarks.formats.documents import lists_benchmarks
 import re
 
 from benchmarks.formats.collector import Collector
@@ -8,7 +11,8 @@ from benchmarks.formats.documents import Documents, Row, list_at, name_at, objec
 from benchmarks.formats.numbers import read_number
 
 
-def read(document: Row, documents: Documents, found: Collector) -> None:
+def _read(content: JsonObject, found: Collector) -> None:
+    document, documents = content
     date = date_or_note(document.get("datetime"), found)
     commit = _commit(object_at(document, "commit_info"), found)
     device = _processor(object_at(document, "machine_info"))
@@ -56,3 +60,6 @@ def _samples(stats: Row, found: Collector) -> list[float | None]:
         return [read_number(each) for each in data]
     found.note("stats.data holds more than numbers, so only the mean is read")
     return []
+
+
+FORMAT = ResultFormat("pytest-benchmark", lists_benchmarks("machine_info", "stats"), _read)

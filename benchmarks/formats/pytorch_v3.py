@@ -1,5 +1,7 @@
 """Records of PyTorch's benchmark database, version 3: the mean of `benchmark_values`."""
 
+from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.documents import JsonObject
 import re
 
 from benchmarks.formats.collector import Collector
@@ -19,7 +21,12 @@ _PASSING = re.compile(
 _LONGEST_PARAMETER = 100
 
 
-def read(record: Row, _: Documents, found: Collector) -> None:
+def _recognises(content: JsonObject) -> bool:
+    return isinstance(content.fields.get("metric"), dict)
+
+
+def _read(content: JsonObject, found: Collector) -> None:
+    record = content.fields
     benchmark, model, metric = (object_at(record, key) for key in ("benchmark", "model", "metric"))
     params = _params(benchmark, model, metric, found)
     if inputs := object_at(record, "inputs"):
@@ -83,3 +90,6 @@ def _runner(record: Row) -> str | None:
     # In CI the name is that of a machine which lives for one job, so the hardware comes first.
     keys = ["gpu_info", "type"] if runners[0].get("cpu_info") else ["gpu_info", "name", "type"]
     return next(filter(None, (text_at(runners[0], key) for key in keys)), None)
+
+
+FORMAT = ResultFormat("pytorch-v3", _recognises, _read)

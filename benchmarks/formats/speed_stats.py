@@ -1,5 +1,8 @@
 """The "Speed stats" text of OneFlow's bot and of Paceline, and that bot's other comments."""
 
+from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.documents import JSON_START
+from benchmarks.formats.text import with_plain_newlines
 import ast
 import re
 from collections.abc import Iterator
@@ -44,10 +47,12 @@ def has_speed_stats(text: str) -> bool:
     )
 
 
-def mentions_speed_stats(text: str) -> bool:
+def _recognises(text: str) -> bool:
+    if JSON_START.match(text.lstrip()) and text.rstrip().endswith(("}", "]")):
+        return False
     return any(
         _HEADING.search(line) or _GPU.search(line) or (_TIME.search(line) and "(=" in line)
-        for _, line in _lines(text)
+        for _, line in _lines(with_plain_newlines(text))
     )
 
 
@@ -60,7 +65,8 @@ def label_removals(text: str) -> list[str]:
     return _LABEL_REMOVAL.findall(text)
 
 
-def read(text: str, found: Collector) -> None:
+def _read(text: str, found: Collector) -> None:
+    text = with_plain_newlines(text)
     if len(_RESULT_START.findall(text)) > limits.MOST_RESULTS:
         raise ValueError(limits.TOO_MANY_RESULTS)
     device = None
@@ -186,3 +192,6 @@ def _note_cut_end(text: str, frameworks: set[str], found: Collector) -> None:
     if is_begun and "time:" not in last.lower():
         found.line = text.count("\n") + 1
         found.note(f"left out, as it is cut off or garbled: {shown(last)}")
+
+
+FORMAT = ResultFormat("speed-stats", _recognises, _read)

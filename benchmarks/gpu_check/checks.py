@@ -1,5 +1,6 @@
 """The checks in their order, each with its share of the time. `command` starts this module."""
 
+from benchmarks.accelerators import cuda
 import importlib.util
 import sys
 import time
@@ -15,7 +16,8 @@ from benchmarks.gpu_check import criteria
 from benchmarks.gpu_check.report import Report, Status
 from benchmarks.gpu_check.trials import Trials
 from benchmarks.judging.verdict import Verdict
-from benchmarks.measuring.gpu import Gpu, survey_gpus
+from benchmarks.accelerators.interface import Gpu
+from benchmarks.accelerators.registry import survey_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.processes.cell import Cell, MachineFault
 from benchmarks.processes.choice import choose_sandbox
@@ -73,7 +75,7 @@ class Checks:
         return status == "pass"
 
     def _check_machine(self) -> bool:
-        survey = survey_gpus()
+        survey = cuda.ACCELERATOR.survey()
         self._gpus = survey.gpus
         for fault in survey.faults:
             self._note("NVML", "fail", fault)
@@ -165,7 +167,7 @@ class Checks:
                 self._note(name, *criteria.verdicts(outcomes, expected, on_gpu=on_gpu))
 
 
-def _plans(device: Literal["cpu", "cuda"]) -> dict[str, SuitePlan]:
+def _plans(device: str) -> dict[str, SuitePlan]:
     """Profile `full` on CUDA. A rehearsal has `quick`, and the last case of each suite."""
     project = parse_project(_PROJECT, lambda name: Path(__file__).with_name(name).read_text())
     plans = {

@@ -1,5 +1,8 @@
 """One case's outcome, from its evidence. Runner, server and `compare` all decide through this."""
 
+from collections import defaultdict
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -21,9 +24,18 @@ SAME_CODE = "head and base differ in nothing that the cases load, so they were n
 
 
 class Totals(Record):
+    """One side's figures over all launches that count."""
+
     seconds: float
     steps: int
     peak_bytes: int | None = None
+    metrics: dict[str, float] = {}  # besides time and memory
+
+    @property
+    def values(self) -> dict[str, float]:
+        """By metric."""
+        memory = {MEMORY.name: self.peak_bytes} if self.peak_bytes else {}
+        return {TIME.name: self.step_seconds, **memory, **self.metrics}
 
     @property
     def step_seconds(self) -> float:
@@ -31,15 +43,16 @@ class Totals(Record):
 
 
 class Outcome(Record):
-    """`verdict` sums up time, memory, floor and work. `at_fault` is set when it is `broken`."""
+    """An Outcome is all that is concluded about one case. `at_fault` is set if it is `broken`."""
 
     case: CasePlan
     verdict: Verdict
     reason: str = ""
     at_fault: Side | None = None
-    slower_by: Literal["time", "memory", "floor"] = "time"
+    slower_by: str = TIME.name  # a metric's name, or "floor"
     time: Judgement | None = None
     memory: Judgement | None = None
+    metrics: dict[str, Judgement] = {}  # besides time and memory
     totals: dict[Side, Totals] = {}
     broken_sides: list[Side] = []
     different_work: str = ""
@@ -51,6 +64,17 @@ class Outcome(Record):
     spoiled_launches: int = 0
     spoiled_left_out: bool = False
     spoiled_by: list[str] = []
+
+    @property
+    def judgements(self) -> dict[str, Judgement]:
+        """By metric."""
+        built_in = {TIME.name: self.time, MEMORY.name: self.memory}
+        return {name: each for name, each in built_in.items() if each} | self.metrics
+
+    @property
+    def takes_longer(self) -> bool:
+        """Whether it is `slower` by the clock, and not only by another metric."""
+        return self.verdict is Verdict.SLOWER and self.slower_by in (TIME.name, "floor")
 
     @property
     def lacks_evidence(self) -> bool:
@@ -128,9 +152,10 @@ def needs_launch(
 
 
 def _may_yet_be_slower(outcome: Outcome) -> bool:
-    case, memory, time = outcome.case, outcome.memory, outcome.time
-    if memory and not memory.decided and (memory.change or 0) > case.memory_threshold:
-        return True
+    case, time = outcome.case, outcome.time
+    for name, judgement in outcome.judgements.items():
+        if not judgement.decided and (judgement.change or 0) > case.limits(name).threshold:
+            return True
     speed = outcome.relative_speed
     if case.floor is None or speed is None or time is None:
         return False
@@ -144,7 +169,9 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
     timing = judge_timing(launches, case, family)
     time, outcome.provisional = timing.judgement, timing.provisional
     outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
-    outcome.memory = _judge_peaks(base, head, case, family)
+    others = _judge_per_launch(base, head, case, family)
+    risen = [name for name, each in others.items() if each.verdict is Verdict.SLOWER]
+    outcome.memory, outcome.metrics = others.pop(MEMORY.name, None), others
     outcome.different_work = loss_departure([s.losses for s in base], [s.losses for s in head])
     speed = outcome.relative_speed
     if case.floor is not None and speed is not None and speed < case.floor:
@@ -157,9 +184,10 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
             outcome.notes.append(f"{below}, but this change is not shown to have caused that")
     if outcome.verdict is Verdict.SLOWER:
         return
-    if outcome.memory and outcome.memory.verdict is Verdict.SLOWER:
-        outcome.verdict, outcome.slower_by = Verdict.SLOWER, "memory"
-        outcome.reason = f"peak memory rose by {outcome.memory.change:.1%}"
+    if risen:
+        outcome.verdict, outcome.slower_by = Verdict.SLOWER, risen[0]
+        change = outcome.judgements[risen[0]].change
+        outcome.reason = f"{METRICS[risen[0]].label} rose by {change:.1%}"
     elif outcome.different_work:
         outcome.verdict = Verdict.INCONCLUSIVE
         outcome.reason = "head computes another result than base, so its time proves nothing"
@@ -169,18 +197,21 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
         outcome.reason += "; more time is unlikely to settle it, so try wider limits"
 
 
-def _judge_peaks(
+def _judge_per_launch(
     base: Sequence[Samples], head: Sequence[Samples], case: CasePlan, family: int
-) -> Judgement | None:
-    peaks = [
-        (before.peak_bytes, after.peak_bytes)
-        for before, after in zip(base, head, strict=True)
-        if before.peak_bytes and after.peak_bytes
-    ]
-    if not peaks:
-        return None
-    limits = case.limits("memory")
-    return judge_memory([pair[0] for pair in peaks], [pair[1] for pair in peaks], limits, family)
+) -> dict[str, Judgement]:
+    """These metrics share one allowance of false alarms."""
+    judgements, tests = {}, family * len(PER_LAUNCH)
+    for name in (metric.name for metric in PER_LAUNCH):
+        pairs = [
+            (before.values[name], after.values[name])
+            for before, after in zip(base, head, strict=True)
+            if name in before.values and name in after.values
+        ]
+        if pairs:
+            old, new = zip(*pairs, strict=True)
+            judgements[name] = judge_memory(old, new, case.limits(name), tests)
+    return judgements
 
 
 def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
@@ -188,16 +219,18 @@ def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
     trust = step_times.trust_in_concurrent_steps(launches)
 
     def total(side: Side, among: Sequence[Launch]) -> Totals | None:
-        seconds, steps, peaks = 0.0, 0, []
+        seconds, steps, values = 0.0, 0, defaultdict(list)
         for launch in (launch for launch in among if side in launch.sides):
             samples, times = launch.sides[side], step_times.own_times(launch, side)
             if launch.paired and side is not Side.REFERENCE:
                 times = getattr(step_times.paired_times(launch, trust), side)
             seconds += float(times.sum()) * samples.steps_per_turn
             steps += len(times) * samples.steps_per_turn
-            peaks += [samples.peak_bytes] if samples.peak_bytes else []
-        peak = statistics.median_high(peaks) if peaks else None
-        return Totals(seconds=seconds, steps=steps, peak_bytes=peak) if steps else None
+            for name, value in samples.values.items():
+                values[name].append(value)
+        medians = {name: statistics.median_high(each) for name, each in values.items()}
+        peak = int(medians.pop(MEMORY.name, 0)) or None
+        return Totals(seconds=seconds, steps=steps, peak_bytes=peak, metrics=medians) if steps else None
 
     totals = {side: found for side in Side if (found := total(side, launches))}
     # The reference sits out most launches, and the machine's speed drifts meanwhile.

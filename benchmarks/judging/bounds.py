@@ -1,4 +1,4 @@
-"""From an estimate and its bounds to a verdict. Both rules end here."""
+"""The one rule for "did it change". Paired and unpaired samples differ only in their bounds."""
 
 import math
 from typing import NamedTuple

@@ -63,7 +63,7 @@ def judge_times_until_decided(
 def judge_memory(
     base: Sequence[float], head: Sequence[float], limits: Limits, family: int
 ) -> Judgement:
-    """Judge one peak a launch and side. `slower` means more memory."""
+    """Judge a metric with one value a launch and side, such as peak memory. `slower` is a rise."""
     try:
         return latest_decision(_memory_looks(base, head, family), limits)
     except BadSamples as error:

@@ -1,5 +1,6 @@
-"""The rule for uploaded results, whose sides were not measured in turns."""
+"""Bounds for sides that were not measured in turns: uploads, and two places in a history."""
 
+from dataclasses import replace
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +21,7 @@ _LEVEL_WINDOW = 7
 # However long the history, its tails are taken to be at least this heavy.
 _HISTORY_DEGREES = 5
 # With fewer processes a side, history is the better measure of the noise.
-_ENOUGH_PROCESSES = 3
+ENOUGH_PROCESSES = 3
 # The largest gap between a benchmark's modes that is allowed for when no process shows it.
 _MODE_GAP = 0.10
 # Half the paired rule's allowance: there are no later looks to pay for.
@@ -45,9 +46,28 @@ class _Noise(NamedTuple):
 
 
 def judge_unpaired(
-    base: Launches, head: Launches, limits: Limits, family: int, history: Sequence[float] = ()
+    base: Launches, head: Launches, limits: Limits, family: int, history: Sequence[float] = (), *, higher_is_better: bool = False
 ) -> Judgement:
-    """One inner list a process. `history` holds the series' earlier values in commit order."""
+    """One inner list a process. `history` holds the series' earlier values in commit order.
+
+    The change is that of the value itself, so a throughput that is `slower` has fallen.
+    """
+    if not higher_is_better:
+        return _judge_costs(base, head, limits, family, history)
+    base, head = ([[1 / each for each in process] for process in side] for side in (base, head))
+    cost = _judge_costs(base, head, limits, family, [1 / each for each in history])
+    return replace(
+        cost, change=_inverse(cost.change), low=_inverse(cost.high), high=_inverse(cost.low)
+    )
+
+
+def _inverse(change: float | None) -> float | None:
+    return None if change is None or change <= -1 else 1 / (1 + change) - 1
+
+
+def _judge_costs(
+    base: Launches, head: Launches, limits: Limits, family: int, history: Sequence[float]
+) -> Judgement:
     launches = max(len(base), len(head))
     if len(base) == 0 or len(head) == 0:
         return Judgement(Verdict.INCONCLUSIVE, launches, reason="a side has no results")
@@ -91,7 +111,7 @@ def _summarise(processes: Launches) -> Floats:
 
 def _noise(base: Floats, head: Floats, history: Sequence[float]) -> _Noise | None:
     fewest = min(len(base), len(head))
-    if fewest < _ENOUGH_PROCESSES:
+    if fewest < ENOUGH_PROCESSES:
         usable = [value for value in history if 0 < value < math.inf][-_RECENT_HISTORY:]
         if len(usable) >= MIN_HISTORY:
             return _history_noise(np.log(usable))

@@ -13,6 +13,20 @@ class Verdict(StrEnum):
     SKIPPED = "skipped"
 
 
+# The verdicts, among the states that a run shows while it has none.
+WORST_FIRST = [
+    "broken", "slower", "not measured", "cancelled", "inconclusive", "running", "queued",
+    "faster", "unchanged", "skipped",
+]  # fmt: skip
+
+
+def rank_of(status: str, *, base_at_fault: bool = False) -> float:
+    """Lower is worse. A slowdown of head's outranks a failure that is not its fault."""
+    if status == Verdict.BROKEN and base_at_fault:
+        return WORST_FIRST.index(Verdict.SLOWER) + 0.5
+    return WORST_FIRST.index(status)
+
+
 @dataclass(frozen=True)
 class Limits:
     """Fractions: a change must exceed `threshold` to be called; `unchanged` rules out `margin`."""

@@ -10,7 +10,8 @@ from benchmarks.config.plans import SuitePlan
 from benchmarks.evidence import Evidence, Side, WhenSameCode
 from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.budget import Budget
-from benchmarks.measuring.gpu import Gpu, visible_gpus
+from benchmarks.accelerators.interface import Gpu
+from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.side import SideSpec
 from benchmarks.processes.cell import Terms
@@ -33,7 +34,7 @@ class Assignment:
 
     def bench(self, stop: threading.Event) -> Bench:
         plan = self.plan
-        gpus = self.gpus[: plan.world_size] if plan.device == "cuda" else ()
+        gpus = self.gpus[: plan.world_size] if plan.device != "cpu" else ()
         images = ""
         if plan.kind == "loading":
             images = str(Path(plan.images or synthetic_images(self.cache)).expanduser())

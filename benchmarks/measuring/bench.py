@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.config.plans import SuitePlan
 from benchmarks.measuring.cpu_quota import usable_core_count
-from benchmarks.measuring.gpu import Gpu
+from benchmarks.accelerators.interface import Gpu
 from benchmarks.processes.cell import Terms
 
 _SPARE_SHARE = 4  # on a GPU machine, one core in this many imports for the next launch
@@ -21,6 +21,10 @@ class Bench:
     stop: threading.Event
     images: str = ""
     terms: Terms = field(default_factory=Terms)
+
+    @property
+    def device(self) -> str:
+        return self.plan.device if self.gpus else "cpu"
 
     @property
     def cores(self) -> list[int]:

@@ -11,7 +11,8 @@ import psutil
 
 from benchmarks.evidence import Conditions
 from benchmarks.measuring.cpu_quota import throttled_seconds
-from benchmarks.measuring.gpu import Gpu, GpuState
+from benchmarks.accelerators.interface import Gpu
+from benchmarks.accelerators.interface import GpuState
 
 # The share of a turn's cores that other work may take. A GPU's work seldom needs all of them.
 _TOLERATED_SHARE, _TOLERATED_SHARE_ON_GPU = 0.1, 0.25

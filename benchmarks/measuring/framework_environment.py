@@ -1,5 +1,8 @@
 """The variables that a framework and its libraries read as they load."""
 
+from benchmarks.child.frameworks.registry import FRAMEWORKS
+from benchmarks.accelerators.registry import ACCELERATORS
+
 # Raise it when a change here moves step times: old and new timings then stay apart.
 ENVIRONMENT_VERSION = 1
 
@@ -7,18 +10,9 @@ ENVIRONMENT_VERSION = 1
 # back and faults it in again at every step, and is some percent slower than its twin for life.
 # So they are fixed where a lucky process ends up: large blocks are kept, and reused.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(2**40)}
-_NCCL = {
-    "NCCL_DEBUG": "WARN",  # its exceptions name no cause, and its warnings do
-    "NCCL_RAS_ENABLE": "0",  # its health monitor wants a fixed port, and peers that never pause
-}
-_ON_GPU = {
-    # Libraries call `cuda.is_available()` at import. That must not start the driver yet.
-    "torch": {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"},
-    # As in PyTorch. It governs matrix products, and leaves convolutions alone.
-    "oneflow": {"ONEFLOW_EP_CUDA_ENABLE_TF32_EXECUTION": "0"},
-}
 
 
-def framework_environment(api: str, on_gpu: bool) -> dict[str, str]:
+def framework_environment(framework: str, device: str) -> dict[str, str]:
     """Defaults, which a pool's `environment` overrides."""
-    return _MALLOC | (_NCCL | _ON_GPU[api] if on_gpu else {})
+    of_device = {} if device == "cpu" else dict(ACCELERATORS[device].environment)
+    return _MALLOC | of_device | (FRAMEWORKS[framework].cuda_environment if device == "cuda" else {})

@@ -43,7 +43,7 @@ class Runner:
         self._one_by_one = False  # a side keeps memory, so each case gets processes of its own
         self._reference_skips: set[str] = set()
         self._lost_seconds = 0.0
-        if plan.device == "cuda" and len(gpus) < plan.world_size:
+        if plan.device != "cpu" and len(gpus) < plan.world_size:
             reason = f"needs {plan.world_size} GPUs, one a rank, and this machine has {len(gpus)}"
             for evidence in self.evidence.values():
                 evidence.skipped = reason

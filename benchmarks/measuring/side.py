@@ -1,5 +1,6 @@
 """One side's processes during a launch, a process a rank, and the requests that they answer."""
 
+from benchmarks.accelerators.registry import ACCELERATORS
 import contextlib
 import json
 import select
@@ -78,7 +79,7 @@ class RunningSide:
         if plan.kind == "file":
             suite_file = scratch / "suite.py"
             suite_file.write_text(plan.source, encoding="utf-8")
-        port = _free_port()
+        port, accelerator = _free_port(), ACCELERATORS.get(bench.device)
         for rank in range(plan.world_size):
             ours, theirs = socket.socketpair()
             self._channels.append(ours)
@@ -86,7 +87,9 @@ class RunningSide:
                 "channel": theirs.fileno(),
                 "module": self.spec.framework.import_name,
                 "api": self.spec.framework.framework,
-                "device": "cuda" if bench.gpus else "cpu",
+                "device": bench.device,
+                "plugins": accelerator.plugins if accelerator else [],
+                "collectives": accelerator.collectives if accelerator else "gloo",
                 "rank": rank,
                 "world_size": plan.world_size,
                 "threads": bench.threads,
@@ -101,16 +104,18 @@ class RunningSide:
 
     def _environment(self, rank: int, port: int) -> dict[str, str]:
         bench = self._bench
-        defaults = framework_environment(self.spec.framework.framework, bool(bench.gpus))
+        defaults = framework_environment(self.spec.framework.framework, bench.device)
         env = {name: defaults[name] for name in defaults.keys() - bench.terms.environment.keys()}
         env |= {
             "OMP_NUM_THREADS": str(bench.threads),
             "MKL_NUM_THREADS": str(bench.threads),
-            "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in bench.gpus),
             "PYTHONFAULTHANDLER": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        for name, accelerator in ACCELERATORS.items():
+            own = bench.gpus if name == bench.device else []
+            env[accelerator.visibility_variable] = ",".join(gpu.uuid for gpu in own)
         if self.spec.folder:
             env["PYTHONPATH"] = str(self.spec.folder)
         if bench.plan.world_size > 1:
@@ -223,6 +228,9 @@ class RunningSide:
     def cpu_seconds(self) -> float:
         """Since its last turn began."""
         return sum(self._usage.cpu_seconds())
+
+    def processes(self) -> list[psutil.Process]:
+        return [process for tree in self._trees for process in tree.processes()]
 
     def resident_bytes(self) -> int:
         return self._usage.resident_bytes()

@@ -1,5 +1,6 @@
 """The next launch's processes, which import on spare cores while this launch is measured."""
 
+from benchmarks.child.frameworks.registry import FRAMEWORKS
 import os
 import random
 from collections.abc import Sequence
@@ -25,8 +26,8 @@ class Standby:
         spare = spare[: max(0, usable_core_count() - len(measured_cores))]
         self._has_cores = bool(spare)
         for spec in random.SystemRandom().sample(self.wanted, len(self.wanted)) if spare else ():
-            # OneFlow's import opens the GPU, where it would be in the measured sides' way.
-            opens_gpu = self._bench.gpus and spec.framework.framework == "oneflow"
+            # A process on the GPU would be in the measured sides' way.
+            opens_gpu = self._bench.gpus and FRAMEWORKS[spec.framework.framework].opens_gpu_at_import
             if spec.side not in self._sides and not opens_gpu:
                 self._sides[spec.side] = RunningSide(spec, self._bench)
         for side in self._sides.values():

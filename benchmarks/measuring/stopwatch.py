@@ -4,9 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-PHASES = ("imports", "set-up", "warm-up", "timed steps", "waiting")
-
-
+from benchmarks.evidence import PHASES
 class Stopwatch:
     """All time that no other phase claims is `waiting`: hand-overs, clean-up, reports."""
 

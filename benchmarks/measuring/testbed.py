@@ -6,21 +6,22 @@ from pathlib import Path
 from benchmarks.errors import UsageError
 from benchmarks.evidence import Testbed
 from benchmarks.measuring.cpu_quota import usable_core_count
-from benchmarks.measuring.gpu import survey_gpus, visible_gpus
+from benchmarks.accelerators.registry import ACCELERATORS, survey_gpus
 
 
 def detect_testbed() -> Testbed:
     """A machine whose GPUs have failed is refused, or its CPU would be measured unnoticed."""
     cpu, cores = _cpu_name(), usable_core_count()
-    if gpus := visible_gpus():
+    device, survey = survey_gpus()
+    if gpus := survey.gpus:
         name = " + ".join(dict.fromkeys(gpu.name for gpu in gpus))
         return Testbed(
-            device="cuda", cpu=cpu, cores=cores, gpu=name, gpus=len(gpus), driver=gpus[0].driver
+            device=device, cpu=cpu, cores=cores, gpu=name, gpus=len(gpus), driver=gpus[0].driver
         )
-    if faults := survey_gpus().faults:
+    if survey.faults:
         raise UsageError(
-            f"no GPU is usable ({'; '.join(faults)}). Mend that, or set CUDA_VISIBLE_DEVICES "
-            "to nothing to measure on the CPU"
+            f"no GPU is usable ({'; '.join(survey.faults)}). Mend that, or set "
+            f"{ACCELERATORS[device].visibility_variable} to nothing to measure on the CPU"
         )
     return Testbed(device="cpu", cpu=cpu, cores=cores)
 

@@ -1,5 +1,7 @@
 """Takes one case through set-up, warm-up and timed turns, on sides that are running."""
 
+from benchmarks.metrics.interface import FinishedSide
+from benchmarks.metrics.registry import read_metrics
 import itertools
 import os
 import random
@@ -168,7 +170,7 @@ def _finish(side: RunningSide, group: Rounds) -> Samples:
     timed_steps = steps * len(turns) + (concurrent.steps if concurrent else 0)
     try:
         peak_bytes, losses = side.finish()
-        return Samples(
+        samples = Samples(
             seconds=[turn.seconds / steps for turn in turns],
             order=[each.place for each in taken],
             steps_per_turn=steps,
@@ -182,3 +184,5 @@ def _finish(side: RunningSide, group: Rounds) -> Samples:
         )
     except (ValidationError, TypeError):
         raise side.failed("crash", "sent an unreadable reply") from None
+    samples.metrics = read_metrics(FinishedSide(samples, side.processes()))
+    return samples

@@ -20,7 +20,6 @@ from benchmarks.processes.launcher import KEEPER, PYTHON, ProcessTree, describe_
 from benchmarks.processes.sandbox import Device, Sandbox, View
 
 _DOORMAN = Path(__file__).with_name("doorman.py")
-_CUDA_TRIAL = Path(__file__).with_name("cuda_trial.py")
 _START_SECONDS = 120
 _CHECK_SECONDS = 1.0
 _CHECK_COST_FACTOR = 20  # a large build is slow to weigh, and is weighed less often
@@ -56,7 +55,7 @@ class Terms:
     sandbox: Sandbox | None = None
     limits: Limits | None = None
     home: Path | None = None  # the worker's: out of sight, and the place for scratch folders
-    # The sets of GPUs on which CUDA has worked in this sandbox.
+    # The sets of GPUs that have worked in this sandbox.
     proven: set[tuple[Device, ...]] = field(default_factory=set, init=False, compare=False)
 
     def new_scratch(self) -> HeldFolder:
@@ -75,7 +74,7 @@ def scratch_root(home: Path) -> Path:
 class Cell:
     """Its commands share one sandbox, and so one loopback. They may write to `folder`.
 
-    A job's first sandbox with GPUs tries CUDA, so that no commit is blamed for a missing device.
+    A job's first sandbox with GPUs tries them, so that no commit is blamed for a missing device.
     """
 
     def __init__(
@@ -101,10 +100,10 @@ class Cell:
             if terms.sandbox:
                 if untried := bool(gpus) and tuple(gpus) not in terms.proven:
                     # CUDA's first use creates /dev/nvidia-uvm, which no sandbox is able to.
-                    self._try_cuda(gpus, "on this machine")
+                    self._try_gpus(gpus, "on this machine")
                 self._enclose(terms.sandbox, self._view(readable, writable, network, gpus))
                 if untried:
-                    self._try_cuda(gpus, "in the sandbox, though it does outside")
+                    self._try_gpus(gpus, "in the sandbox, though it does outside")
                     terms.proven.add(tuple(gpus))
         except BaseException:
             self.close()
@@ -185,17 +184,19 @@ class Cell:
         self.end_processes()
         self._scratch.remove()
 
-    def _try_cuda(self, gpus: Sequence[Device], where: str) -> None:
-        # Whether NCCL can open the other GPUs matters only where it will run.
-        checks = ["nccl"] if self._door and len(gpus) > 1 else []
-        command = [str(PYTHON), "-I", "-S", str(_CUDA_TRIAL), str(len(gpus)), *checks]
-        tree = self.start(command, env={"CUDA_VISIBLE_DEVICES": ",".join(g.uuid for g in gpus)})
+    def _try_gpus(self, gpus: Sequence[Device], where: str) -> None:
+        if not (trial := gpus[0].trial):
+            return
+        # Whether collectives can open the other GPUs matters only where they will run.
+        checks = ["collectives"] if self._door and len(gpus) > 1 else []
+        command = [str(PYTHON), "-I", "-S", str(trial.script), str(len(gpus)), *checks]
+        tree = self.start(command, env={trial.visibility_variable: ",".join(g.uuid for g in gpus)})
         status = run_out(tree, _START_SECONDS, threading.Event())
         self._trees.remove(tree)
         if status != 0:
             ending = "gave no answer" if status is None else describe_exit(status)
             cause = _last_line(tree.log) if tree.log else f"the trial {ending}"
-            raise MachineFault(f"CUDA does not work {where}: {cause}")
+            raise MachineFault(f"{trial.label} does not work {where}: {cause}")
 
     def _view(
         self,
@@ -215,7 +216,8 @@ class Cell:
             for entry in self._environment.get(name, "").split(os.pathsep)
             if entry.startswith("/")
         ]
-        needed = [PYTHON, Path(sys.base_prefix), KEEPER, _DOORMAN, _CUDA_TRIAL, *named, *readable]
+        trials = [gpu.trial.script for gpu in gpus if gpu.trial]
+        needed = [PYTHON, Path(sys.base_prefix), KEEPER, _DOORMAN, *trials, *named, *readable]
         needed += [path.resolve() for path in needed]
         # A path that some program named must not bring the user's whole home with it.
         user = Path.home().resolve()

@@ -20,15 +20,27 @@ _ETC_FOR_NETWORK = (
     "resolv.conf", "gai.conf", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs",
     "pki/tls/cert.pem", "pki/ca-trust", "ca-certificates", "crypto-policies",
 )  # fmt: skip
-_SHARED_GPU_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
-_MIG_MINORS = Path("/proc/driver/nvidia-caps/mig-minors")
+
+
+@dataclass(frozen=True)
+class DeviceTrial:
+    """A script that fails if the GPUs cannot be used.
+
+    It is given their number, and `collectives` if several ranks will talk to each other.
+    """
+
+    label: str
+    script: Path
+    visibility_variable: str
 
 
 @dataclass(frozen=True)
 class Device:
+    """What a sandbox must know to let its processes use one GPU."""
+
     uuid: str
-    minor: int | None  # the N of /dev/nvidiaN
-    mig: tuple[int, int] | None = None  # its GPU instance and compute instance
+    nodes: tuple[str, ...] = ()
+    trial: DeviceTrial | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,7 @@ class Bubblewrap:
         line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(view.tmp), "/tmp"]
         line += ["--size", str(view.memory_bytes)] if _sizes_tmpfs(self.program) else []
         line += ["--tmpfs", "/dev/shm"]
-        for node in _device_nodes(view.gpus):
+        for node in dict.fromkeys(node for gpu in view.gpus for node in gpu.nodes):
             line += ["--dev-bind-try", node, node]
         etc = [Path("/etc", name) for name in _ETC + (_ETC_FOR_NETWORK if view.network else ())]
         mounts = _mounts(view, [*_SYSTEM, *etc, *Path("/etc").glob("python3*")])
@@ -131,26 +143,6 @@ def _mounts(view: View, system: Iterable[Path]) -> list[tuple[str, Path]]:
         if access != around:
             mounts[path] = access
     return [(access, path) for path, access in mounts.items()]
-
-
-def _device_nodes(gpus: Sequence[Device]) -> list[str]:
-    if not gpus:
-        return []
-    own = [f"/dev/nvidia{gpu.minor}" for gpu in gpus]
-    if any(gpu.minor is None for gpu in gpus):
-        own = [str(path) for path in Path("/dev").glob("nvidia[0-9]*")]
-    own += [node for gpu in gpus for node in _mig_nodes(gpu)]
-    return [*own, *(f"/dev/{name}" for name in _SHARED_GPU_DEVICES)]
-
-
-def _mig_nodes(gpu: Device) -> list[str]:
-    """Access to a MIG instance is granted through two nodes of its own."""
-    if not gpu.mig or not _MIG_MINORS.exists():
-        return []
-    instance = f"gpu{gpu.minor}/gi{gpu.mig[0]}"
-    wanted = (f"{instance}/access", f"{instance}/ci{gpu.mig[1]}/access")
-    rows = (line.partition(" ") for line in _MIG_MINORS.read_text().splitlines())
-    return [f"/dev/nvidia-caps/nvidia-cap{minor}" for name, _, minor in rows if name in wanted]
 
 
 @functools.cache

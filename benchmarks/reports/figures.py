@@ -1,5 +1,8 @@
 """How each figure is spelled, everywhere."""
 
+from collections.abc import Mapping
+from benchmarks.evidence import PHASES
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -10,7 +13,7 @@ from benchmarks.judging.verdict import Judgement, Verdict
 
 NOTHING = "–"
 _OTHER_WORDS = {Verdict.SLOWER: "worse", Verdict.FASTER: "better"}
-_MEMORY_WORDS = {Verdict.SLOWER: "more", Verdict.FASTER: "less"}
+_AMOUNT_WORDS = {Verdict.SLOWER: "more", Verdict.FASTER: "less"}
 
 
 def duration(seconds: float) -> str:
@@ -69,22 +72,30 @@ def relative_speed(outcome: Outcome) -> str:
 
 def memory(outcome: Outcome) -> str:
     head = outcome.totals.get(Side.HEAD)
-    if head is None or head.peak_bytes is None:
-        return NOTHING
-    if outcome.memory is None or outcome.memory.change is None:
-        return size(head.peak_bytes)
-    word = _MEMORY_WORDS.get(outcome.memory.verdict, outcome.memory.verdict)
-    return f"{size(head.peak_bytes)} ({percent(outcome.memory.change)}, {word})"
+    return _with_change(size(head.peak_bytes), outcome.memory) if head and head.peak_bytes else NOTHING
+
+
+def _other_metrics(outcome: Outcome) -> list[str]:
+    """Those that have no column of their own."""
+    head = outcome.totals.get(Side.HEAD)
+    return [
+        f"{metric.label}: {_with_change(quantity(value, metric.unit), outcome.metrics.get(name))}"
+        for name, value in (head.metrics.items() if head else ())
+        if (metric := METRICS.get(name))
+    ]
+
+
+def _with_change(amount: str, judgement: Judgement | None) -> str:
+    if judgement is None or judgement.change is None:
+        return amount
+    word = _AMOUNT_WORDS.get(judgement.verdict, judgement.verdict)
+    return f"{amount} ({percent(judgement.change)}, {word})"
 
 
 def verdict(outcome: Outcome) -> str:
     remarks = [
         *([outcome.at_fault] if outcome.at_fault else []),
-        *(
-            ["memory"]
-            if outcome.verdict is Verdict.SLOWER and outcome.slower_by == "memory"
-            else []
-        ),
+        *([outcome.slower_by] if outcome.verdict is Verdict.SLOWER and not outcome.takes_longer else []),
         *(["same code"] if outcome.same_code else []),
         *(["other result"] if outcome.different_work else []),
         *(["muted"] if outcome.case.muted else []),
@@ -115,7 +126,7 @@ def _reason(outcome: Outcome) -> str:
 
 def remarks(outcome: Outcome) -> list[str]:
     """All that the table's cells leave unsaid."""
-    said = [_reason(outcome), outcome.different_work, *outcome.notes]
+    said = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
     causes = " and ".join(outcome.spoiled_by)
     if outcome.verdict is Verdict.INCONCLUSIVE and (count := outcome.disturbed_turns):
         turns = "1 turn was" if count == 1 else f"{count} turns were"
@@ -125,3 +136,11 @@ def remarks(outcome: Outcome) -> list[str]:
         fate = "set aside" if outcome.spoiled_left_out else "kept, since too few were undisturbed"
         said.append(f"{launches} disturbed by {causes}, and {fate}")
     return [remark for remark in said if remark]
+
+
+def describe_phases(phases: Mapping[str, float]) -> str:
+    total = sum(phases.values()) or 1
+    shares = ", ".join(f"{name} {phases.get(name, 0) / total:.0%}" for name in PHASES)
+    return f"{total:.0f} s: {shares}"
+
+

@@ -11,7 +11,7 @@ _MARKS = {Verdict.SLOWER: "❌ ", Verdict.FASTER: "✔️ ", Verdict.UNCHANGED: 
 
 
 def speed_stats(outcomes: Sequence[Outcome], testbed: Testbed, subject: str, reference: str) -> str:
-    gpu = testbed.gpu if testbed.device == "cuda" else f"none ({testbed.label})"
+    gpu = testbed.gpu if testbed.device != "cpu" else f"none ({testbed.label})"
     measured = [
         outcome
         for outcome in outcomes

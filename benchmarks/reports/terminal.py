@@ -68,12 +68,6 @@ def _causes(
     }
 
 
-def describe_phases(phases: Mapping[str, float]) -> str:
-    total = sum(phases.values()) or 1
-    shares = ", ".join(f"{name} {phases.get(name, 0) / total:.0%}" for name in PHASES)
-    return f"{total:.0f} s: {shares}"
-
-
 def as_json(outcome: Outcome) -> dict[str, Any]:
     time = outcome.time or Judgement(outcome.verdict, 0)
     return {
@@ -89,6 +83,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "peak_bytes": {side: totals.peak_bytes for side, totals in outcome.totals.items()},
         "relative_speed": outcome.relative_speed,
         "memory": asdict(outcome.memory) if outcome.memory else None,
+        "metrics": {name: asdict(each) for name, each in outcome.metrics.items()},
         "different_work": outcome.different_work,
         "same_code": outcome.same_code,
         "seconds_to_settle": outcome.seconds_to_settle,

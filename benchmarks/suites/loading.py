@@ -13,7 +13,7 @@ def _preload(context: Any) -> None:
 
 
 def _transforms(context: Any) -> Any:
-    return importlib.import_module("flowvision.data" if context.api == "oneflow" else "timm.data")
+    return importlib.import_module(context._adapter.transforms)
 
 
 class EndlessBatches:

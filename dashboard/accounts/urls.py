@@ -1,11 +1,12 @@
 """Django's own views for passwords. Of allauth, only the way through GitHub is used."""
 
+from dashboard.accounts.forms import LoginForm
 from django.conf import settings
 from django.contrib.auth import views
 from django.urls import URLPattern, URLResolver, include, path
 
 _login = views.LoginView.as_view(
-    extra_context={"with_github": bool(settings.PACELINE_GITHUB_CLIENT_ID)}
+    form_class=LoginForm, extra_context={"with_github": bool(settings.PACELINE_GITHUB_CLIENT_ID)}
 )
 
 urlpatterns: list[URLPattern | URLResolver] = [

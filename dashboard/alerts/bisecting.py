@@ -1,5 +1,8 @@
 """Starts bisections, and queues each one's next paired run when the last has finished."""
 
+from dashboard.errors import Declined
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -20,7 +23,7 @@ from dashboard.projects.models import Project, Refresh
 from dashboard.results.models import Point, Series
 from dashboard.results.store import run_outcomes
 from dashboard.runs import scheduling
-from dashboard.runs.actions import Declined, refuse_synthetic
+from dashboard.runs.scheduling import refuse_synthetic
 from dashboard.runs.models import UNFINISHED, Run, State
 
 MOST_COMMITS = 10_000
@@ -89,7 +92,7 @@ def _locked(number: int) -> Bisection:
 
 def _bisect_alert(alert: Alert) -> None:
     """Its largest step that a worker measured. Uploads cannot be repeated here."""
-    steps = alert.steps.filter(recovered=False, series__metric__in=Series.Metric.values)
+    steps = alert.steps.filter(recovered=False, series__metric__in=METRICS)
     for step in sorted(steps.select_related("series"), key=lambda step: -step.change):
         point = Point.objects.filter(
             series=step.series, commit__position=step.position, commit__project=alert.project_id
@@ -167,7 +170,7 @@ def _read_trial(bisection: Bisection, run: Run) -> Trial:
         "verdict": "inconclusive",
     }
     for outcome in run_outcomes(run):
-        judgement = outcome.memory if bisection.metric == Series.Metric.MEMORY else outcome.time
+        judgement = outcome.judgements.get(bisection.metric)
         if broken := [places[side] for side in outcome.broken_sides]:
             trial |= {"verdict": "broken", "broken": broken}
         elif judgement:

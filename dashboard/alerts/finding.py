@@ -1,5 +1,6 @@
 """The steps and the drift in one series, and what caused them. Pure functions of its points."""
 
+from benchmarks.history.causes import SAME_SIZE, accounts_for
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +15,6 @@ from dashboard.results.history import Points
 
 _LEVEL_POINTS = 20  # the reference's level is read from at most this many, on each side
 _FEWEST_LEVEL_POINTS = 2
-_SAME_SIZE = 1 / 3  # two changes that differ by less than this share are taken for the same,
-_SAME_WITHIN = 3  # unless the difference is this many thresholds
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def find_recovered(worsenings: Sequence[float], smallest: float) -> set[int]:
             recovered.add(undone[-1])
         else:
             credit -= size
-            while standing and _covers(credit, worsenings[standing[-1]], smallest):
+            while standing and accounts_for(credit, worsenings[standing[-1]], smallest):
                 credit -= worsenings[standing[-1]]
                 recovered.add(standing.pop())
     return recovered
@@ -94,17 +93,11 @@ def has_drifted_back(drift: Step, points: Points) -> bool:
     if len(later) < _LEVEL_POINTS // 2:
         return False
     left = math.log(np.median(later["value"][-_LEVEL_POINTS // 2 :]) / drift.before)
-    return left / math.log(drift.after / drift.before) < _SAME_SIZE
-
-
-def _covers(other: float, size: float, smallest: float) -> bool:
-    """`other` goes the same way, and leaves little of `size` or nothing."""
-    left = (1 - other / size) * abs(size)
-    return left < min(_SAME_SIZE * abs(size), _SAME_WITHIN * smallest)
+    return left / math.log(drift.after / drift.before) < SAME_SIZE
 
 
 def _is_alike(size: float, other: float, smallest: float) -> bool:
-    return _covers(other, size, smallest) and abs(size - other) < _SAME_SIZE * abs(size)
+    return accounts_for(other, size, smallest) and abs(size - other) < SAME_SIZE * abs(size)
 
 
 def _segments(points: Points) -> list[Points]:
@@ -177,5 +170,4 @@ def _moved_alike(
         if len(values) < _FEWEST_LEVEL_POINTS:
             return False
         levels.append(math.log(np.median(values)))
-    # What the machine does not account for is the code's, even if the reference moved further.
-    return _covers(levels[1] - levels[0], size, smallest)
+    return accounts_for(levels[1] - levels[0], size, smallest)

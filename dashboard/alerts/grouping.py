@@ -1,5 +1,7 @@
 """Gathers the steps for the worse into alerts, and keeps each alert's status true."""
 
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import math
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -10,7 +12,7 @@ from benchmarks.config.plans import rules_for
 from benchmarks.reports import figures
 from dashboard.alerts.models import UNRESOLVED, Alert, Bisection, Kind, Step
 from dashboard.alerts.notices import announce
-from dashboard.automerge.gate import memory_key, slowdown_key
+from dashboard.automerge.gate import rise_key
 from dashboard.projects.models import Project
 from dashboard.results.models import Series
 
@@ -49,7 +51,7 @@ def review(number: int, occasion: str = "") -> None:
     steps = sorted(alert.steps.select_related("series__testbed"), key=lambda s: -_size(s))
     if steps:
         _narrow(alert, steps)
-        alert.title = _title(alert, steps)
+        alert.case, alert.title = steps[0].series.case, _title(alert, steps)
     if (finding := _finding(alert, steps)) != alert.finding:
         alert.finding = finding
         closed_by_hand = alert.chosen and alert.chosen not in UNRESOLVED
@@ -84,7 +86,7 @@ def _reopens(step: Step, alert: Alert) -> bool:
     if alert.status in UNRESOLVED or step.recovered:
         return False
     if not (earlier := list(alert.steps.all())):
-        return not alert.title.startswith(f"{step.series.case}: ")
+        return alert.case != step.series.case
     if alert.finding == Finding.RECOVERED:
         return True
     return _size(step) > _NEWS_FROM * max(map(_size, earlier))
@@ -125,7 +127,7 @@ def _narrow(alert: Alert, steps: Sequence[Step]) -> None:
 def _title(alert: Alert, steps: Sequence[Step]) -> str:
     worst, series = steps[0], steps[0].series
     change = f"{series.metric} {figures.percent(worst.change)}"
-    if series.metric == Series.Metric.TIME and not series.higher_is_better:
+    if series.metric == TIME.name and not series.higher_is_better:
         change = f"{worst.change:.1%} slower"
     if alert.kind == Kind.DRIFT:
         change += (
@@ -154,8 +156,8 @@ def _was_accepted(alert: Alert, steps: Sequence[Step]) -> bool:
     if alert.commits > _COMMITS_SEARCHED:
         return False
     worst, first = steps[0], (alert.since.position or 0) + 1
-    key = memory_key if worst.series.metric == Series.Metric.MEMORY else slowdown_key
-    keys = [key(worst.series.case, pool) for pool in alert.project.config.pools]
+    metric = worst.series.metric if worst.series.metric in METRICS else TIME.name
+    keys = [rise_key(metric, pool, worst.series.case) for pool in alert.project.config.pools]
     for commit in alert.project.commits.filter(position__range=(first, alert.until.position or 0)):
         pull = commit.find_pull_request()
         for acceptance in pull.acceptances.all() if pull else []:

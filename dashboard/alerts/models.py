@@ -1,3 +1,5 @@
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -35,6 +37,7 @@ class Alert(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     since = models.ForeignKey(Commit, models.CASCADE, related_name="+")
     until = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    case = models.CharField(max_length=300, blank=True)  # of its largest change, even once withdrawn
     title = models.TextField(blank=True)
     status = models.CharField(max_length=20, choices=Status, default=Status.OPEN)
     chosen = models.CharField(max_length=20, choices=Status, blank=True)  # by a person
@@ -84,6 +87,7 @@ class Step(models.Model):
     alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="steps")
 
     class Meta:
+        db_table = "alerts_step"
         indexes = [models.Index(fields=["series", "position"])]
 
     def __str__(self) -> str:
@@ -109,14 +113,14 @@ class Bisection(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="bisections")
     alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="bisections")
     case = models.CharField(max_length=300)
-    metric = models.CharField(max_length=50, default=Series.Metric.TIME)
+    metric = models.CharField(max_length=50, default=TIME.name)
     pool = models.CharField(max_length=50)
     testbed = models.ForeignKey(Testbed, models.PROTECT, null=True)  # settled by its first run
     commits = models.JSONField()  # their SHAs, from the good one to the bad one
     trials = models.JSONField(default=list)  # finished `Trial`s
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")  # the present one
     state = models.CharField(max_length=20, choices=State, default=State.RUNNING, db_index=True)
-    said = models.TextField(blank=True)
+    said = models.TextField(blank=True, db_column="said")
     culprit = models.CharField(max_length=64, blank=True)
     pull_request = models.ForeignKey(
         PullRequest, models.SET_NULL, null=True, related_name="bisections"

@@ -38,7 +38,7 @@ def page(
     }
 
 
-def one(rows: QuerySet[Row], number: int) -> Row:
+def get_or_404(rows: QuerySet[Row], number: int) -> Row:
     if found := rows.filter(pk=number).first():
         return found
     raise not_found(str(rows.model._meta.verbose_name))

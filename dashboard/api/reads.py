@@ -11,7 +11,7 @@ from ninja.errors import HttpError
 from dashboard.alerts.models import Alert
 from dashboard.api import schemas, tables
 from dashboard.api.access import not_found, readable, readable_projects, token_of
-from dashboard.api.paging import Page, Paging, one, page
+from dashboard.api.paging import Page, Paging, get_or_404, page
 from dashboard.projects.models import Project, PullRequest
 from dashboard.runs.models import Run, State
 
@@ -79,7 +79,7 @@ def list_runs(
 
 @router.get("projects/{project}/runs/{run}", response=schemas.RunDetailOut, tags=["runs"])
 def get_run(request: HttpRequest, project: str, run: int) -> Any:
-    return one(tables.runs(readable(request, project)), run)
+    return get_or_404(tables.runs(readable(request, project)), run)
 
 
 @router.get("projects/{project}/series", response=Page[schemas.SeriesOut], tags=["series"])
@@ -101,7 +101,7 @@ def list_series(
 def list_points(request: HttpRequest, project: str, series: int, paging: Query[Paging]) -> Any:
     """By the default branch's order. A commit that has points in two segments gives two items."""
     owner = readable(request, project)
-    points = one(tables.series(owner), series).points
+    points = get_or_404(tables.series(owner), series).points
     commits = owner.commits.exclude(position=None).filter(point__series=series).distinct()
     found = page(request, commits.only("position"), paging, "position")
     listed = points.filter(commit__in=found["items"]).order_by("-commit__position", "-pk")
@@ -120,7 +120,7 @@ def list_alerts(
 
 @router.get("projects/{project}/alerts/{alert}", response=schemas.AlertOut, tags=["alerts"])
 def get_alert(request: HttpRequest, project: str, alert: int) -> Any:
-    return one(tables.alerts(readable(request, project)), alert)
+    return get_or_404(tables.alerts(readable(request, project)), alert)
 
 
 @router.get("projects/{project}/uploads", response=Page[schemas.UploadOut], tags=["uploads"])
@@ -139,5 +139,5 @@ def list_uploads(
 def list_uploaded_results(
     request: HttpRequest, project: str, upload: int, paging: Query[Paging]
 ) -> Any:
-    results = one(tables.uploads(readable(request, project)), upload).results
+    results = get_or_404(tables.uploads(readable(request, project)), upload).results
     return page(request, results.select_related("series__testbed"), paging)

@@ -1,5 +1,6 @@
 """Puts the routes together, and gives every error one shape: `{"error": "..."}`."""
 
+from dashboard.errors import Declined
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -13,8 +14,8 @@ from ninja.openapi.schema import OpenAPISchema
 from benchmarks.errors import UsageError
 from dashboard.api import exports, schemas, writes
 from dashboard.api.access import Token
-from dashboard.api.manual import Manual
-from dashboard.runs.actions import Declined
+from csp.decorators import csp_update
+from ninja import Swagger
 from dashboard.uploads.rate import TooOften
 
 PREFIX = "/api/v1/"
@@ -51,7 +52,8 @@ api = _Api(
     version="1",
     description=_DESCRIPTION,
     auth=Token(),
-    docs=Manual(),
+    docs=Swagger({"validatorUrl": None}),
+    docs_decorator=csp_update({"img-src": ["data:"]}),  # Swagger UI's icons
     urls_namespace="api",
 )
 for _module in (writes, exports):

@@ -122,6 +122,9 @@ class CaseOut(Schema):
         validation_alias="outcome.seconds_to_settle",
         description="If it is inconclusive: about how much more measuring should decide it.",
     )
+    metrics: dict[str, ChangeOut] = Field(
+        validation_alias="outcome.metrics", description="Any besides time and memory."
+    )
 
     @staticmethod
     def resolve_device(result: Result) -> str:

@@ -14,7 +14,7 @@ from dashboard.alerts.models import Alert
 from dashboard.alerts.triage import triage
 from dashboard.api import schemas, tables
 from dashboard.api.access import Scope, writable
-from dashboard.api.paging import one
+from dashboard.api.paging import get_or_404
 from dashboard.api.reads import router  # the methods of one path must share a router
 from dashboard.previews.archive import BadArchive
 from dashboard.previews.store import note_refusal, receive_docs
@@ -53,7 +53,7 @@ class Triage(Schema):
 def upload_results(request: HttpRequest, project: str, about: Query[About]) -> Any:
     """Scope `upload`. The body is the file, in any format that `paceline parse` reads."""
     owner, actor = writable(request, project, Scope.UPLOAD)
-    require_upload_turn(actor)
+    require_upload_turn(request, actor)
     if int(request.META.get("CONTENT_LENGTH") or 0) > LARGEST_BYTES:
         too_large = f"the file is larger than {LARGEST_BYTES // 10**6} MB; split it"
         raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
@@ -85,7 +85,7 @@ def upload_docs(request: HttpRequest, project: str, commit: str) -> Any:
         raise HttpError(
             HTTPStatus.UNAUTHORIZED, "this needs a docs token of that project"
         ) from None
-    require_upload_turn(actor)
+    require_upload_turn(request, actor)
     if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
         raise HttpError(HTTPStatus.BAD_REQUEST, "the address must end in the commit's full SHA")
     try:
@@ -102,19 +102,19 @@ def upload_docs(request: HttpRequest, project: str, commit: str) -> Any:
 def rerun(request: HttpRequest, project: str, run: int, suite: str = "") -> Any:
     """Scope `run`. Answers with the new run, or with one of the same commits that is under way."""
     owner, actor = writable(request, project, Scope.RUN)
-    return actions.rerun(actor, one(tables.runs(owner), run), suite or None)[0]
+    return actions.rerun(actor, get_or_404(tables.runs(owner), run), suite or None)[0]
 
 
 @router.post("projects/{project}/runs/{run}/cancel", response=schemas.RunOut, tags=["runs"])
 def cancel(request: HttpRequest, project: str, run: int) -> Any:
     """Scope `run`."""
     owner, actor = writable(request, project, Scope.RUN)
-    actions.cancel(actor, one(tables.runs(owner), run))
-    return one(tables.runs(owner), run)
+    actions.cancel(actor, get_or_404(tables.runs(owner), run))
+    return get_or_404(tables.runs(owner), run)
 
 
 @router.patch("projects/{project}/alerts/{alert}", response=schemas.AlertOut, tags=["alerts"])
 def triage_alert(request: HttpRequest, project: str, alert: int, changes: Triage) -> Any:
     """Scope `triage`. A field that is left out stays as it is."""
     owner, actor = writable(request, project, Scope.TRIAGE)
-    return triage(actor, one(owner.alerts.all(), alert), **changes.model_dump())
+    return triage(actor, get_or_404(owner.alerts.all(), alert), **changes.model_dump())

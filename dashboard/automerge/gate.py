@@ -1,5 +1,8 @@
 """Does a pull request pass the speed gate? A pure function of its runs."""
 
+from benchmarks.config.plans import CasePlan
+from benchmarks.metrics.built_in import TIME
+from benchmarks.config.bot import has_label
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +14,14 @@ from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import counts
 from benchmarks.judging.verdict import Judgement, Verdict
 
-MISSING = "a missing measurement"  # one key for all: what is missing differs from run to run
+
+class ObjectionKind(StrEnum):
+    """The first part of an objection's key. Acceptances store these."""
+
+    MISSING = "missing"  # one key for all: what is missing differs from run to run
+    CRASH = "crash"
+    RISE = "rise"
+    OTHER_RESULT = "other_result"
 
 
 class Result(StrEnum):
@@ -36,10 +46,14 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Objection:
-    """`ceiling` is the size up to which accepting it would reach; None if it cannot be accepted."""
+    """An Objection is one reason why the gate does not pass.
+
+    `ceiling` is the size up to which accepting it would reach, or None if it cannot be accepted.
+    """
 
     key: str
-    text: str
+    text: str  # as in "the gate failed, as ..."
+    subject: str = "a missing measurement"  # as in "accepted ..."
     result: Result = Result.FAILED
     size: float = 0.0
     ceiling: float | None = 0.0
@@ -72,16 +86,8 @@ def is_required(config: bot.Gate, labels: Collection[str]) -> bool:
     return config.mode == "required" or (config.mode == "label" and has_label(labels, config.label))
 
 
-def has_label(labels: Collection[str], wanted: str) -> bool:
-    return wanted.casefold() in {label.casefold() for label in labels}
-
-
-def slowdown_key(case: str, pool: str) -> str:
-    return f"a slowdown of {case} (pool {pool})"
-
-
-def memory_key(case: str, pool: str) -> str:
-    return f"more memory in {case} (pool {pool})"
+def rise_key(metric: str, pool: str, case: str) -> str:
+    return f"{ObjectionKind.RISE}:{metric}:{pool}:{case}"
 
 
 def decide(
@@ -111,29 +117,36 @@ def decide(
 
 
 def _objections(config: bot.Gate, measurement: Measurement) -> Iterator[Objection]:
+    missing, pool = ObjectionKind.MISSING, measurement.pool
     if measurement.missing:
-        yield Objection(MISSING, measurement.missing, Result.NOT_MEASURED)
+        yield Objection(missing, measurement.missing, result=Result.NOT_MEASURED)
     for outcome in filter(counts, measurement.outcomes):
-        case = outcome.case
-        where = f"{case.id} (pool {measurement.pool})"
+        case = outcome.case.id
         if outcome.at_fault is Side.HEAD:
-            yield Objection(f"a crash of {where}", f"{case.id} is broken", ceiling=None)
+            key = f"{ObjectionKind.CRASH}:{pool}:{case}"
+            yield Objection(key, f"{case} is broken", f"a crash of {case}", ceiling=None)
         elif outcome.verdict is Verdict.BROKEN:
-            yield Objection(MISSING, f"base is broken in {case.id}", Result.NOT_MEASURED)
-        if outcome.time and outcome.verdict is Verdict.SLOWER and outcome.slower_by != "memory":
-            key = slowdown_key(case.id, measurement.pool)
-            yield _rise(key, f"{case.id} is slower", outcome.time, case.threshold)
-        if outcome.memory and outcome.memory.verdict is Verdict.SLOWER:
-            key, text = memory_key(case.id, measurement.pool), f"{case.id} needs more memory"
-            yield _rise(key, text, outcome.memory, case.memory_threshold)
+            yield Objection(missing, f"base is broken in {case}", result=Result.NOT_MEASURED)
+        for metric, judgement in outcome.judgements.items():
+            if outcome.takes_longer if metric == TIME.name else judgement.verdict is Verdict.SLOWER:
+                yield _rise(metric, pool, outcome.case, judgement)
         if outcome.different_work:
-            yield Objection(f"another result in {where}", f"{case.id} computes another result")
+            key, subject = f"{ObjectionKind.OTHER_RESULT}:{pool}:{case}", f"another result in {case} (pool {pool})"
+            yield Objection(key, f"{case} computes another result", subject)
         elif outcome.verdict is Verdict.INCONCLUSIVE and config.inconclusive == "fail":
-            yield Objection(MISSING, f"{case.id} is inconclusive")
+            yield Objection(missing, f"{case} is inconclusive")
 
 
-def _rise(key: str, text: str, judgement: Judgement, threshold: float) -> Objection:
+def _rise(metric: str, pool: str, case: CasePlan, judgement: Judgement) -> Objection:
     """The next measurement of the same change will differ a little, and must still be covered."""
     size = judgement.change or 0.0
-    ceiling = max(judgement.high or 0.0, size + threshold)
-    return Objection(key, f"{text} by {size:.1%}", size=size, ceiling=ceiling)
+    text, subject = f"needs more {metric}", f"more {metric} in"
+    if metric == TIME.name:
+        text, subject = "is slower", "a slowdown of"
+    return Objection(
+        rise_key(metric, pool, case.id),
+        f"{case.id} {text} by {size:.1%}",
+        f"{subject} {case.id} (pool {pool})",
+        size=size,
+        ceiling=max(judgement.high or 0.0, size + case.limits(metric).threshold),
+    )

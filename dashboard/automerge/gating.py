@@ -1,5 +1,6 @@
 """Gathers what the gate decides on from the database."""
 
+from benchmarks.config.bot import has_label
 from datetime import timedelta
 
 from django.utils import timezone
@@ -11,7 +12,6 @@ from dashboard.automerge.gate import (
     Result,
     Waiver,
     decide,
-    has_label,
     is_required,
 )
 from dashboard.projects.models import PullRequest

@@ -15,6 +15,9 @@ class Standing(models.Model):
     updating_since = models.DateTimeField(null=True)  # it has the project's one branch update
     updating_head = models.CharField(max_length=64, blank=True)
 
+    class Meta:
+        db_table = "automerge_standing"
+
     def __str__(self) -> str:
         return self.state
 
@@ -22,6 +25,13 @@ class Standing(models.Model):
 class Entry(models.Model):
     """One line of a pull request's timeline. Those with an `actor` are the audit trail."""
 
+    class Kind(models.TextChoices):
+        NOTE = "note"
+        MERGE_STATE = "merge_state"
+        IMPORTED_DOCS = "imported_docs"  # from an earlier bot's comment, like the next
+        IMPORTED_REMOVAL = "imported_removal"
+
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.NOTE)
     pull_request = models.ForeignKey(PullRequest, models.CASCADE, related_name="timeline")
     at = models.DateTimeField(default=timezone.now)
     head = models.CharField(max_length=64)
@@ -30,6 +40,7 @@ class Entry(models.Model):
     details = models.JSONField(default=list)  # [{"text", "url"}]
 
     class Meta:
+        db_table = "automerge_entry"
         verbose_name_plural = "timeline"
 
     def __str__(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from dashboard.automerge.jobs import CiJob, JobState, latest_attempts, passed_on_retry
-from dashboard.automerge.models import Standing
+from dashboard.automerge.models import Entry, Standing
 from dashboard.automerge.state import Phase, Reason, State, reason
 from dashboard.projects.models import PullRequest
 
@@ -22,7 +22,7 @@ def record_state(pull: PullRequest, state: State, attempts: Sequence[CiJob] = ()
     if fresh := [job for job in flaky if job not in standing.retried_jobs]:
         note(pull, "Passed on a retry", fresh)
     # Jobs end one by one, and a line for each would bury the rest.
-    last = pull.timeline.filter(title__startswith="Automerge").order_by("pk").last()
+    last = pull.timeline.filter(kind=Entry.Kind.MERGE_STATE).order_by("pk").last()
     still_waiting = (
         standing.state == state.phase == Phase.WAITING and last and last.head == pull.head
     )
@@ -30,7 +30,8 @@ def record_state(pull: PullRequest, state: State, attempts: Sequence[CiJob] = ()
         return
     changed = (standing.state, standing.reasons) != (state.phase, reasons)
     if changed and not still_waiting and not (is_new and state.phase is Phase.OFF):
-        note(pull, f"Automerge: {state.phase}", reasons)
+        title = f"Automerge: {state.phase}"
+        pull.timeline.create(kind=Entry.Kind.MERGE_STATE, head=pull.head, title=title, details=reasons)
     standing.state, standing.reasons, standing.retried_jobs = state.phase, reasons, flaky
     if pull.state == PullRequest.State.OPEN:
         latest = sorted(

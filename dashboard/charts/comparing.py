@@ -1,5 +1,9 @@
 """What the stored history says has changed between two commits."""
 
+from benchmarks.judging.unpaired import ENOUGH_PROCESSES
+from benchmarks.history.causes import accounts_for
+from benchmarks.judging.unpaired import judge_unpaired
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchmarks.config.plans import rules_for
-from benchmarks.judging.summary import WORST_FIRST
 from benchmarks.judging.verdict import Judgement, Limits, Verdict
 from dashboard.alerts.models import Kind, Step
-from dashboard.charts.levels import Levels, judge_levels, read_levels
+from dashboard.charts.levels import Levels, read_levels
 from dashboard.forges.revisions import Revision
 from dashboard.projects.models import Project
 from dashboard.results.history import NO_POINTS, RECORD, Points, read_with_lead, segment_number
@@ -57,7 +60,7 @@ def compare(
         if len(first) and len(second)
     }
     controls = {
-        each.subject_matter: levels[each].change for each in levels if each.framework == label
+        each.subject_matter: levels[each] for each in levels if each.framework == label
     }
     differences = []
     for each, (first, second) in pairs.items():
@@ -68,16 +71,16 @@ def compare(
         differences.append(
             Difference(
                 each,
-                own.before.value if own else _last(first),
-                own.after.value if own else _last(second),
-                _judge(each, (first, second), own, control, limits),
+                own.values[0] if own else _last(first),
+                own.values[1] if own else _last(second),
+                _judge(each, (first, second), own, control, limits, len(series)),
                 limits.threshold,
-                reference_change=control,
+                reference_change=control.change if control else None,
                 stand_ins=", ".join(filter(None, [_stand_in(old, first), _stand_in(new, second)])),
             )
         )
     differences.sort(
-        key=lambda d: (WORST_FIRST.index(d.judgement.verdict), -abs(d.judgement.change or 0))
+        key=lambda d: (rank_of(d.judgement.verdict), -abs(d.judgement.change or 0))
     )
     return differences, len(found) > MOST_SERIES
 
@@ -123,8 +126,9 @@ def _judge(
     series: Series,
     pair: tuple[Points, Points],
     levels: Levels | None,
-    control: float | None,
+    control: Levels | None,
     limits: Limits,
+    family: int,
 ) -> Judgement:
     if levels is None:
         return Judgement(Verdict.SKIPPED, 0, reason="one of the commits has no result")
@@ -134,9 +138,14 @@ def _judge(
         return Judgement(Verdict.INCONCLUSIVE, 0, levels.change, reason=reason)
     if before["position"] == after["position"] != 0:
         return Judgement(Verdict.SKIPPED, 0, reason="nothing was measured in between")
-    judgement = judge_levels(levels, limits, higher_is_better=series.higher_is_better)
+    old, new = ([[value] for value in level] for level in (levels.before, levels.after))
+    judgement = judge_unpaired(
+        old, new, limits, family, levels.history, higher_is_better=series.higher_is_better
+    )
+    if not judgement.decided and min(len(old), len(new)) < ENOUGH_PROCESSES:
+        return replace(judgement, reason="it rests on a point or two, which may be outliers")
     is_called = judgement.verdict in (Verdict.SLOWER, Verdict.FASTER)
-    if is_called and control is not None and abs(control - levels.change) < abs(levels.change) / 3:
+    if is_called and control and accounts_for(control.log_ratio, levels.log_ratio, limits.threshold):
         reason = "the reference moved as much, so the machine changed"
         return replace(judgement, verdict=Verdict.INCONCLUSIVE, reason=reason)
     return judgement

@@ -1,4 +1,4 @@
-"""Judges the difference between two places in one series, from the points that lead up to each."""
+"""Chooses the points that stand for each of two places in one series."""
 
 import math
 import statistics
@@ -6,71 +6,46 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchmarks.history.steps import noise
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
 from dashboard.results.history import Points
 
 _LEVEL_POINTS = 7
-_FEWEST_FOR_NOISE = 8
-_TOO_NEW_FOR_A_STEP = 5
-_STANDARD_ERRORS = 3.5  # a page compares dozens of series at once
-_MEDIAN_PENALTY = 1.25
-
-
-@dataclass(frozen=True)
-class Level:
-    value: float
-    count: int
-    is_lone: bool  # too few points bear it out
+_TOO_NEW_FOR_A_CHANGE_POINT = 5  # commits
+_OUTLIER_DEVIATIONS = 3.5
 
 
 @dataclass(frozen=True)
 class Levels:
-    before: Level
-    after: Level
-    noise: float | None
+    """The values at the level of each place, and the longer history that leads up to one."""
+
+    before: list[float]
+    after: list[float]
+    history: list[float]
+
+    @property
+    def values(self) -> tuple[float, float]:
+        return statistics.geometric_mean(self.before), statistics.geometric_mean(self.after)
+
+    @property
+    def log_ratio(self) -> float:
+        return math.log(self.values[1]) - math.log(self.values[0])
 
     @property
     def change(self) -> float:
-        return min(self.after.value / self.before.value, 1e9) - 1
+        return math.expm1(min(self.log_ratio, math.log(1e9)))
 
 
-def read_levels(before: Points, after: Points, steps: Sequence[int], newest: int) -> Levels:
-    """A level reaches back neither over a step nor over the other place."""
-    longer = max(before, after, key=len)["value"]
-    spread = noise(longer) if len(longer) >= _FEWEST_FOR_NOISE else None
+def read_levels(before: Points, after: Points, change_points: Sequence[int], newest: int) -> Levels:
+    """A level reaches back neither over a change point nor over the other place."""
     ends = [int(each["position"][-1]) for each in (before, after)]
-    borders = [*steps, min(ends) + 1]
+    history = max(before, after, key=lambda each: (len(each), each["position"][-1]))["value"]
+    reach, borders = _OUTLIER_DEVIATIONS * noise(history), [*change_points, min(ends) + 1]
     levels = []
     for points, end in zip((before, after), ends, strict=True):
         start = max((at for at in borders if at <= end), default=0)
         values = points["value"][points["position"] >= start][-_LEVEL_POINTS:].tolist()
-        middle = statistics.median_low(values)
-        strays = abs(math.log(values[-1]) - math.log(middle)) > _STANDARD_ERRORS * (spread or 0)
-        strays &= end > newest - _TOO_NEW_FOR_A_STEP  # an older one has proved to be an outlier
-        levels.append(
-            Level(values[-1], 1, True)
-            if strays
-            else Level(middle, len(values), len(values) < 3 and start not in steps)
-        )
-    return Levels(levels[0], levels[1], spread)
-
-
-def judge_levels(levels: Levels, limits: Limits, *, higher_is_better: bool) -> Judgement:
-    before, after, change = levels.before, levels.after, levels.change
-    if levels.noise is None:
-        return Judgement(
-            Verdict.INCONCLUSIVE, 0, change, reason="too little history to know the noise"
-        )
-    error = _MEDIAN_PENALTY * levels.noise * math.sqrt(1 / before.count + 1 / after.count)
-    low, high = (
-        (1 + change) * math.exp(side * min(5, _STANDARD_ERRORS * error)) - 1 for side in (-1, 1)
-    )
-    verdict, reason = Verdict.INCONCLUSIVE, ""
-    if abs(change) >= limits.threshold and (low > 0 or high < 0):
-        if before.is_lone or after.is_lone:
-            reason = "it rests on a point or two, which may be outliers"
-        else:
-            verdict = Verdict.SLOWER if (change > 0) != higher_is_better else Verdict.FASTER
-    elif (-low if higher_is_better else high) < limits.margin:
-        verdict = Verdict.UNCHANGED
-    return Judgement(verdict, 0, change, low, high, reason=reason)
+        middle = math.log(statistics.median_low(values))
+        usual = [each for each in values if abs(math.log(each) - middle) <= reach]
+        # A far point at the tip may be a new level. An older one has proved to be an outlier.
+        may_be_new = end > newest - _TOO_NEW_FOR_A_CHANGE_POINT and values[-1] not in usual
+        levels.append(values[-1:] if may_be_new else usual)
+    return Levels(levels[0], levels[1], history.tolist())

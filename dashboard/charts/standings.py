@@ -1,5 +1,6 @@
 """Where each case stands now, against the reference and against its recent past."""
 
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,7 @@ def standings(project: Project) -> list[Standing]:
     placed = project.commits.exclude(position=None).order_by("-position").values("position")
     charted = project.series.exclude(last_position=None).select_related("testbed")
     charted = charted.annotate(tip=Subquery(placed[:1]))
-    timed = charted.exclude(metric=Series.Metric.MEMORY).order_by("-last_position", "case", "pk")
+    timed = charted.exclude(metric__in=[each.name for each in PER_LAUNCH]).order_by("-last_position", "case", "pk")
     found = list(timed[: 2 * MOST_STANDINGS] or charted[:MOST_STANDINGS])
     points = read_with_lead(
         {each.pk: (each.last_position or 0) + 1 for each in found}, RECENT_POINTS

@@ -3,11 +3,12 @@
 With --gpu it checks this machine's GPU instead; see `paceline doctor --gpu --help`.
 """
 
+from dashboard.forges.registry import forge_of
 import argparse
 from collections.abc import Iterator
 
 from dashboard.commands.database import migrate
-from dashboard.doctor.finding import Finding
+from dashboard.forges.interface import Diagnosis
 from dashboard.doctor.github import check_github
 from dashboard.doctor.installation import check_installation, check_project
 from dashboard.projects.models import Project
@@ -28,11 +29,10 @@ def run(args: argparse.Namespace) -> int:
     return int(faults > 0)
 
 
-def _findings() -> Iterator[Finding]:
+def _findings() -> Iterator[Diagnosis]:
     yield from check_installation()
     if not (projects := Project.objects.filter(synthetic=False)):
-        yield Finding("note", "projects", "there is none", "paceline project apply FILE")
+        yield Diagnosis("note", "projects", "there is none", "paceline project apply FILE")
     for project in projects:
         yield from check_project(project)
-        if project.config.github:
-            yield from check_github(project, project.config.github)
+        yield from forge_of(project).diagnose(project)

@@ -10,8 +10,8 @@ from django.utils import timezone
 from benchmarks.addresses import is_loopback
 from benchmarks.git import without_credentials
 from dashboard.broker import app
-from dashboard.doctor.finding import Finding
-from dashboard.monitoring import is_scheduler_on_time
+from dashboard.forges.interface import Diagnosis
+from dashboard.runs.sweeper import is_scheduler_on_time
 from dashboard.pages.middleware import DOCS_HOST_GREETING
 from dashboard.projects.models import Project
 from dashboard.runs.outlook import live_workers, unserved_pools
@@ -20,44 +20,44 @@ _LATE = timedelta(minutes=2)
 _START_SCHEDULER = "run `paceline serve`, or `paceline scheduler`, on the same database"
 
 
-def check_installation() -> Iterator[Finding]:
+def check_installation() -> Iterator[Diagnosis]:
     url = without_credentials(str(app.conf.broker_url))
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
-        yield Finding("ok", "broker", f"{url} answers")
+        yield Diagnosis("ok", "broker", f"{url} answers")
     except Exception as error:  # each transport raises its own
-        yield Finding("fault", "broker", f"{url}: {error}", "start Redis, or mend REDIS_URL")
+        yield Diagnosis("fault", "broker", f"{url}: {error}", "start Redis, or mend REDIS_URL")
     if is_scheduler_on_time():
-        yield Finding("ok", "scheduler", "on time")
+        yield Diagnosis("ok", "scheduler", "on time")
     else:
-        yield Finding("fault", "scheduler", "silent", _START_SCHEDULER)
+        yield Diagnosis("fault", "scheduler", "silent", _START_SCHEDULER)
     site, docs = settings.PACELINE_URL, settings.PACELINE_DOCS_URL
     if _get(site + "/static/paceline.css") is None:
-        yield Finding(
+        yield Diagnosis(
             "fault", "web", f"{site} does not answer", "run `paceline serve`, or mend PACELINE_URL"
         )
     else:
-        yield Finding("ok", "web", f"{site} answers")
+        yield Diagnosis("ok", "web", f"{site} answers")
     if docs == site:
-        yield Finding("ok", "docs host", "none; previews are sandboxed on the dashboard's own")
+        yield Diagnosis("ok", "docs host", "none; previews are sandboxed on the dashboard's own")
     elif _get(docs + "/") == DOCS_HOST_GREETING:
-        yield Finding("ok", "docs host", f"{docs} serves previews alone")
+        yield Diagnosis("ok", "docs host", f"{docs} serves previews alone")
     else:
         mend = "route that name here with its Host header; set PACELINE_DOCS_URL on the server too"
-        yield Finding("fault", "docs host", f"{docs} does not answer as Paceline's docs host", mend)
+        yield Diagnosis("fault", "docs host", f"{docs} does not answer as Paceline's docs host", mend)
 
 
-def check_project(project: Project) -> Iterator[Finding]:
+def check_project(project: Project) -> Iterator[Diagnosis]:
     subject = f"{project}: repository"
     if project.next_poll_at < timezone.now() - _LATE:
-        yield Finding("fault", subject, "its poll is overdue", _START_SCHEDULER)
+        yield Diagnosis("fault", subject, "its poll is overdue", _START_SCHEDULER)
     elif project.poll_error:
-        yield Finding(
+        yield Diagnosis(
             "fault", subject, project.poll_error, "mend that; it is tried again at each poll"
         )
     else:
-        yield Finding(
+        yield Diagnosis(
             "ok" if project.polled_at else "note",
             subject,
             "read" if project.polled_at else "not read yet",
@@ -72,19 +72,19 @@ def check_project(project: Project) -> Iterator[Finding]:
         ]
         if able and name in unserved:
             mend = "resume a paused worker; a fork's run needs one with a sandbox"
-            yield Finding("fault", f"{project}: pool {name}", "no worker takes a waiting run", mend)
+            yield Diagnosis("fault", f"{project}: pool {name}", "no worker takes a waiting run", mend)
         elif able:
-            yield Finding("ok", f"{project}: pool {name}", f"served by {', '.join(able)}")
+            yield Diagnosis("ok", f"{project}: pool {name}", f"served by {', '.join(able)}")
         else:
             mend = f"`paceline token create NAME --pool {name}`, then `paceline worker` there"
-            yield Finding("fault", f"{project}: pool {name}", "no live worker can serve it", mend)
+            yield Diagnosis("fault", f"{project}: pool {name}", "no live worker can serve it", mend)
     for notice in {each.channel: each for each in project.notices.order_by("pk")}.values():
         if notice.error:
             mend = f"check PACELINE_NOTIFY_{notice.channel.upper()}"
-            yield Finding("fault", f"{project}: notifications", notice.error, mend)
+            yield Diagnosis("fault", f"{project}: notifications", notice.error, mend)
     if stuck := project.refreshes.exclude(error="").order_by("-failures").first():
         mend = "mend that; it is tried again by itself"
-        yield Finding("fault", f"{project}: pull request {stuck.key}", stuck.error, mend)
+        yield Diagnosis("fault", f"{project}: pull request {stuck.key}", stuck.error, mend)
 
 
 def _get(url: str) -> str | None:

@@ -1,11 +1,16 @@
 """The plain git forge: its pull requests are refs, and nothing is written to it."""
 
+from collections.abc import Iterator
+from benchmarks.config.schema import Config
+from dashboard.forges.interface import Diagnosis
+from dashboard.forges.following import follow_pull_request
+from benchmarks.config.bot import has_label
 from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from dashboard.automerge.gate import Result, has_label
+from dashboard.automerge.gate import Result
 from dashboard.automerge.gating import gate_of, verdict_matters
 from dashboard.automerge.state import Facts, decide_state
 from dashboard.automerge.timeline import record_state
@@ -18,45 +23,52 @@ from dashboard.uploads.judging import follow_merge_base
 _WHILE_PENDING = timedelta(minutes=5)
 
 
-def refresh(project: Project, key: str) -> timedelta | None:
-    """The speed gate is the only check here, and there are no reviews."""
-    if not (pull := project.pull_requests.filter(key=key).first()):
-        return None
-    align_runs(pull, strict=verdict_matters(pull))
-    follow_head(pull)
-    follow_merge_base(pull)
-    copy_verdict(pull)
-    gate, config = gate_of(pull), project.config
-    facts = Facts(gate, has_label(pull.labels, config.automerge.label), pull.state)
-    record_state(pull, decide_state(config, facts))
-    return _WHILE_PENDING if gate.result is Result.PENDING else None
+class PlainGit:
+    def serves(self, config: Config) -> bool:
+        return True
+
+    def pull_refs(self, config: Config) -> str:
+        return "" if config.pull_requests == "branches" else "refs/pull"
+
+    def diagnose(self, project: Project) -> Iterator[Diagnosis]:
+        return iter(())
+
+    def refresh(self, project: Project, key: str) -> timedelta | None:
+        """The speed gate is the only check here, and there are no reviews."""
+        if not (pull := project.pull_requests.filter(key=key).first()):
+            return None
+        follow_pull_request(pull)
+        gate, config = gate_of(pull), project.config
+        facts = Facts(gate, has_label(pull.labels, config.automerge.label), pull.state)
+        record_state(pull, decide_state(config, facts))
+        return _WHILE_PENDING if gate.result is Result.PENDING else None
 
 
-def follow_pull_requests(project: Project, remote: Remote, tip: str) -> None:
-    known = {pull.key: pull for pull in project.pull_requests.all()}
-    since = timezone.now() - timedelta(days=project.config.recent_days)
-    unmeasured = []
-    for proposal in remote.proposals(tip):
-        pull = known.pop(proposal.key, None) or PullRequest(project=project, key=proposal.key)
-        if pull.head == proposal.head and pull.state != PullRequest.State.CLOSED:
-            if proposal.merged and pull.state == PullRequest.State.OPEN:
-                _close(pull, PullRequest.State.MERGED)
-            continue
-        _describe(pull, proposal)
-        stale = not project.tip and proposal.committed_at < since
-        if not (stale or proposal.merged) and (base := remote.merge_base(tip, pull.head)):
-            pull.labels = remote.labels(base, pull.head)
-            _open(pull, base, remote.first_subject(base, pull.head))
-        elif pull.pk:
-            _close(pull, PullRequest.State.MERGED if proposal.merged else PullRequest.State.DORMANT)
-        else:
-            pull.state = PullRequest.State.DORMANT
-            unmeasured.append(pull)
-    PullRequest.objects.bulk_create(unmeasured, batch_size=500)
-    for gone in known.values():
-        if gone.state == PullRequest.State.OPEN:
-            merged = remote.merge_base(tip, gone.head) == gone.head
-            _close(gone, PullRequest.State.MERGED if merged else PullRequest.State.CLOSED)
+    def poll(self, project: Project, remote: Remote, tip: str) -> None:
+        known = {pull.key: pull for pull in project.pull_requests.all()}
+        since = timezone.now() - timedelta(days=project.config.recent_days)
+        unmeasured = []
+        for proposal in remote.proposals(tip):
+            pull = known.pop(proposal.key, None) or PullRequest(project=project, key=proposal.key)
+            if pull.head == proposal.head and pull.state != PullRequest.State.CLOSED:
+                if proposal.merged and pull.state == PullRequest.State.OPEN:
+                    _close(pull, PullRequest.State.MERGED)
+                continue
+            _describe(pull, proposal)
+            stale = not project.tip and proposal.committed_at < since
+            if not (stale or proposal.merged) and (base := remote.merge_base(tip, pull.head)):
+                pull.labels = remote.labels(base, pull.head)
+                _open(pull, base, remote.first_subject(base, pull.head))
+            elif pull.pk:
+                _close(pull, PullRequest.State.MERGED if proposal.merged else PullRequest.State.DORMANT)
+            else:
+                pull.state = PullRequest.State.DORMANT
+                unmeasured.append(pull)
+        PullRequest.objects.bulk_create(unmeasured, batch_size=500)
+        for gone in known.values():
+            if gone.state == PullRequest.State.OPEN:
+                merged = remote.merge_base(tip, gone.head) == gone.head
+                _close(gone, PullRequest.State.MERGED if merged else PullRequest.State.CLOSED)
 
 
 def _describe(pull: PullRequest, proposal: Proposal) -> None:

@@ -1,5 +1,7 @@
 """Reads a project's remote, and queues what is new."""
 
+from dashboard.forges.registry import forge_of
+from dashboard.forges.interface import ForgeError
 import contextlib
 
 from django.utils import timezone
@@ -25,15 +27,20 @@ def poll(project: Project, *, wait: bool = False) -> None:
         problem = ""
         try:
             project.refresh_from_db()
-            remote = Remote(Repository.mirror(path), project.config)
+            forge, config = forge_of(project), project.config
+            remote = Remote(Repository.mirror(path), config, forge.pull_refs(config))
             tip = remote.fetch()
-            if not project.config.github:
-                plain_git.follow_pull_requests(project, remote, tip)
+            try:
+                forge.poll(project, remote, tip)
+            except ForgeError as error:  # the branch needs only git
+                problem = _count(project, error)
             follow_default_branch(project, remote, tip)
             follow_tags(project, remote)
-            if project.config.github:
-                mark_changed_pulls(project, remote)
-        except (GitError, GitHubError) as error:
-            problem = str(error)
-            Tally.add(Tally.Name.FORGE, project.pk, type(error).__name__)
+        except GitError as error:
+            problem = _count(project, error)
         Project.objects.filter(pk=project.pk).update(polled_at=timezone.now(), poll_error=problem)
+
+
+def _count(project: Project, error: Exception) -> str:
+    Tally.add(Tally.Name.FORGE, project.pk, type(error).__name__)
+    return str(error)

@@ -1,5 +1,7 @@
 """Works off a project's due refreshes, one at a time."""
 
+from dashboard.forges.registry import forge_of
+from dashboard.forges.interface import ForgeError
 import contextlib
 import functools
 import logging
@@ -24,7 +26,6 @@ log = logging.getLogger(__name__)
 _LONGEST_RETRY = timedelta(minutes=15)
 _MOST_IN_ONE_GO = 50
 
-Refresher = Callable[[str], timedelta | None]
 
 
 def refresh_due(project: Project) -> None:
@@ -46,12 +47,10 @@ def _refresh(project: Project, item: Refresh) -> None:
     failures, error = item.failures + 1, ""
     later: timedelta | None = min(first_retry * 2 ** min(item.failures, 10), _LONGEST_RETRY)
     try:
-        with _refresher(project) as run:
-            later, failures = run(item.key), 0
-    except RateLimited as limit:
-        later, error = max(limit.until - timezone.now(), later or first_retry), str(limit)
-        Tally.add(Tally.Name.FORGE, project.pk, type(limit).__name__)
-    except (GitHubError, GitError) as problem:
+        later, failures = forge_of(project).refresh(project, item.key), 0
+    except (ForgeError, GitError) as problem:
+        if isinstance(problem, ForgeError) and problem.until:
+            later = max(problem.until - timezone.now(), later or first_retry)
         error = str(problem)
         Tally.add(Tally.Name.FORGE, project.pk, type(problem).__name__)
     except Exception as bug:
@@ -61,18 +60,3 @@ def _refresh(project: Project, item: Refresh) -> None:
     row.filter(due_at=taken).update(due_at=None if later is None else timezone.now() + later)
 
 
-@contextlib.contextmanager
-def _refresher(project: Project) -> Iterator[Refresher]:
-    if not (github := project.config.github):
-        yield functools.partial(plain_git.refresh, project)
-        return
-    with Client(connection_of(project)) as client:
-        known = Link.objects.filter(project=project, configured_name=github.repository).first()
-        usable = known and bool(known.installation_id) == bool(client.connection.app_id)
-        link = known if known and usable else link_project(project, client)
-        link.project, client.installation_id = project, link.installation_id
-        yield (
-            lambda key: (
-                refresh(Repo(client, link.full_name), link, int(key)) if key.isdecimal() else None
-            )
-        )

@@ -33,15 +33,16 @@ class BranchCommit:
 
 
 class Remote:
-    def __init__(self, mirror: Repository, config: Config) -> None:
-        self._mirror, self._config = mirror, config
+    def __init__(self, mirror: Repository, config: Config, pull_refs: str) -> None:
+        """`pull_refs` is as in `Forge.pull_refs`."""
+        self._mirror, self._config, self._pull_refs = mirror, config, pull_refs
 
     def fetch(self) -> str:
         """Returns the default branch's tip."""
         config = self._config
         refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-        if config.pull_requests != "branches" and not config.github:
-            refspecs.append("+refs/pull/*/head:refs/pull/*/head")
+        if self._pull_refs:
+            refspecs.append(f"+{self._pull_refs}/*/head:{self._pull_refs}/*/head")
         self._mirror.run(
             "fetch", "--quiet", "--prune", "--no-tags", "--", config.repository, *refspecs
         )
@@ -55,11 +56,12 @@ class Remote:
 
     def proposals(self, tip: str) -> list[Proposal]:
         fields = "%(refname)%00%(objectname)%00%(committerdate:unix)%00%(authorname)%00%(subject)"
-        listed = self._lines("for-each-ref", f"--format={fields}", "refs/heads", "refs/pull")
+        prefixes = filter(None, ["refs/heads", self._pull_refs])
+        listed = self._lines("for-each-ref", f"--format={fields}", *prefixes)
         rows = [line.split("\0", 4) for line in listed]
         merged = set(self._lines("for-each-ref", "--format=%(refname)", f"--merged={tip}"))
         branches = [row for row in rows if row[0].startswith("refs/heads/")]
-        pulls = [row for row in rows if row[0].startswith("refs/pull/")]
+        pulls = [row for row in rows if not row[0].startswith("refs/heads/")]
         mode = self._config.pull_requests
         chosen = pulls if mode == "refs" or (mode == "auto" and pulls) else branches
         branch_heads = {row[1] for row in branches}
@@ -135,9 +137,9 @@ def _two(parents: str) -> tuple[str, str]:
 
 
 def _key(ref: str) -> str:
-    if ref.startswith("refs/pull/"):
-        return ref.removeprefix("refs/pull/").removesuffix("/head")
-    return ref.removeprefix("refs/heads/")
+    """A branch's name, or the number in PREFIX/NUMBER/head."""
+    is_branch = ref.startswith("refs/heads/")
+    return ref.removeprefix("refs/heads/") if is_branch else ref.split("/")[-2]
 
 
 def _time(unix: str) -> datetime:

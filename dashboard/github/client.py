@@ -1,5 +1,7 @@
 """HTTP to GitHub. It never retries or sleeps: a repeated POST could post twice."""
 
+from dashboard.storable import storable
+from dashboard.forges.interface import ForgeError
 import functools
 import json
 import ssl
@@ -23,7 +25,7 @@ _DEFAULT_PAUSE = timedelta(seconds=60)
 _tokens: dict[tuple[str, int | None, int], tuple[str, float]] = {}
 
 
-class GitHubError(Exception):
+class GitHubError(ForgeError):
     pass
 
 
@@ -32,6 +34,8 @@ class Unavailable(GitHubError):
 
 
 class RateLimited(GitHubError):
+    until: datetime
+
     def __init__(self, until: datetime) -> None:
         super().__init__(f"GitHub's rate limit holds until {until:%H:%M:%S} UTC")
         self.until = until
@@ -197,16 +201,6 @@ def _json(answer: httpx.Response) -> Any:
         return json.loads(answer.content, object_hook=storable) if answer.content else None
     except ValueError:
         raise Unavailable(f"{answer.url} does not answer as GitHub's API does") from None
-
-
-def storable(fields: dict[str, Any]) -> dict[str, Any]:
-    """JSON can carry NUL and half a surrogate pair, and databases cannot."""
-    return {
-        name: value.replace("\0", "").encode(errors="replace").decode()
-        if isinstance(value, str)
-        else value
-        for name, value in fields.items()
-    }
 
 
 def _message(answer: httpx.Response) -> str:

@@ -1,5 +1,6 @@
 """Carries out `/paceline` commands: each once, audited and answered."""
 
+from dashboard.errors import Declined
 import re
 from collections.abc import Callable, Sequence
 
@@ -24,10 +25,6 @@ from dashboard.runs.models import UNFINISHED
 from dashboard.runs.pulls import docs_run, present_runs
 
 _NO_ACCESS = "Commands need write access to this repository."
-
-
-class _Declined(Exception):
-    pass
 
 
 @transaction.atomic
@@ -93,22 +90,18 @@ def _answer(pull: PullRequest, command: Command, line: str) -> str:
     try:
         with transaction.atomic():
             return _COMMANDS[name.lower()](pull, command.author, rest)
-    except (_Declined, scheduling.CannotRerun) as declined:
+    except Declined as declined:
         return str(declined)
 
 
 def _rerun(pull: PullRequest, author: str, rest: str) -> str:
-    suite, suites = rest.strip("`"), pull.project.config.suites
-    if suite and suite not in suites:
-        raise _Declined(f"There is no suite {suite[:60]!r}; choose from {', '.join(suites)}.")
+    suite = rest.strip("`")
     docs = "" if suite else _retry_docs(pull)
     if pull.hold:
         return f"It is not measured: {pull.hold_reason}.{docs}"
-    runs = present_runs(pull)
-    if all(run.unfinished for run in runs):
+    reruns = [scheduling.rerun(run, None, suite or None) for run in present_runs(pull)]
+    if not any(each.adds_work for each in reruns):
         return f"{pull.head[:10]} is already being measured.{docs}"
-    for run in runs:
-        scheduling.rerun(run, None, suite or None)
     return f"Queued {suite or 'all suites'} for {pull.head[:10]}. It adds to the evidence.{docs}"
 
 
@@ -124,7 +117,7 @@ def _retry_docs(pull: PullRequest) -> str:
 
 def _cancel(pull: PullRequest, author: str, rest: str) -> str:
     if not (runs := list(pull.runs.filter(state__in=UNFINISHED))):
-        raise _Declined("Nothing is queued or running.")
+        raise Declined("Nothing is queued or running.")
     scheduling.cancel(runs, f"{author} asked", by_hand=True)
     return f"Cancelled the measuring of {pull.head[:10]}."
 
@@ -132,7 +125,7 @@ def _cancel(pull: PullRequest, author: str, rest: str) -> str:
 def _approve(pull: PullRequest, author: str, rest: str) -> str:
     commit = _named_head(pull, rest.partition(" ")[0], "approve SHA")
     if commit != pull.head:
-        raise _Declined("Give the full SHA: a short one can be made to match another commit.")
+        raise Declined("Give the full SHA: a short one can be made to match another commit.")
     if pull.may_run:
         return f"{pull.head[:10]} may already run."
     approve_head(pull, author)
@@ -143,20 +136,19 @@ def _accept(pull: PullRequest, author: str, rest: str) -> str:
     commit, _, why = rest.partition(" ")
     _named_head(pull, commit, "accept SHA REASON")
     if not why:
-        raise _Declined("Say why: accept SHA REASON.")
+        raise Declined("Say why: accept SHA REASON.")
     gate = gate_of(pull)
     if gate.result is Result.PENDING:
-        raise _Declined("There is no verdict to accept yet. Wait for it, or cancel the run first.")
+        raise Declined("There is no verdict to accept yet. Wait for it, or cancel the run first.")
     if firm := [each.text for each in gate.objections if each.ceiling is None]:
-        raise _Declined(f"A broken head cannot be accepted: {firm[0]}.")
+        raise Declined(f"A broken head cannot be accepted: {firm[0]}.")
     if not (ceilings := {each.key: each.ceiling or 0.0 for each in gate.objections}):
-        raise _Declined("There is nothing to accept.")
+        raise Declined("There is nothing to accept.")
     pull.acceptances.create(
         commit=pull.head, change=pull.change, ceilings=ceilings, actor=author, reason=why
     )
-    named = [
-        f"{key} up to {figures.percent(size)}" if size else key for key, size in ceilings.items()
-    ]
+    sizes = {each.subject: each.ceiling for each in gate.objections}
+    named = [f"{what} up to {figures.percent(size)}" if size else what for what, size in sizes.items()]
     more = f", and {len(named) - 10} more" if len(named) > 10 else ""
     return f"Accepted {'; '.join(named[:10])}{more}. That lasts through updates from {pull.target}."
 
@@ -164,9 +156,9 @@ def _accept(pull: PullRequest, author: str, rest: str) -> str:
 def _named_head(pull: PullRequest, text: str, usage: str) -> str:
     commit = text.strip("`").lower()
     if not re.fullmatch(r"[0-9a-f]{7,64}", commit):
-        raise _Declined(f"Name the commit: {usage}.")
+        raise Declined(f"Name the commit: {usage}.")
     if not pull.head.startswith(commit):
-        raise _Declined(
+        raise Declined(
             f"{commit[:10]} is not the head of this pull request, which is {pull.head[:10]}."
         )
     return commit

@@ -10,7 +10,7 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboard.github import payloads
-from dashboard.github.client import storable
+from dashboard.storable import storable
 from dashboard.github.models import Command, Event, Link, Push
 from dashboard.projects.models import Project, PullRequest, Refresh
 

@@ -1,10 +1,10 @@
 """Reads what automerge decides on."""
 
+from benchmarks.config.bot import has_label
 import contextlib
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dashboard.automerge.gate import has_label
 from dashboard.automerge.gating import gate_of
 from dashboard.automerge.jobs import CiJob, JobState
 from dashboard.automerge.state import Facts

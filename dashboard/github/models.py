@@ -31,6 +31,9 @@ class Link(models.Model):
     installation_id = models.BigIntegerField(null=True)
     since = models.DateTimeField(default=timezone.now)  # older comments are no commands
 
+    class Meta:
+        db_table = "github_link"
+
     def __str__(self) -> str:
         return self.full_name
 
@@ -80,6 +83,9 @@ class Tracked(models.Model):
     open_check_head = models.CharField(max_length=64, blank=True)
     queue_heads = models.JSONField(default=list)  # of its merge-queue groups
 
+    class Meta:
+        db_table = "github_tracked"
+
     def __str__(self) -> str:
         return str(self.pull_request)
 
@@ -95,6 +101,7 @@ class Posting(models.Model):
     sent_after_id = models.BigIntegerField(default=0)  # the newest comment at that time
 
     class Meta:
+        db_table = "github_posting"
         constraints = [models.UniqueConstraint(fields=["pull_request", "key"], name="one_posting")]
 
     def __str__(self) -> str:

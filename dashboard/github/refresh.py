@@ -1,5 +1,6 @@
 """One pull request's refresh: read GitHub's present state, then make everything match it."""
 
+from dashboard.forges.following import follow_pull_request
 import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
@@ -52,10 +53,7 @@ def refresh(repo: Repo, link: Link, number: int) -> timedelta | None:
         store_closed(pull, remote)
     else:
         return None
-    align_runs(pull, strict=verdict_matters(pull))
-    follow_head(pull)
-    follow_merge_base(pull)
-    copy_verdict(pull)
+    follow_pull_request(pull)
     return _Refresh(repo, link, pull).finish(remote, comparison)
 
 

@@ -1,5 +1,6 @@
 """Creates a GitHub App through the manifest flow."""
 
+from csp.decorators import csp_replace
 import json
 import secrets
 from typing import Any
@@ -45,6 +46,7 @@ def api_url_of(address: str) -> str:
 
 
 @_superusers_only
+@csp_replace({"form-action": ["http:", "https:"]})  # whichever GitHub the admin names
 def start(request: HttpRequest) -> HttpResponse:
     form = SetupForm(request.POST or None)
     context: dict[str, Any] = {"form": form, "connections": Connection.objects.all()}

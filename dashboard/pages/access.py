@@ -1,5 +1,6 @@
 """Finds what a page is about. A private project exists only for its members."""
 
+from dashboard.errors import Declined
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -16,7 +17,6 @@ from django.views.decorators.http import require_POST
 
 from dashboard.projects.models import Project, Role
 from dashboard.projects.roles import role_of
-from dashboard.runs.actions import Declined
 
 Owned = TypeVar("Owned", bound=Model)
 

@@ -36,7 +36,7 @@ for _spell in (
     figures.side_time,
     figures.verdict,
     describe_outlook,
-    describe_phases,
+    figures.describe_phases,
     span,
     drawings.turns,
     without_credentials,

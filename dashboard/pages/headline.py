@@ -1,5 +1,6 @@
 """A run's verdict in one line, and what to do about it."""
 
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,8 +52,8 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
     causes = {outcome.slower_by for outcome in alike}
     share = f"in {len(alike)} of {_cases(len(outcomes))}" + (" so far" if run.pending else "")
     match run.verdict:
-        case Verdict.SLOWER if causes == {"memory"}:
-            return f"More memory {share}", "Mend the rise, or say why it is worth its cost."
+        case Verdict.SLOWER if len(causes) == 1 and not alike[0].takes_longer:
+            return f"More {alike[0].slower_by} {share}", "Mend the rise, or say why it is worth its cost."
         case Verdict.SLOWER if causes == {"floor"}:
             return f"Below the floor {share}", "Mend the slowdown, or have the floor lowered."
         case Verdict.SLOWER:

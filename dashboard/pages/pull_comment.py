@@ -1,5 +1,6 @@
 """The text of a pull request's comment, alarm and check, as pure functions of it."""
 
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
 from collections.abc import Iterator, Sequence
 
 from benchmarks.judging.verdict import Verdict
@@ -13,7 +14,6 @@ from dashboard.pages.pull_view import PullView
 from dashboard.pages.reproducing import reproducing_commands
 from dashboard.pages.run_view import RunView
 from dashboard.runs.outlook import describe_outlook
-from dashboard.runs.pulls import WORST_FIRST
 from dashboard.uploads.judging import UploadRow
 
 _MOST_REASONS = 8
@@ -24,7 +24,7 @@ def write_pull_comment(
     pull: PullView, *, for_check: bool = False, commands: bool = True
 ) -> Comment:
     """A check leaves out what changes often, or is no part of the gate."""
-    runs = _worst_first(pull.runs)
+    runs = pull.runs
 
     def write(most_rows: int) -> Comment:
         parts = list(_hold(pull))
@@ -62,15 +62,7 @@ def check_title(pull: PullView) -> str:
         return "Measuring"
     if gate.result is Result.PASSED and gate.waivers:
         return f"Accepted by {gate.waivers[-1].actor}"
-    return headline(_worst_first(pull.runs)[0]).title
-
-
-def _worst_first(runs: Sequence[RunView]) -> list[RunView]:
-    def rank(run: RunView) -> int:
-        status = headline(run).status
-        return WORST_FIRST.index(status) if status in WORST_FIRST else len(WORST_FIRST)
-
-    return sorted(runs, key=rank)
+    return headline(pull.runs[0]).title
 
 
 def _is_accepted(pull: PullView, run: RunView) -> bool:

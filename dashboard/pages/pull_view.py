@@ -44,7 +44,7 @@ class PullView:
     site: str
     url: str
     gate: Gate
-    runs: list[RunView] = field(default_factory=list)
+    runs: list[RunView] = field(default_factory=list)  # worst first
     outlooks: dict[str, Outlook] = field(default_factory=dict)  # by pool, while unfinished
     hold: str = ""
     needs_approval: bool = False
@@ -78,7 +78,7 @@ class PullView:
 
 
 def view_pull(pull: PullRequest) -> PullView:
-    runs = [] if pull.hold else present_runs(pull)
+    runs = [] if pull.hold else sorted(present_runs(pull), key=lambda run: run.rank)
     standing = Standing.objects.filter(pull_request=pull).first() or Standing(state=Phase.OFF)
     config = pull.project.config
     would_merge = config.github and config.github.merge and standing.state != Phase.OFF

@@ -1,4 +1,4 @@
-"""Hands out what `paceline compare --config` needs to repeat a run."""
+"""The shell commands that repeat a run with `paceline compare`."""
 
 import io
 import shlex
@@ -45,15 +45,3 @@ def reproducing_commands(
     return "\n".join([*lines, shlex.join(compare)])
 
 
-def configuration(request: HttpRequest, number: int) -> HttpResponse:
-    run = get_object_or_404(Run, pk=number)
-    if not is_shareable(run):
-        raise Http404
-    stored, buffer = run.configuration, io.BytesIO()
-    files = {**stored.suite_files, f"{run.config.name}.toml": without_credentials(stored.text)}
-    with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mtime = len(text.encode()), int(stored.created_at.timestamp())
-            tar.addfile(entry, io.BytesIO(text.encode()))
-    return HttpResponse(buffer.getvalue(), content_type="application/x-tar")

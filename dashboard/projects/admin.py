@@ -1,3 +1,4 @@
+from dashboard.errors import Declined
 from typing import Any
 
 from django import forms
@@ -59,7 +60,7 @@ class PullRequestAdmin(ProjectRowsAdmin):
         def deed(actor: Actor, pull: PullRequest) -> str:
             require(request, pull.project, Role.MAINTAINER)
             if not (commit := request.POST.get("commit", "").strip()):
-                raise actions.Declined("Give the full SHA of the commit that you have read.")
+                raise Declined("Give the full SHA of the commit that you have read.")
             return actions.approve(actor, pull, commit)
 
         act_on(request, pulls, deed)

@@ -1,5 +1,6 @@
 """What all of the admin's lists share: they follow roles, and their actions are the pages' own."""
 
+from dashboard.errors import Declined
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -10,7 +11,6 @@ from django.http import HttpRequest
 
 from dashboard.projects.audit import Actor
 from dashboard.projects.roles import projects_of
-from dashboard.runs.actions import Declined
 
 Row = TypeVar("Row", bound=Model)
 

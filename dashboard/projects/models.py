@@ -138,6 +138,9 @@ class Tally(models.Model):
     count = models.PositiveBigIntegerField(default=0)
     at = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        db_table = "projects_tally"
+
     def __str__(self) -> str:
         return self.key
 
@@ -279,7 +282,7 @@ class PullRequest(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"#{self.key}" if self.ref.startswith("refs/pull/") else self.key
+        return f"#{self.key}" if self.is_numbered else self.key
 
     def get_absolute_url(self) -> str:
         return reverse("pull_request", args=[self.project.name, self.key])
@@ -287,6 +290,11 @@ class PullRequest(models.Model):
     def close(self, state: "PullRequest.State") -> None:
         self.state, self.closed_at = state, self.closed_at or timezone.now()
         self.save()
+
+    @property
+    def is_numbered(self) -> bool:
+        """If not, it is a branch."""
+        return self.ref.endswith("/head") and not self.ref.startswith("refs/heads/")
 
     @property
     def hold_reason(self) -> str:
@@ -300,7 +308,7 @@ class PullRequest(models.Model):
     @property
     def number(self) -> str:
         """For addresses, in which a branch's slashes would be ambiguous."""
-        return self.key if self.ref.startswith("refs/pull/") else f"b{self.pk}"
+        return self.key if self.is_numbered else f"b{self.pk}"
 
 
 _HOLD_WORDS = {

@@ -54,9 +54,7 @@ class Result(models.Model):
 
 
 class Series(models.Model):
-    class Metric(models.TextChoices):
-        TIME = "time"  # seconds a step
-        MEMORY = "memory"  # peak bytes
+    """A Series is the history of one metric of one case, on one framework and testbed."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="series")
     case = models.CharField(max_length=300)

@@ -1,5 +1,6 @@
 """Turns default-branch results into history."""
 
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from collections.abc import Iterator
 
 from benchmarks.evidence import Side
@@ -8,13 +9,6 @@ from benchmarks.judging.verdict import Verdict
 from dashboard.results.history import NewPoint, put_points, repack
 from dashboard.results.models import Point, Series
 from dashboard.runs.models import Job, Run
-
-_UNITS = {Series.Metric.TIME: "s", Series.Metric.MEMORY: "B"}
-
-
-def metric_values(totals: Totals) -> dict[Series.Metric, float]:
-    values = {Series.Metric.TIME: totals.step_seconds}
-    return values | ({Series.Metric.MEMORY: totals.peak_bytes} if totals.peak_bytes else {})
 
 
 def record_points(job: Job) -> None:
@@ -53,20 +47,20 @@ def _points_of(job: Job) -> Iterator[tuple[Side, NewPoint]]:
             framework = config.reference if side is Side.REFERENCE else config.subject
             if commit is None or framework is None or side in outcome.broken_sides:
                 continue
-            for metric, value in metric_values(totals).items():
+            for metric in (name for name in totals.values if name in METRICS):
                 series, _ = Series.objects.get_or_create(
                     project_id=run.project_id,
                     case=result.case,
                     metric=metric,
-                    unit=_UNITS[metric],
+                    unit=METRICS[metric].unit,
                     framework=framework.label,
                     testbed_id=job.testbed_id,
                 )
                 proven = _proven(outcome, metric) if side is Side.HEAD else None
-                yield side, NewPoint(series.pk, commit, job.segment, value, run.pk, False, proven)
+                yield side, NewPoint(series.pk, commit, job.segment, totals.values[metric], run.pk, False, proven)
 
 
-def _proven(outcome: Outcome, metric: Series.Metric) -> float | None:
-    judgement = outcome.time if metric == Series.Metric.TIME else outcome.memory
+def _proven(outcome: Outcome, metric: str) -> float | None:
+    judgement = outcome.judgements.get(metric)
     called = judgement and judgement.verdict in (Verdict.SLOWER, Verdict.FASTER)
     return judgement.change if judgement and called else None

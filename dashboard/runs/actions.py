@@ -1,8 +1,9 @@
-"""What people do to runs and workers, from a page, the admin or the API. Each deed is audited.
+"""What people do to runs and workers, from a page, the admin or the API. Each is audited.
 
 The caller has checked that they may. All return a sentence that says what happened.
 """
 
+from dashboard.errors import Declined
 from datetime import datetime
 
 from django.db import transaction
@@ -19,25 +20,10 @@ from dashboard.uploads import voiding as uploads_voiding
 from dashboard.uploads.models import Upload
 
 
-class Declined(Exception):
-    pass
-
-
-def refuse_synthetic(project: Project) -> None:
-    if project.synthetic:
-        raise Declined(scheduling.SYNTHETIC)
-
-
 @transaction.atomic
 def rerun(actor: Actor, run: Run, suite: str | None = None) -> tuple[Run, str]:
-    Project.locked(run.project_id)
-    jobs = Job.objects.filter(run__project=run.project_id, run__head=run.head)
-    known = list(jobs.values_list("pk", flat=True))
-    try:
-        again = scheduling.rerun(run, actor.user_id, suite)
-    except scheduling.CannotRerun as refusal:
-        raise Declined(str(refusal)) from None
-    if not jobs.exclude(pk__in=known).exists():
+    again, adds_work = scheduling.rerun(run, actor.user_id, suite)
+    if not adds_work:
         return again, f"Run {again.pk} is already {again.state}."
     _record(actor, again, f"Asked for run {again.pk}" + (f", of suite {suite}" if suite else ""))
     return again, f"Run {again.pk} is queued. It adds to the evidence so far."
@@ -135,7 +121,7 @@ def approve_head(pull: PullRequest, name: str) -> None:
 
 @transaction.atomic
 def measure_pair(actor: Actor, project: Project, base: str, head: str) -> str:
-    refuse_synthetic(project := Project.locked(project.pk))
+    scheduling.refuse_synthetic(project := Project.locked(project.pk))
     pair = {"kind": Run.Kind.COMPARISON, "base": base, "head": head}
     waiting = project.runs.filter(state__in=UNFINISHED, **pair).values_list("pool", flat=True)
     pools = [pool for pool in project.config.measuring_pools if pool not in waiting]

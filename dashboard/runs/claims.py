@@ -69,12 +69,13 @@ def claim_job(worker: Worker, hardware: evidence.Testbed) -> Errand | None:
 def _take(
     candidate: Job, worker: Worker, hardware: evidence.Testbed, *, patient: bool
 ) -> Errand | None:
-    runs = find(Run, f"id = %s{locking(skip_locked=not patient)}", candidate.run_id)
+    runs = Run.objects.select_for_update(no_key=True, skip_locked=not patient)
+    if not (run := runs.filter(pk=candidate.run_id).first()):
+        return None
     # The grace after an outage delays a job without its run's lock.
-    job = next(iter(find(Job, f"id = %s{locking()}", candidate.pk)), None) if runs else None
+    job = run.jobs.select_for_update(no_key=True).filter(pk=candidate.pk).first()
     if job is None or job.state != State.QUEUED or job.not_before > timezone.now():
         return None
-    run = job.run = runs[0]
     run.configuration = candidate.run.configuration
     serving = hardware.serving(run.config.pools[run.pool].device)
     assert serving
@@ -102,7 +103,7 @@ def _take(
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
     job.earlier_phases, job.attempt_phases = job.phases, {}
     job.planned = plan.model_dump(mode="json")
-    job.testbed, job.driver = testbed, driver if device == "cuda" else ""
+    job.testbed, job.driver = testbed, driver if device != "cpu" else ""
     _lease(run, job, worker)
     return _order(run, job, budget)
 
@@ -120,7 +121,7 @@ def _lease(run: Run, job: Job, worker: Worker) -> None:
 
 def _budget_share(run: Run, job: Job) -> Budget:
     """What earlier jobs did not need goes to the later ones."""
-    jobs = find(Job, "run_id = %s", run.pk)
+    jobs = list(run.jobs.all())
     taken = sum(
         each.earlier_seconds + max(each.attempt_seconds, each.budget_seconds)
         if each.state == State.RUNNING
@@ -159,27 +160,9 @@ def _docs_order(run: Run, job: Job) -> DocsOrder:
     return order
 
 
-def _has_evidence(run: Run) -> bool:
-    """Whether any run of its head has reported. One cheap query, which mostly saves four."""
-    return bool(
-        select(
-            "SELECT 1 FROM runs_run run JOIN runs_job job ON job.run_id = run.id "
-            "WHERE project_id = %s AND head = %s AND ("
-            "EXISTS (SELECT 1 FROM results_result WHERE job_id = job.id) OR "
-            "EXISTS (SELECT 1 FROM results_storedlaunch WHERE job_id = job.id)) LIMIT 1",
-            run.project_id,
-            run.head,
-        )
-    )
-
-
-def _explained(job: Job) -> list[str]:
-    return list(job.results.filter(explained__isnull=False).values_list("case", flat=True))
-
-
 def _order(run: Run, job: Job, budget: Budget) -> Order:
     config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
-    cases, reported = [case.id for case in job.plan.cases], _has_evidence(run)
+    explained = job.results.filter(explained__isnull=False).values_list("case", flat=True)
     return Order(
         **dict(_errand(run, job)),
         separate_builds=calibrating,
@@ -188,9 +171,9 @@ def _order(run: Run, job: Job, budget: Budget) -> Order:
         family=run.family,
         budget=budget,
         timeout_seconds=config.timeout_seconds,
-        known=known_evidence(job) if reported else {case: evidence.Evidence() for case in cases},
-        failed_builds=failed_builds(run) if reported else [],
-        explained=cases if run.only_case else _explained(job) if reported else [],
-        rerun=run.is_rerun and not (reported and job.launches.exists()),
+        known=known_evidence(job),
+        failed_builds=failed_builds(run),
+        explained=[run.only_case] if run.only_case else list(explained),
+        rerun=run.is_rerun and not job.launches.exists(),
         when_same_code="measure" if run.is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
     )

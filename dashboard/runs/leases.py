@@ -21,7 +21,7 @@ def note_contact() -> None:
     Those who hold jobs then get time to deliver, before anyone may measure the same again.
     """
     now = timezone.now()
-    last = next((each.at for each in find(Tally, "name = %s", Tally.Name.CONTACT)), None)
+    last = Tally.objects.filter(name=Tally.Name.CONTACT).values_list("at", flat=True).first()
     if last and now - last < lease_time() / 12:
         return
     if last and now - last > 0.75 * lease_time():

@@ -1,3 +1,4 @@
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
 import secrets
 from datetime import datetime, timedelta
 
@@ -177,6 +178,12 @@ class Run(models.Model):
         return self.earlier_verdict if stands and self.earlier_verdict in BAD_VERDICTS else ""
 
     @property
+    def rank(self) -> float:
+        """Among a pull request's runs, the one with the lowest is the worst."""
+        base_at_fault = self.worst.get("at_fault") == evidence.Side.BASE
+        return rank_of(self.standing_verdict or self.status, base_at_fault=base_at_fault)
+
+    @property
     def turn_at(self) -> datetime:
         """Its place in the queue. A priority is a head start, so that nothing starves."""
         if (self.kind, self.priority) == (Run.Kind.DOCS, Run.Priority.AUTOMERGE):
@@ -214,6 +221,7 @@ class Job(models.Model):
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     extended = models.BooleanField(default=False)  # given what the run's other jobs left over
 
+    carried_over = models.BooleanField(default=False)  # copied into a rerun of another suite
     worker = models.ForeignKey(Worker, models.PROTECT, null=True)
     lease = models.CharField(max_length=64, blank=True)
     lease_expires_at = models.DateTimeField(null=True)

@@ -1,19 +1,15 @@
 """Which runs speak for a pull request now, and which it still needs."""
 
+from benchmarks.config.bot import has_label
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
 from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
 
-from dashboard.automerge.gate import has_label
 from dashboard.projects.models import Project, PullRequest
 from dashboard.runs import scheduling
 from dashboard.runs.models import NOT_MEASURED, UNFINISHED, Run, State
-
-WORST_FIRST = [
-    "broken", "slower", NOT_MEASURED, "cancelled", "inconclusive", "running", "queued",
-    "faster", "unchanged", "skipped",
-]  # fmt: skip
 
 
 def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[Run]:
@@ -30,10 +26,11 @@ def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[R
 
 def copy_verdict(pull: PullRequest) -> None:
     """Onto the pull request, where lists can filter by it."""
-    said = [run.standing_verdict or run.status for run in ([] if pull.hold else present_runs(pull))]
+    runs = [] if pull.hold else present_runs(pull)
     uploaded = pull.project.upload_verdicts.filter(pull_key=pull.key, head=pull.head)
-    said += uploaded.values_list("verdict", flat=True)
-    pull.verdict = min(said, key=WORST_FIRST.index, default=NOT_MEASURED)
+    ranked = [(run.rank, run.standing_verdict or run.status) for run in runs]
+    ranked += [(rank_of(each), each) for each in uploaded.values_list("verdict", flat=True)]
+    pull.verdict = min(ranked)[1] if ranked else NOT_MEASURED
     PullRequest.objects.filter(pk=pull.pk).update(verdict=pull.verdict)
 
 

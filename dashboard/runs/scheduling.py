@@ -1,5 +1,7 @@
 """Creates and cancels runs."""
 
+from dashboard.errors import Declined
+from typing import NamedTuple
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
@@ -15,16 +17,20 @@ from dashboard.results.models import Result
 from dashboard.runs.models import BAD_VERDICTS, UNFINISHED, Job, Run, State
 
 BRANCH_BACKLOG = 5  # default-branch runs that may wait, in each pool
-SYNTHETIC = "This project is synthetic: it has no code to measure."
-_CARRIED_OVER = "carried over from the earlier run"
 _TARGET = ("kind", "pull_request", "head", "base", "trusted")
 _KEPT = (
     "priority", "is_rerun", "earlier_verdict", "requested_by", "only_testbed", "note", "for_segment"
 )  # fmt: skip
 
 
-class CannotRerun(Exception):
-    pass
+class Rerun(NamedTuple):
+    run: Run
+    adds_work: bool  # False if all that was asked for was under way already
+
+
+def refuse_synthetic(project: Project) -> None:
+    if project.synthetic:
+        raise Declined("This project is synthetic: it has no code to measure.")
 
 
 @transaction.atomic
@@ -86,30 +92,28 @@ def _span_note(base: str) -> str:
 
 
 @transaction.atomic
-def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Run:
-    """Under the present configuration. Asking twice gives the same run.
+def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Rerun:
+    """Every rerun starts here, under the present configuration. Asking twice gives the same run.
 
     With a `suite`, the other suites' results are carried over.
     """
     project = Project.locked(run.project_id)
-    if project.synthetic:
-        raise CannotRerun(SYNTHETIC)
+    refuse_synthetic(project)
     if run.kind == Run.Kind.BISECTION:
-        raise CannotRerun("A bisection repeats its own runs. Start a new one instead.")
+        raise Declined("A bisection repeats its own runs. Start a new one instead.")
     if run.pool not in project.config.measuring_pools:
-        raise CannotRerun(f"The project no longer has the pool {run.pool}.")
+        raise Declined(f"The project no longer has the pool {run.pool}.")
     if suite and suite not in project.config.suites:
         suites = ", ".join(project.config.suites)
-        raise CannotRerun(f"There is no suite {suite[:60]!r}; choose from {suites}.")
+        raise Declined(f"There is no suite {suite[:60]!r}; choose from {suites}.")
     if run.pull_request and run.pull_request.head != run.head:
-        raise CannotRerun("A newer commit was pushed. Rerun that one.")
+        raise Declined("A newer commit was pushed. Rerun that one.")
     pull = run.pull_request
     if pull and (not pull.may_run or (pull.hold and run.kind != Run.Kind.DOCS)):
-        raise CannotRerun("This pull request is not being measured; its page says why.")
+        raise Declined("This pull request is not being measured; its page says why.")
     pending = _alike(run).filter(state__in=UNFINISHED).first()
     if pending and (pending := Run.locked(pending.pk)).unfinished:
-        _reopen_carried_over(pending, suite)
-        return pending
+        return Rerun(pending, _reopen_carried_over(pending, suite))
     earlier = _alike(run).filter(state=State.DONE).last() or run
     again = queue_run(
         project,
@@ -124,7 +128,7 @@ def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Run:
     if suite and run.configuration.measures_like(project.configuration):
         for job in run.jobs.filter(state=State.DONE, void=None).exclude(suite=suite):
             _carry_over(job, again)
-    return again
+    return Rerun(again, True)
 
 
 def follow_earlier_verdict(run: Run) -> None:
@@ -145,19 +149,21 @@ def _alike(run: Run) -> QuerySet[Run]:
     return Run.objects.filter(project=run.project_id, pool=run.pool, **_target(run)).order_by("pk")
 
 
-def _reopen_carried_over(run: Run, suite: str | None) -> None:
-    for job in run.jobs.filter(state=State.DONE, activity=_CARRIED_OVER):
-        if suite in (None, "", job.suite):
-            job.delete()
-            cases = count_cases(run.config, job.suite)
-            run.jobs.create(suite=job.suite, open_cases=cases, turn_at=job.turn_at)
-            wake(run.pool)
+def _reopen_carried_over(run: Run, suite: str | None) -> bool:
+    reopened = [job for job in run.jobs.filter(carried_over=True) if suite in (None, "", job.suite)]
+    for job in reopened:
+        job.delete()
+        cases = count_cases(run.config, job.suite)
+        run.jobs.create(suite=job.suite, open_cases=cases, turn_at=job.turn_at)
+        wake(run.pool)
+    return bool(reopened)
 
 
 def _carry_over(job: Job, run: Run) -> None:
     results = list(job.results.all())
     job.pk, job.run = run.jobs.get(suite=job.suite).pk, run
-    job.lease, job.extended, job.activity = "", True, _CARRIED_OVER
+    job.lease, job.extended, job.carried_over = "", True, True
+    job.activity = "carried over from the earlier run"
     job.earlier_seconds = job.attempt_seconds = 0
     job.save()
     for result in results:

@@ -1,5 +1,6 @@
 """Mends what lost messages and dead workers leave behind."""
 
+from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
@@ -9,6 +10,14 @@ from dashboard.projects.models import Tally
 from dashboard.runs.claims import waiting_jobs
 from dashboard.runs.lifecycle import fail_attempt, settle
 from dashboard.runs.models import Job, Run, State
+
+
+_SCHEDULER_LATE = timedelta(minutes=2)
+
+
+def is_scheduler_on_time() -> bool:
+    since = timezone.now() - _SCHEDULER_LATE
+    return Tally.objects.filter(name=Tally.Name.SWEEP, at__gt=since).exists()
 
 
 def sweep() -> None:

@@ -1,5 +1,6 @@
 """Takes samples out of the verdicts and the history, or lets them count again."""
 
+from dashboard.errors import Declined
 import contextlib
 from datetime import datetime
 
@@ -59,7 +60,7 @@ def _apply(void: Void, launches: Q, jobs: Q) -> Void | None:
             and pull.state == "open"
             and run in present_runs(pull)
         ):
-            with contextlib.suppress(scheduling.CannotRerun):
+            with contextlib.suppress(Declined):
                 scheduling.rerun(run, None)
     return void
 

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from benchmarks.messages import LEASE_HEADER, PROTOCOL, Hello, Message, Report, Welcome
 from dashboard.bulk import find
-from dashboard.github.client import storable
+from dashboard.storable import storable
 from dashboard.previews.archive import BadArchive
 from dashboard.previews.store import receive_docs
 from dashboard.projects.models import Project, hash_token
@@ -57,7 +57,7 @@ def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse
         except LeaseLost as lost:
             return JsonResponse({"error": str(lost)}, status=HTTPStatus.CONFLICT)
         except _Refusal as refusal:
-            return JsonResponse({"error": str(refusal)}, status=refusal.status)
+            return JsonResponse({"error": str(refusal), "protocol": PROTOCOL}, status=refusal.status)
         if answer is None:
             return HttpResponse(status=HTTPStatus.NO_CONTENT)
         return HttpResponse(answer.model_dump_json(), content_type="application/json")
@@ -67,7 +67,7 @@ def _endpoint(view: Callable[..., Message | None]) -> Callable[..., HttpResponse
 
 def _authenticate(request: HttpRequest) -> Worker:
     token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    for worker in find(Worker, "token_hash = %s", hash_token(token)):
+    if worker := Worker.objects.filter(token_hash=hash_token(token)).first():
         return worker
     raise _Refusal(HTTPStatus.UNAUTHORIZED, "the server does not know this worker's token")
 
@@ -78,6 +78,7 @@ def _read_body(request: HttpRequest) -> dict[str, Any]:
     except (ValueError, TypeError, RecursionError):
         raise _Refusal(HTTPStatus.BAD_REQUEST, "the body is not a JSON object") from None
     if body.get("protocol") != PROTOCOL:
+        # Workers of the first release look for the words "speaks protocol".
         why = f"the server speaks protocol {PROTOCOL}; install its version of Paceline here"
         raise _Refusal(HTTPStatus.BAD_REQUEST, why)
     return body

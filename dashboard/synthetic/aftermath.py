@@ -1,5 +1,7 @@
 """What people and idle workers did about the alerts."""
 
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import random
 from datetime import timedelta
 
@@ -88,7 +90,7 @@ def _bisect(
         project=project,
         alert=alert,
         case=case.id,
-        metric=Series.Metric.TIME,
+        metric="time",
         pool=setting.worker.pool,
         testbed=setting.testbed,
         commits=shas,

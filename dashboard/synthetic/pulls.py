@@ -163,13 +163,13 @@ def _phase(row: Row, specimen: Specimen, failed: Sequence[str]) -> tuple[Phase, 
 
 
 def _timeline(row: Row, standing: Row) -> Iterator[Row]:
-    def entry(minutes: int, title: str, details: Sequence[Reason]) -> Row:
+    def entry(minutes: int, title: str, details: Sequence[Reason], kind: str = Entry.Kind.MERGE_STATE) -> Row:
         at = row["pushed_at"] + timedelta(minutes=minutes)
-        return {"at": at, "title": title, "details": details}
+        return {"at": at, "kind": kind, "title": title, "details": details}
 
     if row["labels"]:
         yield entry(1, "Automerge: waiting", [reason("for the speed verdict")])
     if standing["retried_jobs"]:
-        yield entry(20, "Passed on a retry", standing["retried_jobs"])
+        yield entry(20, "Passed on a retry", standing["retried_jobs"], Entry.Kind.NOTE)
     if row["labels"] and standing["state"] != Phase.WAITING:
         yield entry(45, f"Automerge: {standing['state']}", standing["reasons"])

@@ -1,5 +1,6 @@
 """Turns an earlier bot's comments into history. Reading one twice changes nothing."""
 
+from dashboard.automerge.models import Entry
 import itertools
 from collections import Counter
 from collections.abc import Collection
@@ -10,7 +11,7 @@ from django.db import transaction
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import read_results
 from benchmarks.formats.speed_stats import docs_links, has_speed_stats, label_removals
-from dashboard.automerge.state import reason
+from dashboard.automerge.state import Reason, reason
 from dashboard.github import payloads
 from dashboard.github.admission import describe
 from dashboard.github.postings import MARK
@@ -23,6 +24,11 @@ from dashboard.uploads.storing import Origin, store_upload
 # Under a page, so that each stretch is one request, and an edit meanwhile cannot shift a page.
 _STRETCH = 90
 _RESERVE = 0.2  # of the hourly limit, which the bot needs too
+# What each is counted as, and its title.
+_ENTRIES = {
+    Entry.Kind.IMPORTED_DOCS: ("docs links", "Imported. Docs preview"),
+    Entry.Kind.IMPORTED_REMOVAL: ("label removals", "Imported. Automerge: label removed"),
+}
 
 
 class Reader:
@@ -64,28 +70,18 @@ class Reader:
         with transaction.atomic():
             if links:
                 PullRequest.objects.filter(pk=pull.pk).update(old_docs_url=links[-1])
-                self._note(pull, comment, "docs links", "Docs preview", links[-1], links[-1])
+                self._note(pull, comment, Entry.Kind.IMPORTED_DOCS, reason(links[-1], links[-1]))
             for job in jobs:
-                title = "Automerge: label removed"
-                self._note(
-                    pull, comment, "label removals", title, f"{job} failed", comment.html_url
-                )
+                failed = reason(f"{job} failed", comment.html_url)
+                self._note(pull, comment, Entry.Kind.IMPORTED_REMOVAL, failed)
             if has_stats:
                 self._store_stats(pull, comment, author)
 
-    def _note(
-        self,
-        pull: PullRequest,
-        comment: payloads.Comment,
-        kind: str,
-        title: str,
-        text: str,
-        url: str,
-    ) -> None:
-        entry = {"at": comment.created_at, "title": f"Imported. {title}"}
-        if not any(each.details[0]["text"] == text for each in pull.timeline.filter(**entry)):
-            pull.timeline.create(details=[reason(text, url)], **entry)
-            self.counts[kind] += 1
+    def _note(self, pull: PullRequest, comment: payloads.Comment, kind: Entry.Kind, detail: Reason) -> None:
+        (counted_as, title), entry = _ENTRIES[kind], {"at": comment.created_at, "kind": kind}
+        if all(each.details != [detail] for each in pull.timeline.filter(**entry)):
+            pull.timeline.create(title=title, details=[detail], **entry)
+            self.counts[counted_as] += 1
 
     def _store_stats(self, pull: PullRequest, comment: payloads.Comment, author: str) -> None:
         name = f"comment {comment.id}"

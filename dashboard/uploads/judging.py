@@ -1,5 +1,7 @@
 """Judges a pull request's uploads against those of its base, by the unpaired rule."""
 
+from dashboard.uploads.points import median
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,7 +11,6 @@ from django.db.models import QuerySet
 from pydantic import BaseModel
 
 from benchmarks.config.plans import rules_for
-from benchmarks.judging.summary import WORST_FIRST
 from benchmarks.judging.unpaired import judge_unpaired
 from benchmarks.judging.verdict import Judgement, Verdict
 from dashboard.bulk import one_of, select
@@ -72,7 +73,7 @@ def judge_uploads(project: Project, key: str, head: str) -> None:
     bases = _grouped(own.filter(upload__pull_key="", sha=verdict.base)) if verdict.base else {}
     rows = _judge(project, heads, bases, verdict.base)
     rows.sort(
-        key=lambda row: (WORST_FIRST.index(row.judgement.verdict), -abs(row.judgement.change or 0))
+        key=lambda row: (rank_of(row.judgement.verdict), -abs(row.judgement.change or 0))
     )
     verdict.rows = [row.model_dump(mode="json") for row in rows]
     verdict.verdict = rows[0].judgement.verdict if rows else Verdict.SKIPPED
@@ -161,8 +162,8 @@ def _processes(results: Sequence[UploadedResult]) -> list[list[float]]:
 
 
 def _typical(results: Sequence[UploadedResult]) -> float | None:
-    values = sorted(result.value for result in results if result.value is not None)
-    return values[len(values) // 2] if values else None
+    values = [result.value for result in results if result.value is not None]
+    return median(values) if values else None
 
 
 def _compare(
@@ -174,14 +175,6 @@ def _compare(
     family: int,
 ) -> Judgement:
     limits = rules_for(project.config, series.case).limits(series.metric)
-    if not series.higher_is_better:
-        return judge_unpaired(base, head, limits, family, history)
-    base, head = ([[1 / each for each in process] for process in side] for side in (base, head))
-    cost = judge_unpaired(base, head, limits, family, [1 / each for each in history])
-    return replace(
-        cost, change=_inverse(cost.change), low=_inverse(cost.high), high=_inverse(cost.low)
+    return judge_unpaired(
+        base, head, limits, family, history, higher_is_better=series.higher_is_better
     )
-
-
-def _inverse(change: float | None) -> float | None:
-    return None if change is None or change <= -1 else 1 / (1 + change) - 1

@@ -99,6 +99,6 @@ def counted_values(project: Project, shas: Collection[str]) -> defaultdict[_Key,
 
 
 def median(values: list[float]) -> float:
-    """The sum of the middle two could overflow."""
+    """A commit's value, from all that were uploaded for it. Unlike a sum, it cannot overflow."""
     low, high = statistics.median_low(values), statistics.median_high(values)
     return low + (high - low) / 2

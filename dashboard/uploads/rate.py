@@ -1,16 +1,14 @@
 """Limits how often one token or person uploads."""
 
-import fcntl
-import os
-import struct
-import time
+import math
 
 from django.conf import settings
+from django.http import HttpRequest
+from filelock import FileLock
+from ninja.throttling import SimpleRateThrottle
 
 from benchmarks.digest import digest
 from dashboard.projects.audit import Actor
-
-_WINDOW = struct.Struct("<dI")  # when the minute began, and its uploads so far
 
 
 class TooOften(Exception):
@@ -20,16 +18,17 @@ class TooOften(Exception):
         self.seconds = seconds
 
 
-def require_upload_turn(actor: Actor) -> None:
-    """A file for each, changed in place: Django's cache would write a new one at every upload."""
-    folder = settings.PACELINE_HOME / "limits"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    path = folder / f"uploads-{digest(actor.name)}"
-    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        began, count = _WINDOW.unpack(file.read(_WINDOW.size).ljust(_WINDOW.size, b"\0"))
-        if not began <= (now := time.time()) < began + 60:
-            began, count = now, 0
-        if count >= settings.PACELINE_UPLOADS_PER_MINUTE:
-            raise TooOften(int(began + 60 - now) + 1)
-        os.pwrite(file.fileno(), _WINDOW.pack(began, count + 1), 0)
+class _UploadThrottle(SimpleRateThrottle):
+    def __init__(self, actor: Actor) -> None:
+        super().__init__(f"{settings.PACELINE_UPLOADS_PER_MINUTE}/min")
+        self._actor = actor
+
+    def get_cache_key(self, request: HttpRequest) -> str:
+        return f"uploads-{digest(self._actor.name)}"
+
+
+def require_upload_turn(request: HttpRequest, actor: Actor) -> None:
+    throttle = _UploadThrottle(actor)
+    with FileLock(settings.PACELINE_HOME / "limits.lock"):  # or requests that cross count as one
+        if not throttle.allow_request(request):
+            raise TooOften(math.ceil(throttle.wait() or 60))

@@ -1,5 +1,7 @@
 """Every kind of page and chart request, each with varied arguments."""
 
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -140,7 +142,7 @@ class _Chooser:
     def _lines(self, cases: int = 1) -> str:
         """The subject's and the reference's times."""
         chosen = self._draws.sample(sorted({each.case for each in self._series}), cases)
-        timed = [each for each in self._series if each.metric == Series.Metric.TIME]
+        timed = [each for each in self._series if each.metric == TIME.name]
         return urlencode([("series", each.pk) for each in timed if each.case in chosen])
 
     def _window(self) -> str:

@@ -1,5 +1,6 @@
 """Alerts, their triage, and bisections."""
 
+from dashboard.errors import Declined
 from django import forms
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -12,7 +13,6 @@ from dashboard.pages.access import action, cleaned, named_project, owned, show
 from dashboard.pages.paging import page_of, whole_number
 from dashboard.projects.audit import Actor
 from dashboard.projects.models import Role
-from dashboard.runs.actions import Declined
 
 _SHOWN = 30
 _CHARTS_SHOWN = 3
@@ -25,7 +25,7 @@ class TriageForm(forms.Form):
     note = forms.CharField(max_length=10_000, required=False)
 
 
-def everything(request: HttpRequest, name: str) -> HttpResponse:
+def alert_list(request: HttpRequest, name: str) -> HttpResponse:
     project, query = named_project(request, name), request.GET
     alerts = project.alerts.all()
     if text := query.get("q", "").strip():
@@ -50,7 +50,7 @@ def everything(request: HttpRequest, name: str) -> HttpResponse:
     )
 
 
-def one(request: HttpRequest, number: int) -> HttpResponse:
+def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
     alert = owned(request, Alert.objects.select_related("since", "until"), number)
     project, first, last = alert.project, alert.since.position or 0, alert.until.position or 0
     steps = sorted(

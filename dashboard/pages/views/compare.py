@@ -1,5 +1,8 @@
 """Any two commits side by side, and the bisection of what lies between them."""
 
+from dashboard.errors import Declined
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from typing import Any
 
 from django.conf import settings
@@ -32,7 +35,7 @@ from dashboard.runs.models import Run, State
 _SHOWN = 30
 
 
-def page(request: HttpRequest, name: str) -> HttpResponse:
+def compare_page(request: HttpRequest, name: str) -> HttpResponse:
     project = named_project(request, name)
     tags = list(project.tags.order_by("-dated", "-name").values_list("name", flat=True)[:_SHOWN])
     names = _names(request, project, tags)
@@ -71,8 +74,8 @@ def bisect(request: HttpRequest, name: str) -> tuple[str, str]:
     try:
         shas = first_parent_path(project, *_trusted_pair(request, project), MOST_COMMITS)
     except UnknownRevision as problem:
-        raise actions.Declined(str(problem)) from None
-    metric = Series.Metric.MEMORY if form.get("metric") == "memory" else Series.Metric.TIME
+        raise Declined(str(problem)) from None
+    metric = form.get("metric", "") if form.get("metric") in METRICS else TIME.name
     pool = form.get("pool") or next(iter(project.config.pools))
     bisection = start_bisection(
         Actor.of(request), project, shas, form.get("case", ""), pool, metric
@@ -91,12 +94,12 @@ def _trusted_pair(request: HttpRequest, project: Project) -> tuple[Revision, Rev
     try:
         old, new = (find_revision(project, request.POST.get(key, "")) for key in ("from", "to"))
     except UnknownRevision as problem:
-        raise actions.Declined(str(problem)) from None
+        raise Declined(str(problem)) from None
     if old.sha == new.sha:
-        raise actions.Declined("Both are the same commit.")
+        raise Declined("Both are the same commit.")
     for revision in (old, new):
         if not is_trusted(project, revision):
-            raise actions.Declined(
+            raise Declined(
                 f"{revision.name} is on no branch and under no tag, so it may not run."
             )
     return old, new
@@ -129,6 +132,7 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "new": new,
         "differences": differences,
         "is_cut": is_cut,
+        "metrics": list(METRICS),
         "summary": figures.tally(
             figures.metric_verdict(d.judgement.verdict, d.series.unit) for d in differences
         ),

@@ -1,5 +1,7 @@
 """The charts, their data, and the commit behind a point."""
 
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -36,8 +38,8 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
     metrics = sorted(
         set(charted.values_list("metric", flat=True).distinct()), key=lambda m: (m != "time", m)
     )
-    metric = query.get("metric") or next(iter(metrics), Series.Metric.TIME)
-    if metric not in [*metrics, *Series.Metric.values]:
+    metric = query.get("metric") or next(iter(metrics), TIME.name)
+    if metric not in [*metrics, *METRICS]:
         raise Http404
     offered = charted.filter(metric=metric, case__icontains=query.get("q", "").strip())
     # Relative speed needs both frameworks, whichever are ticked.

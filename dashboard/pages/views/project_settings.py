@@ -1,5 +1,6 @@
 """What only a project's admins see and change: its configuration, members and tokens."""
 
+from dashboard.errors import Declined
 from typing import Any
 
 from allauth.socialaccount.models import SocialAccount
@@ -16,7 +17,6 @@ from dashboard.projects.applying import apply_project
 from dashboard.projects.audit import Actor
 from dashboard.projects.forms import ProjectForm
 from dashboard.projects.models import ApiToken, Project, Role
-from dashboard.runs.actions import Declined
 from dashboard.runs.models import Worker
 
 
@@ -31,7 +31,7 @@ class TokenForm(forms.Form):
 
 
 @login_required
-def page(request: HttpRequest, name: str) -> HttpResponse:
+def settings_page(request: HttpRequest, name: str) -> HttpResponse:
     project, context = named_project(request, name, Role.ADMIN), {}
     form = ProjectForm(request.POST if "text" in request.POST else None, instance=project)
     if form.is_valid():

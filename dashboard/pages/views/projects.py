@@ -26,7 +26,7 @@ def home(request: HttpRequest) -> HttpResponse:
     return render(request, "projects.html", {"projects": visible})
 
 
-def everything(request: HttpRequest) -> HttpResponse:
+def project_list(request: HttpRequest) -> HttpResponse:
     return render(request, "projects.html", {"projects": projects_of(request.user)})
 
 

@@ -1,5 +1,6 @@
 """The list of pull requests, and each one's page."""
 
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
 from django.db.models import Prefetch, Q, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -16,14 +17,14 @@ from dashboard.projects.audit import Actor
 from dashboard.projects.models import PullRequest, Role
 from dashboard.runs import actions
 from dashboard.runs.models import BAD_VERDICTS, Run, State
-from dashboard.runs.pulls import WORST_FIRST, present_runs
+from dashboard.runs.pulls import present_runs
 
 _TIMELINE_SHOWN = 200
 _EARLIER_SHOWN = 50
 _FILTERS = {"state": "state", "verdict": "verdict", "automerge": "standing__state"}
 
 
-def everything(request: HttpRequest, name: str) -> HttpResponse:
+def pull_request_list(request: HttpRequest, name: str) -> HttpResponse:
     project, query = named_project(request, name), request.GET
     wanted = {
         key: BAD_VERDICTS if query[key] == "bad" else [query[key]]
@@ -53,7 +54,7 @@ def everything(request: HttpRequest, name: str) -> HttpResponse:
     )
 
 
-def one(request: HttpRequest, name: str, key: str) -> HttpResponse:
+def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpResponse:
     project = named_project(request, name)
     pull = get_object_or_404(project.pull_requests.select_related("standing", "preview"), key=key)
     newest_first = Run.objects.select_related("requested_by").order_by("-pk")

@@ -1,5 +1,12 @@
 """The list of runs, each one's page, and what maintainers do to them."""
 
+import io
+import tarfile
+from benchmarks.git import without_credentials
+from dashboard.errors import Declined
+from benchmarks.judging.verdict import WORST_FIRST, rank_of
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from typing import Any
 
 from django import forms
@@ -24,7 +31,6 @@ from dashboard.results.traces import trace_path
 from dashboard.runs import actions
 from dashboard.runs.models import UNFINISHED, Run, State, Void
 from dashboard.runs.outlook import outlook
-from dashboard.runs.pulls import WORST_FIRST
 
 _RUNS = Run.objects.select_related("configuration", "pull_request", "requested_by")
 _CHARTS_SHOWN = 6
@@ -41,7 +47,7 @@ class PriorityForm(forms.Form):
     priority = forms.TypedChoiceField(choices=PRIORITIES, coerce=lambda n: Run.Priority(int(n)))
 
 
-def everything(request: HttpRequest, name: str) -> HttpResponse:
+def run_list(request: HttpRequest, name: str) -> HttpResponse:
     project = named_project(request, name)
     given = {
         key: request.GET[key]
@@ -61,7 +67,7 @@ def everything(request: HttpRequest, name: str) -> HttpResponse:
     )
 
 
-def one(request: HttpRequest, number: int) -> HttpResponse:
+def run_detail(request: HttpRequest, number: int) -> HttpResponse:
     run = owned(request, _RUNS, number)
     section = describe_run(run)
     rows = sorted(section["view"].rows, key=lambda row: severity(row.outcome))
@@ -121,7 +127,7 @@ def _beside_history(run: Run, view: RunView) -> list[Chart]:
     ]
     timed = sorted(timed, key=lambda pair: severity(pair[1]))[:_CHARTS_SHOWN]
     stored = run.project.series.filter(
-        metric=Series.Metric.TIME, case__in=[each.case.id for _, each in timed]
+        metric=TIME.name, case__in=[each.case.id for _, each in timed]
     )
     series = list(stored.exclude(last_position=None).select_related("testbed")) if timed else []
     charts = []
@@ -192,7 +198,7 @@ def change_many(request: HttpRequest, name: str) -> tuple[str, str]:
         if (number := whole_number(text))
     ]
     if not (runs := list(project.runs.filter(pk__in=numbers).order_by("pk"))):
-        raise actions.Declined("Tick at least one run.")
+        raise Declined("Tick at least one run.")
     actor, said = Actor.of(request), []
     for run in runs:
         try:
@@ -200,6 +206,20 @@ def change_many(request: HttpRequest, name: str) -> tuple[str, str]:
             said.append(
                 f"{actions.cancel(actor, run)}." if cancelling else actions.rerun(actor, run)[1]
             )
-        except actions.Declined as refusal:
+        except Declined as refusal:
             said.append(f"Not run {run.pk}: {refusal}")
     return " ".join(dict.fromkeys(said)), ""
+
+
+def configuration_archive(request: HttpRequest, number: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=number)
+    if not is_shareable(run):
+        raise Http404
+    stored, buffer = run.configuration, io.BytesIO()
+    files = {**stored.suite_files, f"{run.config.name}.toml": without_credentials(stored.text)}
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mtime = len(text.encode()), int(stored.created_at.timestamp())
+            tar.addfile(entry, io.BytesIO(text.encode()))
+    return HttpResponse(buffer.getvalue(), content_type="application/x-tar")

@@ -1,5 +1,6 @@
 """The upload page, and what each upload held."""
 
+from dashboard.errors import Declined
 from typing import get_args
 
 from django import forms
@@ -16,7 +17,7 @@ from dashboard.pages.paging import page_of
 from dashboard.pages.views.runs import ReasonForm
 from dashboard.projects.audit import Actor
 from dashboard.projects.models import Role
-from dashboard.runs.actions import Declined, void_upload
+from dashboard.runs.actions import void_upload
 from dashboard.uploads.models import Upload
 from dashboard.uploads.rate import TooOften, require_upload_turn
 from dashboard.uploads.storing import Origin, store_upload
@@ -31,14 +32,14 @@ class UploadForm(forms.Form):
     framework = forms.CharField(required=False, max_length=50)
 
 
-def everything(request: HttpRequest, name: str, problem: str = "") -> HttpResponse:
+def upload_list(request: HttpRequest, name: str, problem: str = "") -> HttpResponse:
     project = named_project(request, name)
     uploads = project.uploads.defer("notes").order_by("-pk")
     context = {"page": page_of(request, uploads), "tables": get_args(Table), "problem": problem}
     return show(request, "uploads.html", project, **context)
 
 
-def one(request: HttpRequest, number: int) -> HttpResponse:
+def upload_detail(request: HttpRequest, number: int) -> HttpResponse:
     upload = owned(request, Upload.objects.all(), number)
     results = upload.results.select_related("series__testbed").defer("samples")
     return show(
@@ -68,13 +69,13 @@ def receive(request: HttpRequest, name: str) -> HttpResponse:
         file, text = form.pop("file"), form.pop("text")
         if bool(file) == bool(text.strip()):
             raise Declined("either choose a file, or paste its text")
-        require_upload_turn(actor)
+        require_upload_turn(request, actor)
         parsed = read_results(file.read(LARGEST_BYTES + 1) if file else text.encode())
         upload, is_new = store_upload(
             project, parsed, Origin(actor.name, file.name if file else "", **form)
         )
     except (Declined, UsageError, TooOften) as problem:
-        answer = everything(request, name, f"Nothing was stored: {problem}")
+        answer = upload_list(request, name, f"Nothing was stored: {problem}")
         answer.status_code = 429 if isinstance(problem, TooOften) else 400
         return answer
     if is_new:

@@ -34,7 +34,7 @@ class SpanForm(forms.Form):
         return end
 
 
-def everything(request: HttpRequest) -> HttpResponse:
+def worker_list(request: HttpRequest) -> HttpResponse:
     projects, is_superuser = projects_of(request.user), request.user.is_superuser
     waiting = Job.objects.filter(state=State.QUEUED, run__project__in=projects).order_by(
         "turn_at", "pk"

@@ -11,7 +11,8 @@ import pytest
 
 from benchmarks.errors import UsageError
 from benchmarks.measuring.conditions import ConditionWatch
-from benchmarks.measuring.gpu import survey_gpus, visible_gpus
+from benchmarks.accelerators.registry import survey_gpus
+from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.processes import sandbox
 from tests.support import synthetic_evidence

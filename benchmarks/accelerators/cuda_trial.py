@@ -43,7 +43,7 @@ def try_nvml() -> None:
 def main() -> None:
     try:
         try_cuda(int(sys.argv[1]))
-        if "nccl" in sys.argv[2:]:
+        if "collectives" in sys.argv[2:]:
             try_nvml()
     except (OSError, Refused) as error:
         sys.exit(str(error))

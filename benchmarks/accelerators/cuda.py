@@ -1,5 +1,8 @@
-"""What NVML says about the visible GPUs. It starts no CUDA context, so it is safe in the runner."""
+"""NVIDIA GPUs, as NVML reports them. NVML starts no CUDA context."""
 
+from pathlib import Path
+from benchmarks.accelerators.interface import Accelerator, Gpu, GpuState, Survey
+from benchmarks.processes.sandbox import DeviceTrial
 import contextlib
 import functools
 import importlib
@@ -18,23 +21,18 @@ _IDLE_BYTES = 2**30
 _MASK_WORDS, _WORD_BITS = 64, 64
 
 
-@dataclass(frozen=True)
-class GpuState:
-    processes: int = 0
-    mhz: int | None = None
-    celsius: int | None = None
-    throttling: frozenset[str] = frozenset()
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_SHARED_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
+_MIG_MINORS = Path("/proc/driver/nvidia-caps/mig-minors")
+TRIAL = DeviceTrial("CUDA", Path(__file__).with_name("cuda_trial.py"), _VISIBLE)
 
 
-@dataclass(frozen=True)
-class Gpu:
+@dataclass(frozen=True, kw_only=True)
+class NvidiaGpu(Gpu):
     """A card, or one MIG instance of it. An instance has its own processes and memory."""
 
     nvml: Any
     handle: Any
-    name: str
-    uuid: str
-    driver: str
     instance: Any = None
 
     def state(self) -> GpuState:
@@ -59,20 +57,27 @@ class Gpu:
     @property
     def device(self) -> Device:
         minor = self._ask("nvmlDeviceGetMinorNumber")
-        if self.instance is None:
-            return Device(self.uuid, minor)
-        ids = [self._ask_own(f"nvmlDeviceGet{kind}InstanceId") for kind in ("Gpu", "Compute")]
-        return Device(self.uuid, minor, (ids[0], ids[1]))
+        own = [f"/dev/nvidia{minor}"]
+        if minor is None:
+            own = [str(path) for path in Path("/dev").glob("nvidia[0-9]*")]
+        return Device(self.uuid, (*own, *self._mig_nodes(minor), *_SHARED_NODES), TRIAL)
+
+    def _mig_nodes(self, minor: int | None) -> list[str]:
+        """Access to a MIG instance is granted through two nodes of its own."""
+        if self.instance is None or not _MIG_MINORS.exists():
+            return []
+        gi, ci = (self._ask_own(f"nvmlDeviceGet{kind}InstanceId") for kind in ("Gpu", "Compute"))
+        wanted = (f"gpu{minor}/gi{gi}/access", f"gpu{minor}/gi{gi}/ci{ci}/access")
+        rows = (line.partition(" ") for line in _MIG_MINORS.read_text().splitlines())
+        return [f"/dev/nvidia-caps/nvidia-cap{cap}" for name, _, cap in rows if name in wanted]
 
     @property
     def exclusive(self) -> bool:
-        """Whether only one process at a time may hold a context."""
         mode = self._ask("nvmlDeviceGetComputeMode")
         return bool(mode == self.nvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
 
     @property
     def near_cores(self) -> frozenset[int]:
-        """The cores of its NUMA node. Empty if that is unknown."""
         words = self._ask("nvmlDeviceGetCpuAffinity", _MASK_WORDS) or ()
         mask = sum(word << _WORD_BITS * place for place, word in enumerate(words))
         return frozenset(core for core in range(mask.bit_length()) if mask >> core & 1)
@@ -108,29 +113,16 @@ def _answer(nvml: Any, question: str, *arguments: object) -> Any:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """The usable GPUs, and a sentence on each that should be usable and is not."""
-
-    gpus: Sequence[Gpu] = ()
-    faults: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class _Card:
     index: int
     uuid: str = ""
-    gpus: list[Gpu] = field(default_factory=list)  # itself, or its MIG instances
+    gpus: list[NvidiaGpu] = field(default_factory=list)  # itself, or its MIG instances
     fault: str = ""
 
 
-@functools.cache
-def visible_gpus() -> tuple[Gpu, ...]:
+def _survey() -> Survey:
     """In the order of CUDA_VISIBLE_DEVICES. Empty without a driver or without nvidia-ml-py."""
-    return tuple(survey_gpus().gpus)
-
-
-def survey_gpus() -> Survey:
-    wanted = os.environ.get("CUDA_VISIBLE_DEVICES")
+    wanted = os.environ.get(_VISIBLE)
     if wanted is not None and not wanted.strip()[:1].isalnum():  # as "" and "-1"
         return Survey()
     try:
@@ -160,7 +152,7 @@ def _read_card(nvml: Any, index: int, driver: str) -> _Card:
         name, uuid = nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle)
     except nvml.NVMLError as error:
         return _Card(index, fault=f"cannot be read: {error}")
-    card = Gpu(nvml, handle, name, uuid, driver)
+    card = NvidiaGpu(name, uuid, driver, nvml=nvml, handle=handle)
     if _answer(nvml, "nvmlDeviceGetComputeMode", handle) == nvml.NVML_COMPUTEMODE_PROHIBITED:
         return _Card(index, uuid, fault="is in the compute mode Prohibited")
     present_mode, _ = _answer(nvml, "nvmlDeviceGetMigMode", handle) or (None, None)
@@ -170,7 +162,7 @@ def _read_card(nvml: Any, index: int, driver: str) -> _Card:
     return _Card(index, uuid, instances, "" if instances else "is in MIG mode, with no instance")
 
 
-def _mig_instances(card: Gpu) -> list[Gpu]:
+def _mig_instances(card: NvidiaGpu) -> list[NvidiaGpu]:
     nvml, found = card.nvml, []
     for place in range(_answer(nvml, "nvmlDeviceGetMaxMigDeviceCount", card.handle) or 0):
         with contextlib.suppress(nvml.NVMLError):  # an empty place, or another user's instance
@@ -199,3 +191,15 @@ def _choose(cards: Sequence[_Card], wanted: str) -> list[_Card]:
             break
         chosen += matches
     return chosen
+
+
+ACCELERATOR = Accelerator(
+    name="cuda",
+    survey=_survey,
+    visibility_variable=_VISIBLE,
+    collectives="nccl",
+    environment={
+        "NCCL_DEBUG": "WARN",  # its exceptions name no cause, and its warnings do
+        "NCCL_RAS_ENABLE": "0",  # its health monitor wants a fixed port, and peers that never pause
+    },
+)

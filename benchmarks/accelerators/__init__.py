@@ -1,0 +1,1 @@
+"""The kinds of GPU that a worker can find and watch."""

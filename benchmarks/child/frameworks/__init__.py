@@ -1,0 +1,1 @@
+"""What differs between the frameworks that can be measured. The runner imports this too."""

@@ -1,0 +1,24 @@
+"""Every result format, in the order of trying. CONTRIBUTING.md shows how to add one."""
+
+from benchmarks.formats import (
+    google_benchmark,
+    paceline_csv,
+    paceline_json,
+    pytest_benchmark,
+    pytorch_v3,
+    speed_stats,
+)
+from benchmarks.formats.documents import JsonObject
+from benchmarks.formats.interface import ResultFormat
+
+TEXT_FORMATS: list[ResultFormat[str]] = [
+    paceline_csv.FORMAT,
+    speed_stats.FORMAT,
+]
+JSON_FORMATS: list[ResultFormat[JsonObject]] = [
+    pytest_benchmark.FORMAT,
+    google_benchmark.FORMAT,
+    pytorch_v3.FORMAT,
+    paceline_json.COMPARISON_FORMAT,
+    paceline_json.FORMAT,
+]

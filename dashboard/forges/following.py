@@ -1,0 +1,15 @@
+"""The part of a pull request's refresh that is the same on every forge."""
+
+from dashboard.automerge.gating import verdict_matters
+from dashboard.previews.store import follow_head
+from dashboard.projects.models import PullRequest
+from dashboard.runs.pulls import align_runs, copy_verdict
+from dashboard.uploads.judging import follow_merge_base
+
+
+def follow_pull_request(pull: PullRequest) -> None:
+    """Bring its runs, docs preview and verdict in line with its stored head and base."""
+    align_runs(pull, strict=verdict_matters(pull))
+    follow_head(pull)
+    follow_merge_base(pull)
+    copy_verdict(pull)
