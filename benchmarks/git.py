@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.processes.launcher import describe_exit, run_to_end
+from benchmarks.processes.process_tree import describe_exit, run_to_end
 
 _NETWORK_SECONDS = 1800
 # Set inside git hooks, where they would send every command to the hook's repository.
@@ -57,13 +57,13 @@ class Repository:
     def fetch(self, remote: str, refspec: str, stop: threading.Event) -> None:
         """It can be called off, and it dies with its caller."""
         command = self._command("fetch", "--quiet", "--no-tags", "--", remote, refspec)
-        status, said = run_to_end(
+        status, message = run_to_end(
             command, env=_environment(), cwd=None, seconds=_NETWORK_SECONDS, stop=stop
         )
         if status is None:
             raise GitError(f"git fetch gave no answer in {_NETWORK_SECONDS:g} s")
         if status:
-            raise _failure("fetch", said or describe_exit(status))
+            raise _failure("fetch", message or describe_exit(status))
 
     @property
     def objects(self) -> Path:
@@ -92,5 +92,7 @@ def _environment() -> dict[str, str]:
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
 
-def _failure(subcommand: str, said: str) -> GitError:
-    return GitError(f"git {subcommand} failed: {without_credentials(' '.join(said.split()))[:500]}")
+def _failure(subcommand: str, message: str) -> GitError:
+    return GitError(
+        f"git {subcommand} failed: {without_credentials(' '.join(message.split()))[:500]}"
+    )

@@ -6,10 +6,18 @@ from pydantic import Field
 
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework, Subject
-from benchmarks.evidence import Evidence, Failure, Imported, Record, Side, Testbed, WhenSameCode
-from benchmarks.explaining.records import Explanation
 from benchmarks.home import broker_url
-from benchmarks.measuring.budget import Budget
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import (
+    Evidence,
+    Failure,
+    Hardware,
+    Imported,
+    Record,
+    Side,
+    WhenSameCode,
+)
+from benchmarks.records.explanation import Explanation
 
 PROTOCOL = 1
 WAKE_TASK = "paceline.wake"
@@ -51,7 +59,7 @@ class Message(Record):
 class Hello(Message):
     """Sent at start, and with every claim."""
 
-    testbed: Testbed
+    testbed: Hardware
     sandbox: Annotated[str, Field(max_length=100)] = ""  # its kind; empty for none
     takes_forks: bool = True
     held_by: Annotated[str, Field(max_length=300)] = ""  # what keeps it from claiming
@@ -63,7 +71,7 @@ class Welcome(Message):
     lease_seconds: float = LEASE_SECONDS
 
 
-class Errand(Message):
+class JobRequest(Message):
     """What every job needs. `lease` must accompany every report."""
 
     job: int
@@ -82,21 +90,21 @@ class Errand(Message):
     mounts: list[str] = []  # the pool's
 
 
-class DocsOrder(Errand):
+class DocsRequest(JobRequest):
     """Build head's docs, and base's too if it is named."""
 
     kind: Literal["docs"] = "docs"
     command: str
 
 
-class Order(Errand):
+class MeasureRequest(JobRequest):
     """One suite to measure."""
 
     kind: Literal["measure"] = "measure"
     separate_builds: bool = False
     reference: Framework | None
     plan: SuitePlan
-    family: int
+    family: int  # the number of cases in the whole run
     budget: Budget
     timeout_seconds: float
     known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
@@ -126,7 +134,7 @@ class Report(Message):
     journal: str = ""  # the end of the job's log
 
 
-class Receipt(Message):
+class ReportReceipt(Message):
     """`give_way` asks an idle-time job to hand itself back, as real work is waiting."""
 
     give_way: bool = False

@@ -1,6 +1,5 @@
 """Settings come from the environment; docs/settings.md lists them. None is required."""
 
-from csp.constants import NONE, SELF
 import os
 import re
 import secrets
@@ -9,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import django_stubs_ext
 import environ
+from csp.constants import NONE, SELF
 from filelock import FileLock
 
 from benchmarks.addresses import address_setting
@@ -131,21 +131,21 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "allauth.socialaccount",
-    "dashboard.accounts.apps.GitHubSignIn",
-    "dashboard.projects",
-    "dashboard.runs",
-    "dashboard.results",
-    "dashboard.automerge",
-    "dashboard.github",
-    "dashboard.previews",
-    "dashboard.uploads",
-    "dashboard.alerts",
+    "dashboard.web.accounts.apps.GitHubSignIn",
+    "dashboard.storage.projects",
+    "dashboard.storage.runs",
+    "dashboard.storage.results",
+    "dashboard.storage.automerge",
+    "dashboard.storage.github",
+    "dashboard.storage.previews",
+    "dashboard.storage.uploads",
+    "dashboard.storage.alerts",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "dashboard.api.root.shape_errors",
+    "dashboard.web.api.root.shape_errors",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -153,8 +153,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "dashboard.pages.middleware.refuse_nul",
-    "dashboard.pages.middleware.confine_docs_host",
+    "dashboard.web.middleware.refuse_nul",
+    "dashboard.web.middleware.confine_docs_host",
 ]
 PACELINE_PREVIEW_PATHS = ("/docs/", "/docs-pass/")
 CONTENT_SECURITY_POLICY = {
@@ -166,7 +166,7 @@ CONTENT_SECURITY_POLICY = {
         "form-action": [SELF, PACELINE_DOCS_URL, PACELINE_GITHUB_URL],
     },
 }
-ROOT_URLCONF = "dashboard.urls"
+ROOT_URLCONF = "dashboard.web.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -178,7 +178,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["dashboard.pages.filters"],
+            "builtins": ["dashboard.web.filters"],
         },
     }
 ]

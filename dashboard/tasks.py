@@ -6,19 +6,19 @@ from django.conf import settings
 from django.core.management import call_command
 from django.utils import timezone
 
-from dashboard.alerts.bisecting import bisect_new_alerts, tend_bisections
-from dashboard.alerts.checking import check_project
-from dashboard.alerts.notices import send_due_notices
-from dashboard.alerts.watching import watch
-from dashboard.broker import CHECK_HISTORY_TASK, HANDLE_EVENTS_TASK, app, tidy_local_broker
+from dashboard.forges.github.events import forget_old_events, handle_events
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
-from dashboard.github.events import forget_old_events, handle_events
-from dashboard.previews.store import expire
-from dashboard.projects.models import Project, Refresh
-from dashboard.results.models import Series
-from dashboard.runs.retention import forget_old_logs
-from dashboard.runs.sweeper import sweep
+from dashboard.services.alerts.bisecting import advance_bisections, bisect_new_alerts
+from dashboard.services.alerts.checking import check_project
+from dashboard.services.alerts.notices import send_due_notices
+from dashboard.services.alerts.watching import watch
+from dashboard.services.broker import CHECK_HISTORY_TASK, HANDLE_EVENTS_TASK, app, tidy_local_broker
+from dashboard.services.previews.store import expire
+from dashboard.services.queue.retention import forget_old_logs
+from dashboard.services.queue.sweeper import sweep
+from dashboard.storage.projects.models import Project, Refresh
+from dashboard.storage.results.models import Series
 
 
 @app.task(name="paceline.sweep")
@@ -63,7 +63,7 @@ def check_history() -> None:
     for project in Project.objects.filter(pk__in=unchecked):
         check_project(project)
         bisect_new_alerts(project)
-    tend_bisections()
+    advance_bisections()
 
 
 @app.task(name="paceline.notify")

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from benchmarks.errors import UsageError
 from benchmarks.home import home, served_url_file
-from benchmarks.processes.launcher import ProcessTree, describe_exit
+from benchmarks.processes.process_tree import ProcessTree, describe_exit
 
 _USUAL_PORT = 8000
 _START_SECONDS = 60

@@ -15,11 +15,11 @@ import pytest
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.config.reading import parse_project
-from benchmarks.evidence import Conditions, Evidence, Launch, Samples, Side, Testbed
+from benchmarks.records.evidence import Conditions, Evidence, Hardware, Launch, Samples, Side
 
 ROOT = Path(__file__).parent.parent
-CPU = Testbed(device="cpu", cpu="Test CPU", cores=4)
-GPU = Testbed(device="cuda", cpu="Test CPU", cores=4, gpu="Test GPU", gpus=1, driver="550")
+CPU = Hardware(device="cpu", cpu="Test CPU", cores=4)
+GPU = Hardware(device="cuda", cpu="Test CPU", cores=4, gpu="Test GPU", gpus=1, driver="550")
 
 # A stand-in for a framework's package, for tests of the runner that would spend all their time
 # importing torch. The built-in suites and the end-to-end tests use the real one.

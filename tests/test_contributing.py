@@ -73,7 +73,9 @@ def test_the_five_examples_work_as_written(tmp_path):
 
 
 def test_no_two_classes_share_a_name():
-    files = [f for name in SOURCE for f in (ROOT / name).rglob("*.py") if "migrations" not in f.parts]
+    files = [
+        f for name in SOURCE for f in (ROOT / name).rglob("*.py") if "migrations" not in f.parts
+    ]
     names = Counter(
         node.name
         for file in files

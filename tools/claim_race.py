@@ -22,12 +22,12 @@ import numpy as np
 
 from benchmarks.config.plans import count_cases
 from benchmarks.config.reading import parse_project
-from benchmarks.evidence import Testbed
 from benchmarks.messages import Hello
+from benchmarks.records.evidence import Hardware
 from tools.bench_web.serving import gunicorn
 from tools.throwaway import PostgreSQL, free_port
 
-_HELLO = Hello(testbed=Testbed(device="cpu", cpu="Simulated", cores=8)).model_dump_json()
+_HELLO = Hello(testbed=Hardware(device="cpu", cpu="Simulated", cores=8)).model_dump_json()
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ def _fill_queue(workers: int, count: int) -> tuple[list[str], set[int]]:
     # isort: split
     from django.db import connection
 
-    from dashboard.projects.applying import apply_project
-    from dashboard.runs.models import Job, Run, Worker
+    from dashboard.services.configuration import apply_project
+    from dashboard.storage.runs.models import Job, Run, Worker
 
     migrate()
     file = parse_project('name = "race"\nrepository = "/synthetic"', lambda _: "")

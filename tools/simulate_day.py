@@ -28,19 +28,19 @@ from dashboard.commands.database import migrate  # It sets Django up.
 
 # isort: split
 from benchmarks.config.reading import parse_project
-from benchmarks.evidence import Evidence, Testbed
-from benchmarks.messages import Order, Report
-from dashboard.projects.applying import apply_project
-from dashboard.projects.models import Commit, PullRequest
-from dashboard.runs.claims import claim_job
-from dashboard.runs.models import UNFINISHED, Run, State, Worker
-from dashboard.runs.pulls import align_runs
-from dashboard.runs.reports import LeaseLost, receive_report
-from dashboard.runs.scheduling import queue_commits
+from benchmarks.messages import MeasureRequest, Report
+from benchmarks.records.evidence import Evidence, Hardware
+from dashboard.services.configuration import apply_project
+from dashboard.services.queue.claims import claim_job
+from dashboard.services.queue.pulls import align_runs
+from dashboard.services.queue.reports import LeaseLost, receive_report
+from dashboard.services.queue.scheduling import queue_commits
+from dashboard.storage.projects.models import Commit, PullRequest
+from dashboard.storage.runs.models import UNFINISHED, Run, State, Worker
 from tests.support import synthetic_launches
 
 _MACHINES = 3
-_HARDWARE = Testbed(device="cuda", cpu="Simulated", cores=16, gpu="Simulated", gpus=2)
+_HARDWARE = Hardware(device="cuda", cpu="Simulated", cores=16, gpu="Simulated", gpus=2)
 _JOB_MINUTES = {"resnet50": 7, "ddp": 8, "dataloader": 5}  # together, the whole default budget
 _GPUS = {"resnet50": 1, "ddp": 2, "dataloader": 1}
 _LOOK_SECONDS = 5  # to find that a build is not ready
@@ -103,7 +103,7 @@ class _Day:
     def _machine(self, name: str) -> _Actor:
         worker = Worker.objects.create(name=name, pool="default")
         while self._people or Run.objects.filter(state__in=UNFINISHED).exists():
-            if not isinstance(order := claim_job(worker, _HARDWARE), Order):
+            if not isinstance(order := claim_job(worker, _HARDWARE), MeasureRequest):
                 yield _IDLE_SECONDS
                 continue
             began, spent_on = self.now, "superseded"
@@ -121,7 +121,7 @@ class _Day:
                 round((self.now - began).total_seconds()) * _GPUS[order.plan.name]
             )
 
-    def _measure(self, worker: Worker, order: Order) -> _Actor:
+    def _measure(self, worker: Worker, order: MeasureRequest) -> _Actor:
         seconds = 60 * _JOB_MINUTES[order.plan.name]
         for _ in range(seconds // _BEAT_SECONDS):
             yield _BEAT_SECONDS

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.history.drift import find_drift
-from benchmarks.history.series import Floats
-from benchmarks.history.steps import Step, find_steps
+from benchmarks.change_points.detection import DetectedChangePoint, find_change_points
+from benchmarks.change_points.drift import find_drift
+from benchmarks.change_points.series import Floats
 
 _NEWEST = 300
 _TOLERANCE = 3
@@ -60,7 +60,7 @@ def _replay_one(values: Floats, steps: list[int], tally: Tally) -> None:
     drifting_until = 0
     for arrived in range(1, len(values) + 1):
         first = max(0, arrived - _NEWEST)
-        found = find_steps(values[first:arrived])
+        found = find_change_points(values[first:arrived])
         for step in found:
             span, rises = _span(step, first), step.change > 0
             true = [index for index in steps if index in span]
@@ -79,7 +79,7 @@ def _replay_one(values: Floats, steps: list[int], tally: Tally) -> None:
     tally.delays += caught.values()
 
 
-def _span(step: Step, first: int) -> range:
+def _span(step: DetectedChangePoint, first: int) -> range:
     """The indices that count as this find."""
     earliest = min(step.earliest, step.index - _TOLERANCE)
     latest = max(step.latest, step.index + _TOLERANCE)
@@ -106,7 +106,7 @@ def _seconds(length: int, count: int) -> float:
     for _ in range(5):
         values = np.exp(0.05 * levels + 0.01 * rng.standard_t(4, length))
         started = time.process_time()
-        find_steps(values)
+        find_change_points(values)
         times.append(time.process_time() - started)
     return float(np.median(times))
 

@@ -28,7 +28,7 @@ def main() -> None:
 
 def _fill(name: str, points: int, seed: int) -> str:
     from dashboard.commands.database import migrate
-    from dashboard.synthetic.generating import POINTS_A_COMMIT, generate
+    from dashboard.operations.synthetic.generating import POINTS_A_COMMIT, generate
 
     migrate()
     began, commits = time.monotonic(), math.ceil(points / POINTS_A_COMMIT)

@@ -86,10 +86,10 @@ class _Server(ABC):
                 **self._account,
             )
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while self._READY not in (said := log.read_text(errors="replace")):
+        while self._READY not in (message := log.read_text(errors="replace")):
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.stop(immediate=True)
-                raise ServerFailed(f"{type(self).__name__} did not start:\n{said}")
+                raise ServerFailed(f"{type(self).__name__} did not start:\n{message}")
             time.sleep(0.02)
 
     def stop(self, *, immediate: bool = False) -> None:

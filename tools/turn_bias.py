@@ -14,17 +14,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
+from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.config.plans import CasePlan, plan_suite
 from benchmarks.config.reading import parse_project
-from benchmarks.evidence import Side
 from benchmarks.home import home
-from benchmarks.measuring.bench import Bench
-from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.pacing import Pace
+from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.side import RunningSide, SideSpec
 from benchmarks.measuring.testbed import detect_testbed
+from benchmarks.records.evidence import Side
 
 _CONFIG = """
 name = "bias"
@@ -50,7 +50,9 @@ def main() -> None:
         gpus, [case] = visible_gpus()[: plan.world_size], plan.cases
         if gpus and len(gpus) < plan.world_size:
             continue
-        launcher = Launcher(Bench(plan, gpus, config.timeout_seconds, threading.Event(), images))
+        launcher = Launcher(
+            JobResources(plan, gpus, config.timeout_seconds, threading.Event(), images)
+        )
         with launcher.start(specs) as running:
             ratios = _log_ratios(launcher, list(running.values()), case, args.seconds)
         interval = stats.ttest_1samp(ratios, 0).confidence_interval()

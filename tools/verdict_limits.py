@@ -9,7 +9,7 @@ from benchmarks.judging.location import Floats
 from benchmarks.judging.looks import first_decision
 from benchmarks.judging.paired import time_looks
 from benchmarks.judging.priors import CONCURRENT_PRIOR, Prior
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 _CASES = 13
 _STEPS, _LAUNCHES = (2, 16, 16), (2, 16, 1)  # side, launch, step

@@ -6,21 +6,21 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from benchmarks.addresses import is_loopback
-from benchmarks.evidence import Side
 from benchmarks.messages import (
     LEASE_HEADER,
     PROTOCOL,
-    DocsOrder,
-    Errand,
+    DocsRequest,
     Hello,
+    JobRequest,
+    MeasureRequest,
     Message,
-    Order,
-    Receipt,
     Report,
+    ReportReceipt,
     Welcome,
 )
+from benchmarks.records.evidence import Side
 
-_ORDERS: TypeAdapter[Order | DocsOrder] = TypeAdapter(Order | DocsOrder)
+_REQUESTS: TypeAdapter[MeasureRequest | DocsRequest] = TypeAdapter(MeasureRequest | DocsRequest)
 _UPLOAD_SECONDS = 600
 _TRY_AGAIN = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
@@ -29,7 +29,7 @@ class Unreachable(Exception):
     """Trying again later may help."""
 
 
-class Refused(Exception):
+class ServerRefused(Exception):
     """The server understood, and said no."""
 
 
@@ -50,32 +50,34 @@ class Server:
         try:
             return Welcome.model_validate_json(self._post("hello", hello))
         except ValidationError:
-            raise Refused(f"{self._http.base_url} does not answer as Paceline does") from None
+            raise ServerRefused(f"{self._http.base_url} does not answer as Paceline does") from None
 
-    def claim(self, hello: Hello) -> Order | DocsOrder | None:
+    def claim(self, hello: Hello) -> MeasureRequest | DocsRequest | None:
         answer = self._post("claim", hello)
         try:
-            return _ORDERS.validate_json(answer) if answer else None
+            return _REQUESTS.validate_json(answer) if answer else None
         except ValidationError as error:
             problem = error.errors()[0]
-            raise Refused(f"cannot read the order: {problem['loc']}: {problem['msg']}") from None
+            raise ServerRefused(
+                f"cannot read the order: {problem['loc']}: {problem['msg']}"
+            ) from None
 
-    def report(self, job: int, report: Report) -> Receipt:
+    def report(self, job: int, report: Report) -> ReportReceipt:
         try:
-            return Receipt.model_validate_json(self._post(f"jobs/{job}/report", report))
+            return ReportReceipt.model_validate_json(self._post(f"jobs/{job}/report", report))
         except ValidationError:
             raise Unreachable(f"{self._http.base_url} does not answer as Paceline does") from None
 
-    def upload_docs(self, order: Errand, commit: str, archive: IO[bytes]) -> None:
-        self._upload(order, f"docs/{commit}", archive)
+    def upload_docs(self, request: JobRequest, commit: str, archive: IO[bytes]) -> None:
+        self._upload(request, f"docs/{commit}", archive)
 
-    def upload_trace(self, order: Errand, place: int, side: Side, trace: bytes) -> None:
-        self._upload(order, f"traces/{place}/{side}", trace)
+    def upload_trace(self, request: JobRequest, place: int, side: Side, trace: bytes) -> None:
+        self._upload(request, f"traces/{place}/{side}", trace)
 
-    def _upload(self, order: Errand, path: str, content: IO[bytes] | bytes) -> None:
-        headers = {LEASE_HEADER: order.lease, "Content-Type": "application/gzip"}
+    def _upload(self, request: JobRequest, path: str, content: IO[bytes] | bytes) -> None:
+        headers = {LEASE_HEADER: request.lease, "Content-Type": "application/gzip"}
         self._send(
-            f"jobs/{order.job}/{path}", content=content, headers=headers, timeout=_UPLOAD_SECONDS
+            f"jobs/{request.job}/{path}", content=content, headers=headers, timeout=_UPLOAD_SECONDS
         )
 
     def _post(self, path: str, message: Message) -> bytes:
@@ -100,7 +102,11 @@ class Server:
             # A proxy speaks for a server that is away, and its word must cost no report.
             raise Unreachable(f"{answer.url} answered {answer.status_code}, not as Paceline does")
         why = why or f"{answer.url} takes nothing so large"
-        raise Refused(why) if _field(answer, "protocol") in (None, PROTOCOL) else Incompatible(why)
+        raise (
+            ServerRefused(why)
+            if _field(answer, "protocol") in (None, PROTOCOL)
+            else Incompatible(why)
+        )
 
 
 def _field(answer: httpx.Response, name: str) -> object:

@@ -12,22 +12,21 @@ import signal
 import sys
 import time
 
+from benchmarks.accelerators.registry import survey_gpus, visible_gpus
 from benchmarks.digest import digest
 from benchmarks.errors import UsageError
 from benchmarks.home import home
 from benchmarks.logs import log_to_stderr
-from benchmarks.accelerators.registry import survey_gpus
-from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.messages import Hello, Welcome
 from workers.app import listen_for_wakes
-from workers.client import Incompatible, Refused, Server, Unreachable
+from workers.client import Incompatible, Server, ServerRefused, Unreachable
+from workers.context import WorkerContext
 from workers.dispatcher import Dispatcher
 from workers.host_lock import HostLock
 from workers.settings import Settings, read_address, read_settings
 from workers.slots import Slots
 from workers.spool import Spool
-from workers.station import Station
 
 log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 60  # with --once
@@ -66,8 +65,8 @@ def _work_for(server: Server, settings: Settings, *, once: bool) -> int:
     welcome = _introduce(server, hello, _PATIENCE_SECONDS if once else math.inf)
     spool = Spool(home() / "spool" / digest(welcome.worker))
     slots = Slots(visible_gpus(), os.sched_getaffinity(0), testbed.cores)
-    station = Station(server, testbed, settings, home(), spool)
-    dispatcher = Dispatcher(station, slots, lock, hello, welcome.lease_seconds)
+    context = WorkerContext(server, testbed, settings, home(), spool)
+    dispatcher = Dispatcher(context, slots, lock, hello, welcome.lease_seconds)
     signal.signal(signal.SIGTERM, lambda *_: dispatcher.stop(hand_back=False))
     signal.signal(signal.SIGINT, lambda *_: dispatcher.stop(hand_back=True))
     log.info(
@@ -86,7 +85,7 @@ def _introduce(server: Server, hello: Hello, patience_seconds: float) -> Welcome
     while True:
         try:
             return server.hello(hello)
-        except Refused as refusal:
+        except ServerRefused as refusal:
             raise UsageError(str(refusal)) from None
         except Unreachable as error:
             if time.monotonic() > deadline:

@@ -7,14 +7,14 @@ import threading
 import time
 
 from benchmarks.git import GitError
-from benchmarks.messages import DocsOrder, Hello, Order
+from benchmarks.messages import DocsRequest, Hello, MeasureRequest
 from benchmarks.processes.folders import why_unwritable
-from workers.client import Incompatible, Refused, Unreachable
+from workers.client import Incompatible, ServerRefused, Unreachable
+from workers.context import WorkerContext
 from workers.host_lock import HostLock
-from workers.job import carry_out
-from workers.slots import Booking, Slots
+from workers.job import run_job
+from workers.slots import Reservation, Slots
 from workers.sources import tidy_up
-from workers.station import Station
 
 log = logging.getLogger(__name__)
 _LONGEST_SILENCE_SECONDS = 20  # between two hellos, and between two claims of an idle worker
@@ -28,33 +28,38 @@ class Dispatcher:
     """Its methods that run the worker raise Incompatible, once its jobs have stopped."""
 
     def __init__(
-        self, station: Station, slots: Slots, lock: HostLock, hello: Hello, lease_seconds: float
+        self,
+        context: WorkerContext,
+        slots: Slots,
+        lock: HostLock,
+        hello: Hello,
+        lease_seconds: float,
     ) -> None:
-        self._station, self._slots, self._lock = station, slots, lock
+        self._context, self._slots, self._lock = context, slots, lock
         self._hello, self._lease_seconds = hello, lease_seconds
         self._jobs: set[threading.Thread] = set()
-        self._nudges: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
         self._found_nothing = threading.Event()
         self._incompatible: Incompatible | None = None
         self._tidy_at = 0.0
         self._last_trouble = ""
 
     def stop(self, *, hand_back: bool) -> None:
-        self._station.draining.set()
+        self._context.draining.set()
         if hand_back:
-            self._station.quitting.set()
-        self._nudges.put(None)
+            self._context.quitting.set()
+        self._wakeups.put(None)
 
     def wake(self) -> None:
         """Returns when the worker is idle again, so that a busy one leaves messages to others."""
         self._found_nothing.clear()
-        self._nudges.put(None)
+        self._wakeups.put(None)
         self._found_nothing.wait()
 
     def serve(self) -> None:
         self._begin()
-        while not self._station.draining.is_set():
-            self._doze(self._take_turn())
+        while not self._context.draining.is_set():
+            self._wait(self._take_turn())
         self._end()
 
     def serve_once(self) -> bool:
@@ -67,42 +72,42 @@ class Dispatcher:
         self._await_jobs()
         deadline = time.monotonic() + _ONCE_PATIENCE_SECONDS
         while not self._deliver() and time.monotonic() < deadline:
-            if self._station.draining.is_set():
+            if self._context.draining.is_set():
                 break
-            self._doze(_RETRY_SECONDS)
+            self._wait(_RETRY_SECONDS)
         self._end()
-        return asked and not self._station.spool
+        return asked and not self._context.spool
 
     @property
     def _silence_seconds(self) -> float:
         return min(_LONGEST_SILENCE_SECONDS, self._lease_seconds / 3)
 
     def _begin(self) -> None:
-        self._station.spool.recover()
+        self._context.spool.recover()
         threading.Thread(target=self._stay_present, daemon=True).start()
 
     def _end(self) -> None:
         if jobs := len(self._jobs):
-            verb = "handing back" if self._station.quitting.is_set() else "finishing"
+            verb = "handing back" if self._context.quitting.is_set() else "finishing"
             log.info("stopping, after %s %s job(s)", verb, jobs)
         self._await_jobs()
-        station = self._station
-        while not self._deliver() and not station.spool.persist() and not station.quitting.is_set():
-            self._doze(_RETRY_SECONDS)
-        if station.spool:
-            log.warning("reports are left in %s for the next start", station.spool.folder)
+        context = self._context
+        while not self._deliver() and not context.spool.persist() and not context.quitting.is_set():
+            self._wait(_RETRY_SECONDS)
+        if context.spool:
+            log.warning("reports are left in %s for the next start", context.spool.folder)
         if self._incompatible:
             raise self._incompatible
 
     def _await_jobs(self) -> None:
         while self._jobs:
-            self._doze(_RETRY_SECONDS)
+            self._wait(_RETRY_SECONDS)
             self._deliver()
         self._lock.release()
 
-    def _doze(self, seconds: float) -> None:
+    def _wait(self, seconds: float) -> None:
         with contextlib.suppress(queue.Empty):
-            self._nudges.get(timeout=seconds)
+            self._wakeups.get(timeout=seconds)
 
     def _take_turn(self) -> float:
         """Claims at most one job. Returns how long to wait before the next turn."""
@@ -117,16 +122,16 @@ class Dispatcher:
             return retry
         try:
             self._hold(self._obstacle())
-            if self._hello.held_by or self._station.draining.is_set():
+            if self._hello.held_by or self._context.draining.is_set():
                 return retry
-            order = self._station.server.claim(self._hello)
+            request = self._context.server.claim(self._hello)
             self._last_trouble = ""
-            if order:
-                self._start(order)
+            if request:
+                self._start(request)
                 return 0
             self._found_nothing.set()
             return self._silence_seconds
-        except (Unreachable, Refused, Incompatible, OSError) as error:
+        except (Unreachable, ServerRefused, Incompatible, OSError) as error:
             self._note(error)
             return retry if isinstance(error, Unreachable) else self._silence_seconds
         finally:
@@ -135,7 +140,7 @@ class Dispatcher:
 
     def _obstacle(self) -> str:
         """Takes the host lock if there is none."""
-        if why := why_unwritable(self._station.home):
+        if why := why_unwritable(self._context.home):
             return f"it cannot write to its disk ({why})"
         if not self._lock.acquire():
             return "another program holds the host lock"
@@ -147,24 +152,24 @@ class Dispatcher:
             self._hello = self._hello.model_copy(update={"held_by": why})
             self._say_hello()
 
-    def _start(self, order: Order | DocsOrder) -> None:
-        job = threading.Thread(target=self._work, args=(order, self._slots.book(order)))
+    def _start(self, request: MeasureRequest | DocsRequest) -> None:
+        job = threading.Thread(target=self._work, args=(request, self._slots.book(request)))
         self._jobs.add(job)
         job.start()
 
-    def _work(self, order: Order | DocsOrder, booking: Booking) -> None:
+    def _work(self, request: MeasureRequest | DocsRequest, reservation: Reservation) -> None:
         try:
-            carry_out(order, self._station, booking)
+            run_job(request, self._context, reservation)
         finally:
             self._jobs.discard(threading.current_thread())
-            self._nudges.put(None)
+            self._wakeups.put(None)
 
     def _deliver(self) -> bool:
         try:
-            self._station.spool.deliver(self._station.server)
+            self._context.spool.deliver(self._context.server)
         except (Unreachable, Incompatible) as error:
             self._note(error)
-            self._station.spool.persist()
+            self._context.spool.persist()
             return False
         return True
 
@@ -178,14 +183,14 @@ class Dispatcher:
                 log.warning("could not tidy up: %s", error)
 
     def _stay_present(self) -> None:
-        while not self._station.quitting.is_set():
+        while not self._context.quitting.is_set():
             time.sleep(self._silence_seconds)
             self._say_hello()
 
     def _say_hello(self) -> None:
         try:
-            self._lease_seconds = self._station.server.hello(self._hello).lease_seconds
-        except (Unreachable, Refused, Incompatible) as error:
+            self._lease_seconds = self._context.server.hello(self._hello).lease_seconds
+        except (Unreachable, ServerRefused, Incompatible) as error:
             self._note(error)
 
     def _note(self, error: Exception) -> None:

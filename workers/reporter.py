@@ -5,13 +5,13 @@ import threading
 import time
 from typing import Literal, Self
 
-from benchmarks.evidence import Evidence
-from benchmarks.explaining.records import Explanation
 from benchmarks.measuring.runner import Runner
-from benchmarks.messages import Errand, Order, Report
-from workers.client import Incompatible, Refused, Server, Unreachable
-from workers.journal import Journal
-from workers.spool import Parcel, Spool
+from benchmarks.messages import JobRequest, MeasureRequest, Report
+from benchmarks.records.evidence import Evidence
+from benchmarks.records.explanation import Explanation
+from workers.client import Incompatible, Server, ServerRefused, Unreachable
+from workers.job_log import JobLog
+from workers.spool import Spool, SpooledReport
 
 log = logging.getLogger(__name__)
 _BEATS_A_LEASE = 12
@@ -21,32 +21,32 @@ class Reporter:
     """Sets `stop` when the job is no longer wanted here."""
 
     def __init__(
-        self, server: Server, spool: Spool, order: Errand, quitting: threading.Event
+        self, server: Server, spool: Spool, request: JobRequest, quitting: threading.Event
     ) -> None:
         self._spool = spool
-        self._server, self._order, self._quitting = server, order, quitting
-        known = order.known.values() if isinstance(order, Order) else []
+        self._server, self._request, self._quitting = server, request, quitting
+        known = request.known.values() if isinstance(request, MeasureRequest) else []
         self._delivered = {launch.id for each in known for launch in each.launches}
-        self._latest = Report(lease=order.lease)
-        self._parcel = Parcel(spool.folder, order.job, self._latest)
-        self.beat_seconds = order.lease_seconds / _BEATS_A_LEASE
+        self._latest = Report(lease=request.lease)
+        self._spooled = SpooledReport(spool.folder, request.job, self._latest)
+        self.beat_seconds = request.lease_seconds / _BEATS_A_LEASE
         self._unsent = False
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
         self.stop = threading.Event()
         self._lease_lost = False
-        self.journal = Journal()
+        self.journal = JobLog()
         self._delivered_journal = ""
 
     def __enter__(self) -> Self:
         self._save()  # so that a restarted worker can tell of its death at once
-        self._heart.start()
+        self._heartbeat.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        self._heart.join()
+        self._heartbeat.join()
 
     def announce(self, activity: str, segment: str = "") -> None:
         self.journal.note(activity)
@@ -83,12 +83,12 @@ class Reporter:
             self._unsent = True
             self._save()
         if self._send():
-            self._parcel.discard()
+            self._spooled.discard()
         else:
-            self._spool.keep(self._parcel)
+            self._spool.keep(self._spooled)
 
     def _save(self) -> None:
-        self._parcel.save(self._report(full=True, journal=self.journal.text))
+        self._spooled.save(self._report(full=True, journal=self.journal.text))
 
     def _beat(self) -> None:
         due = time.monotonic() + self.beat_seconds
@@ -119,12 +119,14 @@ class Reporter:
             is_news = journal != self._delivered_journal or self._latest.state != "running"
             report = self._report(full=self._unsent, journal=journal if is_news else "")
             try:
-                receipt = self._server.report(self._order.job, report)
+                receipt = self._server.report(self._request.job, report)
             except (Unreachable, Incompatible) as error:
-                log.warning("job %s: %s", self._order.job, error)
+                log.warning("job %s: %s", self._request.job, error)
                 return False
-            except Refused as refusal:
-                log.warning("job %s stops, and its report is dropped: %s", self._order.job, refusal)
+            except ServerRefused as refusal:
+                log.warning(
+                    "job %s stops, and its report is dropped: %s", self._request.job, refusal
+                )
                 self._lease_lost = True
                 self.stop.set()
                 return True

@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.addresses import address_setting
 from benchmarks.errors import UsageError
 from benchmarks.home import build_cache_bytes, build_cache_seconds, number_setting
-from benchmarks.processes.choice import choose_sandbox
 from benchmarks.processes.sandbox import Sandbox
+from benchmarks.processes.sandbox_choice import choose_sandbox
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.accelerators.interface import Gpu
-from benchmarks.messages import DocsOrder, Order
-from benchmarks.processes.launcher import Interrupted
+from benchmarks.messages import DocsRequest, MeasureRequest
+from benchmarks.processes.process_tree import Interrupted
 
 _FOREIGN_PATIENCE_SECONDS = 600
 
@@ -40,7 +40,7 @@ class Slots:
             shares = _share_out(self._cores, gpus, usable // len(gpus))
             self._all = [_Slot([gpu], share) for gpu, share in zip(gpus, shares, strict=True)]
         self._lock = threading.Lock()
-        self._taken: dict[Booking, list[_Slot]] = {}  # none while it waits
+        self._taken: dict[Reservation, list[_Slot]] = {}  # none while it waits
 
     def __len__(self) -> int:
         return len(self._all)
@@ -54,18 +54,18 @@ class Slots:
         with self._lock:
             return any(slot.is_idle() for slot in self._free())
 
-    def book(self, order: Order | DocsOrder) -> "Booking":
-        on_gpu = isinstance(order, Order) and order.plan.device != "cpu"
-        booking = Booking(self, self._wanted_by(order), on_gpu)
+    def book(self, request: MeasureRequest | DocsRequest) -> "Reservation":
+        on_gpu = isinstance(request, MeasureRequest) and request.plan.device != "cpu"
+        reservation = Reservation(self, self._wanted_by(request), on_gpu)
         with self._lock:
-            self._taken[booking] = []
-        self._try_to_seat(booking)
-        return booking
+            self._taken[reservation] = []
+        self._try_to_assign(reservation)
+        return reservation
 
-    def _wanted_by(self, order: Order | DocsOrder) -> int:
-        if isinstance(order, DocsOrder):
+    def _wanted_by(self, request: MeasureRequest | DocsRequest) -> int:
+        if isinstance(request, DocsRequest):
             return 1
-        plan = order.plan
+        plan = request.plan
         if plan.device == "cpu":  # its testbed is all of the cores
             return len(self)
         loaders = [case.params["num_workers"] for case in plan.cases if case.kind == "loading"]
@@ -76,28 +76,30 @@ class Slots:
         taken = {slot for slots in self._taken.values() for slot in slots}
         return [slot for slot in self._all if slot not in taken]
 
-    def _try_to_seat(self, booking: "Booking") -> bool:
+    def _try_to_assign(self, reservation: "Reservation") -> bool:
         with self._lock:
-            if not self._taken[booking]:
-                usable = [slot for slot in self._free() if not booking.on_gpu or slot.is_idle()]
-                if len(usable) < booking.wanted:
+            if not self._taken[reservation]:
+                usable = [slot for slot in self._free() if not reservation.on_gpu or slot.is_idle()]
+                if len(usable) < reservation.wanted:
                     return False
-                seats = self._taken[booking] = usable[: booking.wanted]
-                booking.gpus = [gpu for slot in seats for gpu in slot.gpus if booking.on_gpu]
-                cores = [core for slot in seats for core in slot.cores]
-                booking.cores = self._cores if len(seats) == len(self) else cores
+                assigned = self._taken[reservation] = usable[: reservation.wanted]
+                reservation.gpus = [
+                    gpu for slot in assigned for gpu in slot.gpus if reservation.on_gpu
+                ]
+                cores = [core for slot in assigned for core in slot.cores]
+                reservation.cores = self._cores if len(assigned) == len(self) else cores
             return True
 
-    def _waits_for_strangers(self, booking: "Booking") -> bool:
+    def _waits_for_other_programs(self, reservation: "Reservation") -> bool:
         with self._lock:
-            return len(self._free()) >= booking.wanted
+            return len(self._free()) >= reservation.wanted
 
-    def _cancel(self, booking: "Booking") -> None:
+    def _cancel(self, reservation: "Reservation") -> None:
         with self._lock:
-            self._taken.pop(booking, None)
+            self._taken.pop(reservation, None)
 
 
-class Booking:
+class Reservation:
     """One job's claim on slots. `gpus` and `cores` are set once it has them."""
 
     def __init__(self, slots: Slots, wanted: int, on_gpu: bool) -> None:
@@ -112,11 +114,11 @@ class Booking:
     ) -> Iterator[None]:
         """Wait for the slots, and keep this thread and all that it starts on their cores."""
         slots = self._slots
-        if not slots._try_to_seat(self):
+        if not slots._try_to_assign(self):
             announce(f"waiting for {self.wanted} of this machine's {len(slots)} slots")
         since = time.monotonic()
-        while not slots._try_to_seat(self):
-            if not slots._waits_for_strangers(self):
+        while not slots._try_to_assign(self):
+            if not slots._waits_for_other_programs(self):
                 since = time.monotonic()
             overdue = time.monotonic() - since > _FOREIGN_PATIENCE_SECONDS
             if stop.wait(0.25) or draining.is_set() or overdue:

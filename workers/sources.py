@@ -13,32 +13,32 @@ from benchmarks.building.interpreter import inspect_interpreter
 from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository
 from benchmarks.home import build_cache_bytes, build_cache_seconds, home
-from benchmarks.messages import Errand
-from benchmarks.processes.cell import Terms, scratch_root
-from benchmarks.processes.folders import HeldFolder, remove_folder
-from benchmarks.processes.launcher import Interrupted
+from benchmarks.messages import JobRequest
+from benchmarks.processes.folders import LockedFolder, remove_folder
+from benchmarks.processes.process_group import Isolation, scratch_root
+from benchmarks.processes.process_tree import Interrupted
 from workers.reporter import Reporter
 
 _KEPT = "refs/kept/"
 _STAMPS = "last-used"  # in a mirror: an empty file for each kept ref
 
 
-def open_builder(order: Errand, reporter: Reporter, terms: Terms) -> Builder:
-    reporter.journal.note(f"fetching {order.project} at {order.head[:10]}")
+def open_builder(request: JobRequest, reporter: Reporter, isolation: Isolation) -> Builder:
+    reporter.journal.note(f"fetching {request.project} at {request.head[:10]}")
     return Builder(
-        repository=_fetch_commits(order, reporter.stop),
-        subject=order.subject,
-        interpreter=inspect_interpreter(order.subject.python),
+        repository=_fetch_commits(request, reporter.stop),
+        subject=request.subject,
+        interpreter=inspect_interpreter(request.subject.python),
         cache=_build_cache(),
         stop=reporter.stop,
         on_output=reporter.journal.copy_output,
-        terms=terms,
+        isolation=isolation,
     )
 
 
 def tidy_up() -> None:
     """Remove what a killed worker left, and what has long been unused."""
-    for folder in HeldFolder.abandoned(scratch_root(home())):
+    for folder in LockedFolder.abandoned(scratch_root(home())):
         folder.remove()
     _build_cache().evict()
     for path in (home() / "sources").glob("*.git"):
@@ -54,10 +54,10 @@ def _lock(mirror: Path) -> FileLock:
     return FileLock(mirror.with_suffix(".lock"))
 
 
-def _fetch_commits(order: Errand, stop: threading.Event) -> Repository:
-    path = home() / "sources" / f"{digest(order.repository)}.git"
+def _fetch_commits(request: JobRequest, stop: threading.Event) -> Repository:
+    path = home() / "sources" / f"{digest(request.repository)}.git"
     path.parent.mkdir(parents=True, exist_ok=True)
-    commits = [commit for commit in (order.head, order.base) if commit]
+    commits = [commit for commit in (request.head, request.base) if commit]
     with _lock(path):
         if stop.is_set():
             raise Interrupted
@@ -66,13 +66,13 @@ def _fetch_commits(order: Errand, stop: threading.Event) -> Repository:
         def missing() -> list[str]:
             return [commit for commit in commits if not mirror.resolve(commit)]
 
-        for ref in order.refs:
+        for ref in request.refs:
             if missing():
                 # The ref may have moved or gone since; the commit is then asked for by name.
                 with contextlib.suppress(GitError):
-                    mirror.fetch(order.repository, f"+{ref}:{_use_ref(mirror, ref)}", stop)
+                    mirror.fetch(request.repository, f"+{ref}:{_use_ref(mirror, ref)}", stop)
         for commit in missing():
-            mirror.fetch(order.repository, f"+{commit}:{_use_ref(mirror, commit)}", stop)
+            mirror.fetch(request.repository, f"+{commit}:{_use_ref(mirror, commit)}", stop)
         for commit in commits:
             mirror.run("update-ref", _use_ref(mirror, commit), commit)
         return mirror

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from benchmarks.evidence import Record
 from benchmarks.messages import PROTOCOL, Report
-from benchmarks.processes.folders import HeldFolder
-from workers.client import Refused, Server
+from benchmarks.processes.folders import LockedFolder
+from benchmarks.records.evidence import Record
+from workers.client import Server, ServerRefused
 
 log = logging.getLogger(__name__)
 _FILE = "report.json"
@@ -23,11 +23,11 @@ class _Saved(Record):
     report: Report
 
 
-class Parcel:
+class SpooledReport:
     """One attempt's latest report. It stays in memory too, so a full disk loses nothing."""
 
     def __init__(
-        self, spool: Path, job: int, report: Report, folder: HeldFolder | None = None
+        self, spool: Path, job: int, report: Report, folder: LockedFolder | None = None
     ) -> None:
         self.job, self.report = job, report
         self._spool, self._folder = spool, folder
@@ -36,7 +36,7 @@ class Parcel:
     def save(self, report: Report) -> None:
         self.report, self.on_disk = report, False
         try:
-            self._folder = self._folder or HeldFolder.create(self._spool)
+            self._folder = self._folder or LockedFolder.create(self._spool)
             saved = _Saved(job=self.job, report=report).model_dump_json()
             _replace(self._folder.path / _FILE, saved.encode())
             self.on_disk = True
@@ -53,17 +53,17 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._waiting: deque[Parcel] = deque()
+        self._waiting: deque[SpooledReport] = deque()
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def keep(self, parcel: Parcel) -> None:
-        self._waiting.append(parcel)
+    def keep(self, spooled: SpooledReport) -> None:
+        self._waiting.append(spooled)
 
     def recover(self) -> None:
         """Take over what an earlier life of this worker left."""
-        for folder in HeldFolder.abandoned(self.folder):
+        for folder in LockedFolder.abandoned(self.folder):
             try:
                 saved = _Saved.model_validate_json((folder.path / _FILE).read_bytes())
             except FileNotFoundError:
@@ -77,25 +77,25 @@ class Spool:
             report.protocol = PROTOCOL
             if report.state == "running":  # not "released", or it could kill workers for ever
                 report.state, report.activity = "failed", "the worker died during the job"
-            self.keep(Parcel(self.folder, saved.job, report, folder))
+            self.keep(SpooledReport(self.folder, saved.job, report, folder))
 
     def deliver(self, server: Server) -> None:
         """Raises Unreachable, and keeps what is left."""
         while self._waiting:
-            parcel = self._waiting[0]
+            spooled = self._waiting[0]
             try:
-                server.report(parcel.job, parcel.report)
-                log.info("job %s: its report was delivered from the spool", parcel.job)
-            except Refused as refusal:
-                log.warning("job %s: its spooled report is dropped: %s", parcel.job, refusal)
+                server.report(spooled.job, spooled.report)
+                log.info("job %s: its report was delivered from the spool", spooled.job)
+            except ServerRefused as refusal:
+                log.warning("job %s: its spooled report is dropped: %s", spooled.job, refusal)
             self._waiting.popleft().discard()
 
     def persist(self) -> bool:
         """Try again to write what is only in memory. True if the worker could end without loss."""
-        for parcel in (waiting := list(self._waiting)):
-            if not parcel.on_disk:
-                parcel.save(parcel.report)
-        return all(parcel.on_disk for parcel in waiting)
+        for spooled in (waiting := list(self._waiting)):
+            if not spooled.on_disk:
+                spooled.save(spooled.report)
+        return all(spooled.on_disk for spooled in waiting)
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -1,17 +1,15 @@
 """NVIDIA GPUs, as NVML reports them. NVML starts no CUDA context."""
 
-from pathlib import Path
-from benchmarks.accelerators.interface import Accelerator, Gpu, GpuState, Survey
-from benchmarks.processes.sandbox import DeviceTrial
 import contextlib
-import functools
 import importlib
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from benchmarks.processes.sandbox import Device
+from benchmarks.accelerators.interface import Accelerator, Gpu, GpuState, Survey
+from benchmarks.processes.sandbox import DeviceAccess, DeviceTrial
 
 # Idle, application-clock and power-cap bits are left out: a healthy, busy GPU shows them.
 _THROTTLING = {0x20: "heat", 0x40: "heat", 0x80: "power brake"}
@@ -55,12 +53,12 @@ class NvidiaGpu(Gpu):
         )
 
     @property
-    def device(self) -> Device:
+    def device(self) -> DeviceAccess:
         minor = self._ask("nvmlDeviceGetMinorNumber")
         own = [f"/dev/nvidia{minor}"]
         if minor is None:
             own = [str(path) for path in Path("/dev").glob("nvidia[0-9]*")]
-        return Device(self.uuid, (*own, *self._mig_nodes(minor), *_SHARED_NODES), TRIAL)
+        return DeviceAccess(self.uuid, (*own, *self._mig_nodes(minor), *_SHARED_NODES), TRIAL)
 
     def _mig_nodes(self, minor: int | None) -> list[str]:
         """Access to a MIG instance is granted through two nodes of its own."""

@@ -5,7 +5,7 @@ import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 
-class Refused(Exception):
+class DriverError(Exception):
     pass
 
 
@@ -16,13 +16,15 @@ def try_cuda(wanted: int) -> None:
         if status := getattr(cuda, function)(*arguments):
             name = c_char_p()
             cuda.cuGetErrorName(status, byref(name))
-            raise Refused(f"{function} returned {name.value.decode() if name.value else status}")
+            raise DriverError(
+                f"{function} returned {name.value.decode() if name.value else status}"
+            )
 
     count, device, context, memory = c_int(), c_int(), c_void_p(), c_uint64()
     call("cuInit", 0)
     call("cuDeviceGetCount", byref(count))
     if count.value < wanted:
-        raise Refused(f"CUDA sees {count.value} of the {wanted} GPUs")
+        raise DriverError(f"CUDA sees {count.value} of the {wanted} GPUs")
     for index in range(wanted):
         call("cuDeviceGet", byref(device), index)
         call("cuDevicePrimaryCtxRetain", byref(context), device)
@@ -34,10 +36,12 @@ def try_nvml() -> None:
     """NCCL opens every GPU that NVML counts, the job's or not, and gives up if one fails."""
     nvml, count = ctypes.CDLL("libnvidia-ml.so.1"), c_uint()
     if status := nvml.nvmlInit_v2() or nvml.nvmlDeviceGetCount_v2(byref(count)):
-        raise Refused(f"NCCL needs NVML, which does not start (error {status})")
+        raise DriverError(f"NCCL needs NVML, which does not start (error {status})")
     for index in range(count.value):
         if status := nvml.nvmlDeviceGetHandleByIndex_v2(index, byref(c_void_p())):
-            raise Refused(f"NCCL needs every GPU, and NVML cannot open {index} (error {status})")
+            raise DriverError(
+                f"NCCL needs every GPU, and NVML cannot open {index} (error {status})"
+            )
 
 
 def main() -> None:
@@ -45,7 +49,7 @@ def main() -> None:
         try_cuda(int(sys.argv[1]))
         if "collectives" in sys.argv[2:]:
             try_nvml()
-    except (OSError, Refused) as error:
+    except (OSError, DriverError) as error:
         sys.exit(str(error))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from benchmarks.processes.sandbox import Device
+from benchmarks.processes.sandbox import DeviceAccess
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Gpu:
     nodes: tuple[str, ...] = ()  # the files in /dev that a process needs
 
     @property
-    def device(self) -> Device:
-        return Device(self.uuid, self.nodes)
+    def device(self) -> DeviceAccess:
+        return DeviceAccess(self.uuid, self.nodes)
 
     @property
     def exclusive(self) -> bool:

@@ -11,11 +11,11 @@ from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import Interpreter
 from benchmarks.config.schema import Subject
 from benchmarks.digest import digest
-from benchmarks.evidence import Failure, Side
 from benchmarks.git import GitError, Repository, without_credentials
-from benchmarks.processes.cell import Cell, MachineFault, OverLimit, Terms
 from benchmarks.processes.environment import fetching_environment
-from benchmarks.processes.launcher import describe_exit, run_to_end
+from benchmarks.processes.process_group import Isolation, MachineFault, OverLimit, ProcessGroup
+from benchmarks.processes.process_tree import describe_exit, run_to_end
+from benchmarks.records.evidence import Failure, Side
 
 NOT_READY_STATUS = 75  # EX_TEMPFAIL
 _COMPILE_SECONDS = 600
@@ -43,11 +43,11 @@ class Builder:
     cache: BuildCache
     stop: threading.Event
     on_output: Callable[[bytes], None] | None = None  # of the project's commands
-    terms: Terms = field(default_factory=Terms)
+    isolation: Isolation = field(default_factory=Isolation)
 
     @property
     def recipe(self) -> str:
-        subject, environment = self.subject, dict(self.terms.environment)
+        subject, environment = self.subject, dict(self.isolation.environment)
         optional = filter(None, (subject.fetch, environment))
         return digest(subject.build, subject.import_path, self.interpreter.fingerprint, *optional)
 
@@ -114,7 +114,9 @@ class Builder:
             env["PACELINE_FETCHED"] = str(fetched)
             readable.append(fetched)
         minutes = self.subject.build_timeout_minutes
-        with Cell(self.terms, readable=readable, writable=[source, output], network=True) as cell:
+        with ProcessGroup(
+            self.isolation, readable=readable, writable=[source, output], network=True
+        ) as cell:
             shell = ["/bin/sh", "-ec", command]
             tree = cell.start(shell, env=env, cwd=source, on_output=self.on_output)
             try:
@@ -122,7 +124,9 @@ class Builder:
             except OverLimit as excess:
                 raise BuildFailed(f"did not build: the command {excess}", tree.log) from None
             log = tree.log
-            self.terms.require_room(log[-_LAST_WORDS:] + describe_exit(status) if status else "")
+            self.isolation.require_room(
+                log[-_LAST_WORDS:] + describe_exit(status) if status else ""
+            )
         if status == NOT_READY_STATUS:
             raise BuildNotReady(_last_line(log))
         if status is None:
@@ -144,7 +148,7 @@ class Builder:
     def _fetch(self, commit: str, pull_request: str, output: Path) -> None:
         """Outside the sandbox, so no code of the commit is near, and no failure is the commit's."""
         output.mkdir(parents=True, exist_ok=True)
-        env = fetching_environment() | dict(self.terms.environment)
+        env = fetching_environment() | dict(self.isolation.environment)
         status, log = run_to_end(
             ["/bin/sh", "-ec", self.subject.fetch or ""],
             env=env | self._variables(commit, pull_request, output),
@@ -153,7 +157,7 @@ class Builder:
             stop=self.stop,
             on_output=self.on_output,
         )
-        self.terms.require_room()
+        self.isolation.require_room()
         if status == NOT_READY_STATUS:
             raise BuildNotReady(_last_line(log))
         if status != 0:
@@ -165,12 +169,14 @@ class Builder:
         package = output / self.subject.import_path / self.subject.import_name.partition(".")[0]
         if package.is_dir() and not package.is_symlink():
             command = [self.interpreter.path, "-I", "-m", "compileall", "-qq", str(package)]
-            with Cell(self.terms, readable=self.interpreter.needs, writable=[output]) as cell:
+            with ProcessGroup(
+                self.isolation, readable=self.interpreter.needs, writable=[output]
+            ) as cell:
                 try:
                     cell.run(cell.start(command, env={}), _COMPILE_SECONDS, self.stop)
                 except OverLimit as excess:
                     raise BuildFailed(f"did not build: compiling it {excess}", "") from None
-                self.terms.require_room()  # or cut-off bytecode would be cached
+                self.isolation.require_room()  # or cut-off bytecode would be cached
 
 
 def _last_line(log: str) -> str:

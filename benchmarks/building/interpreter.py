@@ -1,6 +1,5 @@
 """Finds a side's interpreter, and notes what is installed in it."""
 
-from benchmarks.child.frameworks.registry import FRAMEWORKS, PACKAGES
 import json
 import os
 import shutil
@@ -9,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.child.frameworks.registry import FRAMEWORKS, PACKAGES
 from benchmarks.digest import digest
 from benchmarks.processes.environment import measuring_environment
 

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
-import random
-import sys
 from typing import Any, Callable, NoReturn
 
 from .frameworks.registry import FRAMEWORKS
@@ -53,5 +50,3 @@ class Context:
     def skip(self, reason: str) -> NoReturn:
         """Mark this case `skipped`."""
         raise SkippedCase(reason)
-
-

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import gc
-import importlib
-import re
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from .frameworks.interface import FrameworkAdapter
 
@@ -59,5 +57,3 @@ def _host_time(event: Any) -> float:
 def _device_time(event: Any) -> float:
     renamed = hasattr(event, "device_time_total")
     return float((event.device_time_total if renamed else event.cuda_time_total) or 0)
-
-

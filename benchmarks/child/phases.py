@@ -24,7 +24,9 @@ class _Clock:
         self._phase, self._since = str(phase), now
 
 
-def time_phases(step: Callable[[], Any], steps: int, context: Context, synchronize: Callable[[], None]) -> dict[str, Any]:
+def time_phases(
+    step: Callable[[], Any], steps: int, context: Context, synchronize: Callable[[], None]
+) -> dict[str, Any]:
     """Each phase's mean. Empty if the step marks none."""
     clock = _Clock(synchronize)
     context._on_phase = clock.begin

@@ -64,7 +64,9 @@ class Session:
         """Take the device, and say what was imported."""
         spec, framework = self.spec, self.context.framework
         if self.settings is None:
-            self.settings = self.adapter.start(spec["threads"], spec["collectives"], spec["rendezvous"])
+            self.settings = self.adapter.start(
+                spec["threads"], spec["collectives"], spec["rendezvous"]
+            )
             if not spec["built_in"]:  # a user's suite may use the device as it is imported
                 self.suite = _import_file(spec["suite_file"])
             gc.freeze()  # or each collection between cases would walk all those modules
@@ -131,7 +133,9 @@ class Session:
 
     def time_phases(self, steps: int) -> Message:
         assert self.step is not None
-        return {"phases": phases.time_phases(self.step, steps, self.context, self.adapter.synchronize)}
+        return {
+            "phases": phases.time_phases(self.step, steps, self.context, self.adapter.synchronize)
+        }
 
     def time_operators(self, steps: int) -> Message:
         """Rank 0 is profiled, and the others only keep it company."""

@@ -4,7 +4,6 @@ A side is a Python interpreter, a folder to import from, or a revision of the gi
 the current folder. Exit status: 1 if a case is slower or broken, 2 on a usage error, else 0.
 """
 
-from benchmarks.reports import figures
 import argparse
 import contextlib
 import json
@@ -18,25 +17,26 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from benchmarks.commands import compare_output
 from benchmarks.commands.compare_sides import Sides, open_sides
 from benchmarks.config.plans import SuitePlan, plan_suite
 from benchmarks.config.reading import ProjectFile, parse_project, read_project_file
 from benchmarks.config.schema import Config
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Evidence, Side, Testbed, WhenSameCode
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
-from benchmarks.explaining.records import Explanation
 from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess, needs_launch
 from benchmarks.judging.summary import run_verdict
-from benchmarks.judging.verdict import Verdict
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.budget import Budget, share_of
-from benchmarks.measuring.progress import Progress
+from benchmarks.measuring.progress import LaunchProgress
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.testbed import detect_testbed
-from benchmarks.processes.cell import Terms
-from benchmarks.reports import terminal
+from benchmarks.processes.process_group import Isolation
+from benchmarks.records.budget import Budget, share_of
+from benchmarks.records.evidence import Evidence, Hardware, Side, WhenSameCode
+from benchmarks.records.explanation import Explanation
+from benchmarks.records.verdict import Verdict
+from benchmarks.reports import figures
 
 _LOG_LINES = 20
 _PROFILE_LAUNCHES = 1.5  # about what a profile costs
@@ -70,14 +70,14 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--budget-minutes must be a number above 0")
     pool = args.pool or next(iter(project.config.pools))
     testbed, plans = _plan(project, pool, args)
-    terms = Terms(environment=project.config.pools[pool].environment)
+    isolation = Isolation(environment=project.config.pools[pool].environment)
     named = {side: getattr(args, side) for side in Side if getattr(args, side) is not None}
     progress = Console(stderr=True, soft_wrap=True)
     with contextlib.ExitStack() as held:
         config = project.config if args.config else None
-        sides = open_sides(named, config, args.module, terms, held)
+        sides = open_sides(named, config, args.module, isolation, held)
         progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
-        comparison = _Comparison(project.config, plans, sides, terms, progress)
+        comparison = _Comparison(project.config, plans, sides, isolation, progress)
         started = time.monotonic()
         comparison.measure(minutes * 60, "measure" if args.always_measure else "stop")
         outcomes = comparison.outcomes()
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         console = console if console.is_terminal else Console(width=200)
         if not args.json:  # the verdicts need not wait for their explanations
             labels = {spec.side: spec.framework.label for spec in sides.specs}
-            terminal.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
+            compare_output.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
         # Whoever names a time on the command line waits for the whole command.
         comparison.profile(math.inf if args.budget_minutes is None else started + minutes * 60)
     verdict = run_verdict(outcomes)
@@ -96,13 +96,13 @@ def run(args: argparse.Namespace) -> int:
             "verdict": verdict,
             "device": testbed.label,
             "profile": plans[0].profile,
-            "cases": [terminal.as_json(outcome) for outcome in outcomes],
+            "cases": [compare_output.as_json(outcome) for outcome in outcomes],
             "phases": comparison.phases,
-            "explanations": terminal.explanations_as_json(outcomes, comparison.explanations),
+            "explanations": compare_output.explanations_as_json(outcomes, comparison.explanations),
         }
         print(json.dumps(result))
     else:
-        terminal.print_causes(console, outcomes, comparison.explanations)
+        compare_output.print_causes(console, outcomes, comparison.explanations)
         if all(outcome.same_code for outcome in outcomes):
             console.print("Nothing was measured. --always-measure compares them anyway.")
         else:
@@ -115,7 +115,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _plan(
     project: ProjectFile, name: str, args: argparse.Namespace
-) -> tuple[Testbed, list[SuitePlan]]:
+) -> tuple[Hardware, list[SuitePlan]]:
     config = project.config
     _require_known("--pool", [name], list(config.pools))
     _require_known("--suite", args.suite, list(config.suites))
@@ -143,13 +143,18 @@ def _require_known(flag: str, given: list[str], known: list[str]) -> None:
 
 class _Comparison:
     def __init__(
-        self, config: Config, plans: list[SuitePlan], sides: Sides, terms: Terms, progress: Console
+        self,
+        config: Config,
+        plans: list[SuitePlan],
+        sides: Sides,
+        isolation: Isolation,
+        progress: Console,
     ) -> None:
         self._config, self._plans, self._sides, self._progress = config, plans, sides, progress
-        self._terms = terms
+        self._isolation = isolation
         self._cases = [case for plan in plans for case in plan.cases]
         self._evidence = {case.id: Evidence(failures=sides.failed_builds) for case in self._cases}
-        self._launches = Progress(self._cases, len(self._cases))
+        self._launches = LaunchProgress(self._cases, len(self._cases))
         self.explanations: dict[str, Explanation] = {}
         self.phases: dict[str, float] = {}
 
@@ -196,11 +201,11 @@ class _Comparison:
         return Assignment(
             plan=plan,
             sides=self._sides.specs,
-            family=len(self._cases),
+            case_count=len(self._cases),
             budget=budget,
             timeout_seconds=self._config.timeout_seconds,
             cache=home(),
-            terms=self._terms,
+            isolation=self._isolation,
             known={case.id: self._evidence[case.id] for case in plan.cases},
         )
 

@@ -1,6 +1,5 @@
 """Works out what the user means by a side: an interpreter, a folder or a git revision."""
 
-from benchmarks.child.frameworks.registry import FRAMEWORKS
 import contextlib
 import os
 import shutil
@@ -11,13 +10,14 @@ from pathlib import Path
 from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
 from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import Interpreter, InterpreterError, inspect_interpreter
+from benchmarks.child.frameworks.registry import FRAMEWORKS
 from benchmarks.config.schema import Config, Framework, Subject
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Failure, Side
 from benchmarks.git import GitError, Repository
 from benchmarks.home import build_cache_bytes, home
 from benchmarks.measuring.side import SideSpec
-from benchmarks.processes.cell import MachineFault, Terms
+from benchmarks.processes.process_group import Isolation, MachineFault
+from benchmarks.records.evidence import Failure, Side
 
 _USUAL_IMPORT_PATHS = (".", "src", "python")
 _NOT_THE_SUBJECT = {
@@ -43,7 +43,7 @@ def open_sides(
     named: dict[Side, str],
     config: Config | None,
     module: str | None,
-    terms: Terms,
+    isolation: Isolation,
     held: contextlib.ExitStack,
 ) -> Sides:
     """Builds stay in `held`. Without a configuration, the module is found by looking."""
@@ -52,7 +52,7 @@ def open_sides(
     try:
         for side, text in named.items():
             try:
-                places[side] = _open(side, text, subject, terms, held)
+                places[side] = _open(side, text, subject, isolation, held)
             except BuildFailed as failed:
                 sides.failed_builds.append(failed.blaming(side))
         if config and config.reference and Side.REFERENCE not in named:
@@ -75,7 +75,7 @@ def open_sides(
 
 
 def _open(
-    side: Side, text: str, subject: Subject, terms: Terms, held: contextlib.ExitStack
+    side: Side, text: str, subject: Subject, isolation: Isolation, held: contextlib.ExitStack
 ) -> _Place:
     path = Path(text).expanduser()
     if text and os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on an overlong name.
@@ -90,7 +90,9 @@ def _open(
     if commit := repository.resolve(text):
         interpreter = inspect_interpreter(subject.python)
         cache = BuildCache(home() / "builds", build_cache_bytes())
-        builder = Builder(repository, subject, interpreter, cache, threading.Event(), terms=terms)
+        builder = Builder(
+            repository, subject, interpreter, cache, threading.Event(), isolation=isolation
+        )
         try:
             # Whatever the user compares may be a stranger's, so no worker reuses these builds.
             folder = held.enter_context(builder.use(commit, "compare"))

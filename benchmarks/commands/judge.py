@@ -3,17 +3,14 @@
 docs/verdicts.md describes the format.
 """
 
-from benchmarks.commands.input_file import read_input
 import argparse
 import json
-import sys
-from pathlib import Path
 
-from benchmarks.errors import UsageError
+from benchmarks.commands.input_file import read_input
+from benchmarks.commands.judge_input import RecordedCase, RecordedRun, read_runs
 from benchmarks.judging.paired import judge_times_until_decided
-from benchmarks.judging.recorded import RecordedCase, RecordedRun, read_runs
 from benchmarks.judging.unpaired import judge_unpaired
-from benchmarks.judging.verdict import Limits
+from benchmarks.records.verdict import Limits
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +27,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _judge(case: RecordedCase, recorded: RecordedRun) -> dict[str, object]:
-    family = len(recorded.cases)
+    case_count = len(recorded.cases)
     if recorded.paired:
-        judgement = judge_times_until_decided(case.base, case.head, Limits(), family)
+        judgement = judge_times_until_decided(case.base, case.head, Limits(), case_count)
     else:
-        judgement = judge_unpaired(case.base, case.head, Limits(), family, case.history)
+        judgement = judge_unpaired(case.base, case.head, Limits(), case_count, case.history)
     return {"name": case.name, **vars(judgement)}

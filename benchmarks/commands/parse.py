@@ -3,13 +3,11 @@
 The format is told from the content; docs/formats.md lists them. Notes go to stderr.
 """
 
-from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import sys
-from pathlib import Path
 
-from benchmarks.errors import UsageError
+from benchmarks.commands.input_file import read_input
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 from benchmarks.formats.writing import as_json
 
@@ -25,5 +23,3 @@ def run(args: argparse.Namespace) -> int:
     for note in parsed.notes:
         print(f"note: {note}", file=sys.stderr)
     return 0
-
-

@@ -3,15 +3,13 @@
 docs/steps.md describes the format.
 """
 
-from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import sys
-from pathlib import Path
 
-from benchmarks.errors import UsageError
-from benchmarks.history.recorded import read_series
-from benchmarks.history.steps import find_steps
+from benchmarks.change_points.detection import find_change_points
+from benchmarks.commands.input_file import read_input
+from benchmarks.commands.steps_input import read_series
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +22,8 @@ def run(args: argparse.Namespace) -> int:
     for series in read_series(read_input(args.file)):
         # JSON has no infinity, which the ratio of two extreme levels can reach.
         points = [
-            {**vars(step), "change": min(step.change, sys.float_info.max)}
-            for step in find_steps(series.values)
+            {**vars(change_point), "change": min(change_point.change, sys.float_info.max)}
+            for change_point in find_change_points(series.values)
         ]
         print(json.dumps({"id": series.id, "change_points": points}))
     return 0

@@ -3,7 +3,6 @@
 In GitHub Actions the commit and the pull request come from the environment.
 """
 
-from benchmarks.commands.input_file import read_input
 import argparse
 import json
 import os
@@ -18,6 +17,7 @@ import httpx
 
 from benchmarks.addresses import is_loopback
 from benchmarks.commands.github_actions import describe_job
+from benchmarks.commands.input_file import read_input
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 

@@ -1,7 +1,7 @@
 """The tables that steer the bot. docs/github.md, alerts.md and previews.md explain them."""
 
-from collections.abc import Collection
 import re
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -34,14 +34,14 @@ class GitHub(Section):
     merge: bool = False
 
 
-class Measure(Section):
+class MeasureConfig(Section):
     target_branches: Annotated[list[Line], Field(min_length=1)] | None = None
     drafts: bool = False
     paths: list[Line] = []
     ignore_paths: list[Line] = []
 
 
-class Gate(Section):
+class GateConfig(Section):
     mode: Literal["advisory", "required", "label"] = "advisory"
     label: Line = "need-pass-speed-test"
     inconclusive: Literal["pass", "fail"] = "pass"
@@ -80,5 +80,3 @@ class Docs(Section):
 
 def has_label(labels: Collection[str], wanted: str) -> bool:
     return wanted.casefold() in {label.casefold() for label in labels}
-
-

@@ -61,5 +61,3 @@ Parameters = dict[str, str | bool | int | float | list[int]]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-

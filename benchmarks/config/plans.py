@@ -1,14 +1,14 @@
 """Turns a configuration into the concrete cases that one pool measures."""
 
-from benchmarks.metrics.built_in import MEMORY, TIME
-from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from benchmarks.config.schema import CaseRules, Config, Pool, Profile, Rules, Suite, SuiteKind
 from benchmarks.digest import digest
-from benchmarks.evidence import Noise, Record
-from benchmarks.judging.verdict import Limits
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS
+from benchmarks.records.evidence import Noise, Record
+from benchmarks.records.verdict import Limits
 
 # Raise it when a built-in suite's work changes: old and new timings then stay apart.
 SUITE_VERSION = 1
@@ -22,7 +22,7 @@ _LONGEST_ID = 200
 _NO_RULES = CaseRules()
 
 
-class SettledRules(Record):
+class ResolvedRules(Record):
     threshold: float = Limits.threshold
     margin: float = Limits.margin
     memory_threshold: float = MEMORY.threshold
@@ -36,7 +36,7 @@ class SettledRules(Record):
         return Limits(threshold, _MARGIN_OVER_THRESHOLD * threshold)
 
 
-class CasePlan(SettledRules):
+class CasePlan(ResolvedRules):
     id: str
     suite: str
     kind: SuiteKind
@@ -169,7 +169,7 @@ def _spell(params: Mapping[str, Any]) -> str:
     return text
 
 
-def rules_for(config: Config, case_id: str) -> SettledRules:
+def rules_for(config: Config, case_id: str) -> ResolvedRules:
     """An uploaded case may belong to no suite, and then has the project's."""
     suite = config.suites.get(case_id.partition("/")[0]) or _NO_RULES
     case = config.cases.get(case_id, _NO_RULES)
@@ -179,4 +179,4 @@ def rules_for(config: Config, case_id: str) -> SettledRules:
             if (percent := getattr(level, key)) is not None:
                 rules[key.removesuffix("_percent")] = percent / 100
     rules["muted"] = bool(suite.muted if case.muted is None else case.muted)
-    return SettledRules(**rules)
+    return ResolvedRules(**rules)

@@ -1,9 +1,8 @@
 """Reads a project's TOML. Every complaint names the key and the mend."""
 
-import json
 import ast
-import codecs
 import difflib
+import json
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from benchmarks.config.bot import Automerge, Docs, Gate, GitHub, Measure
+from benchmarks.config.bot import Automerge, Docs, GateConfig, GitHub, MeasureConfig
 from benchmarks.config.fields import Section
 from benchmarks.config.plans import known_cases, list_cases
 from benchmarks.config.schema import (
@@ -36,8 +35,8 @@ _SECTIONS: dict[str, type[Section]] = {
     "cases": CaseRules,
     "pools": Pool,
     "github": GitHub,
-    "measure": Measure,
-    "gate": Gate,
+    "measure": MeasureConfig,
+    "gate": GateConfig,
     "automerge": Automerge,
     "docs": Docs,
 }

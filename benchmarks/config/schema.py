@@ -1,13 +1,12 @@
 """The keys of a project's TOML file. docs/configuration.md explains each."""
 
-from benchmarks.child.frameworks.registry import FRAMEWORKS
-from benchmarks.config.fields import one_of
-from benchmarks.accelerators.registry import ACCELERATORS
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from benchmarks.config.bot import Alerts, Automerge, Docs, Gate, GitHub, Measure
+from benchmarks.accelerators.registry import ACCELERATORS
+from benchmarks.child.frameworks.registry import FRAMEWORKS
+from benchmarks.config.bot import Alerts, Automerge, Docs, GateConfig, GitHub, MeasureConfig
 from benchmarks.config.fields import (
     Argument,
     Branch,
@@ -23,6 +22,7 @@ from benchmarks.config.fields import (
     distinct,
     inside_the_tree,
     matching,
+    one_of,
 )
 from benchmarks.digest import digest
 
@@ -128,8 +128,8 @@ class Config(Rules):
     cases: dict[str, CaseRules] = {}
     pools: dict[Slug, Pool] = {"default": Pool()}
     github: GitHub | None = None
-    measure: Measure = Measure()
-    gate: Gate = Gate()
+    measure: MeasureConfig = MeasureConfig()
+    gate: GateConfig = GateConfig()
     automerge: Automerge = Automerge()
     docs: Docs = Docs()
     alerts: Alerts = Alerts()

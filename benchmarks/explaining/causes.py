@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from benchmarks.evidence import Side
-from benchmarks.explaining.records import Explanation, Share
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.verdict import Verdict
+from benchmarks.records.evidence import Side
+from benchmarks.records.explanation import Explanation, Share
 from benchmarks.reports.figures import duration
 
 _NAMED_OPERATORS = 3

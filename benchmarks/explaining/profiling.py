@@ -8,17 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from pydantic import Field, ValidationError
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Evidence, Record, Side
-from benchmarks.explaining.records import Explanation
 from benchmarks.explaining.shares import Cost, Turns, operator_shares, phase_shares
 from benchmarks.explaining.traces import NoTrace, collect_trace
 from benchmarks.judging.assess import assess
-from benchmarks.judging.verdict import Verdict
 from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.side import RunningSide, SideFailed
 from benchmarks.measuring.timed_case import CaseSkipped, warm_up
-from benchmarks.processes.launcher import Interrupted
+from benchmarks.processes.process_tree import Interrupted
+from benchmarks.records.evidence import Evidence, Record, Side
+from benchmarks.records.explanation import Explanation
 
 _MOST_CASES = 3
 _LONGEST_SECONDS = 180  # a case
@@ -64,13 +63,11 @@ def cases_to_profile(assignment: Assignment, evidence: Mapping[str, Evidence]) -
     sides = {spec.side for spec in assignment.sides}
     if any(case.planted for case in cases) or not sides >= {Side.HEAD, Side.BASE}:
         return []
-    outcomes = [assess(case, evidence[case.id], assignment.family) for case in cases]
+    outcomes = [assess(case, evidence[case.id], assignment.case_count) for case in cases]
     slower = [
         (outcome.time.change or 0, outcome.case)
         for outcome in outcomes
-        if outcome.takes_longer
-        and outcome.time
-        and not outcome.case.muted
+        if outcome.takes_longer and outcome.time and not outcome.case.muted
     ]
     return [case for _, case in sorted(slower, key=lambda pair: -pair[0])[:_MOST_CASES]]
 
@@ -83,7 +80,7 @@ def profile_case(
         return Profile(Explanation(problem="the sides do not fit on the device together"))
     profile = Profile()
     try:
-        time_taken = assess(case, evidence, assignment.family).time
+        time_taken = assess(case, evidence, assignment.case_count).time
         is_plain = time_taken is not None and (time_taken.change or 0) > _PLAIN_CHANGE
         most = _ROUNDS_FOR_PLAIN_CHANGE if is_plain else _PHASE_ROUNDS
         _fill(profile, assignment, case, most, _Deadline(stop))
@@ -108,11 +105,11 @@ def profile_case(
 def _fill(
     profile: Profile, assignment: Assignment, case: CasePlan, rounds: int, stop: threading.Event
 ) -> None:
-    bench, explanation = assignment.bench(stop), profile.explanation
+    resources, explanation = assignment.resources(stop), profile.explanation
     specs = [spec for spec in assignment.sides if spec.side is not Side.REFERENCE]
-    with Launcher(bench).start(specs) as running:
+    with Launcher(resources).start(specs) as running:
         sides = [running[Side.BASE], running[Side.HEAD]]
-        steps = warm_up(sides, case, bench)
+        steps = warm_up(sides, case, resources)
         # Phases first: a profiler may crash, or leave the process slower for good.
         phases = _take_turns(sides, lambda side: _time_phases(side, steps), rounds)
         explanation.phases = phase_shares(*phases)[:_MOST_PHASES]

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import stdtrit
 
-from benchmarks.evidence import Record
-from benchmarks.explaining.records import MOST_OPERATORS, Share
+from benchmarks.records.evidence import Record
+from benchmarks.records.explanation import MOST_OPERATORS, Share
 
 _TRIMMED = 0.2  # of the rounds, at each end
 _FALSE_FINDINGS = 0.05  # in a whole list
@@ -75,11 +75,11 @@ def _trimmed_mean(values: Sequence[float]) -> float:
     return float(np.mean(sorted(values)[cut : len(values) - cut]))
 
 
-def _noise(values: Sequence[float], family: int) -> float:
-    """Tukey and McLaughlin's one-sided bound for a trimmed mean, shared among `family` tests."""
+def _noise(values: Sequence[float], case_count: int) -> float:
+    """Tukey and McLaughlin's one-sided bound for a trimmed mean, shared among `case_count` tests."""
     count, ordered = len(values), sorted(values)
     cut = int(count * _TRIMMED)
     kept = count - 2 * cut
     spread = np.std(np.clip(values, ordered[cut], ordered[-1 - cut]), ddof=1)
-    critical = stdtrit(kept - 1, 1 - _FALSE_FINDINGS / family)
+    critical = stdtrit(kept - 1, 1 - _FALSE_FINDINGS / case_count)
     return float(critical * spread * math.sqrt(count) / kept)

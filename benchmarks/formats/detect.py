@@ -1,24 +1,14 @@
 """Tells a result file's format from its content, and reads it."""
 
-from benchmarks.formats.documents import JsonObject
-from benchmarks.formats.documents import JSON_START
-from benchmarks.formats.registry import JSON_FORMATS, TEXT_FORMATS
-import re
-from collections.abc import Callable
-
 from benchmarks.formats import (
-    google_benchmark,
     paceline_csv,
-    paceline_json,
-    pytest_benchmark,
-    pytorch_v3,
-    speed_stats,
 )
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.documents import Documents, Row
+from benchmarks.formats.documents import JSON_START, Documents, JsonObject
 from benchmarks.formats.limits import LARGEST_BYTES, MOST_LINES
-from benchmarks.formats.paceline_rows import FIELDS, MAIN_FIELDS, field_name
+from benchmarks.formats.paceline_rows import MAIN_FIELDS
 from benchmarks.formats.readings import Parsed, UnreadableResults
+from benchmarks.formats.registry import JSON_FORMATS, TEXT_FORMATS
 from benchmarks.formats.text import decode, shown, with_plain_newlines, without_log_marks
 
 __all__ = ["LARGEST_BYTES", "read_results"]

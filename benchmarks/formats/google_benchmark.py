@@ -1,14 +1,19 @@
 """Google Benchmark's JSON: a benchmark's `real_time`, averaged over its repetitions."""
 
-from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.documents import JsonObject
-from benchmarks.formats.documents import lists_benchmarks
 from collections import Counter
 from dataclasses import dataclass, field
 
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.dates import date_or_note
-from benchmarks.formats.documents import Documents, Row, name_at, object_at, text_at
+from benchmarks.formats.documents import (
+    JsonObject,
+    Row,
+    lists_benchmarks,
+    name_at,
+    object_at,
+    text_at,
+)
+from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
 from benchmarks.formats.text import shown
 from benchmarks.formats.units import find_unit

@@ -1,9 +1,5 @@
 """Paceline's own CSV, as it is exported, typed or saved by a spreadsheet."""
 
-from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.documents import JSON_START
-from benchmarks.formats.speed_stats import has_speed_stats
-from benchmarks.formats.paceline_rows import FIELDS
 import csv
 import io
 import json
@@ -15,9 +11,11 @@ from itertools import islice
 from benchmarks.formats import limits
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.dates import is_day_first
-from benchmarks.formats.documents import Row, check_nesting
+from benchmarks.formats.documents import JSON_START, Row, check_nesting
+from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import ambiguous_mark, decimal_marks_in, read_number
-from benchmarks.formats.paceline_rows import KNOWN_FIELDS, MAIN_FIELDS, add_row, field_name
+from benchmarks.formats.paceline_rows import FIELDS, KNOWN_FIELDS, MAIN_FIELDS, add_row, field_name
+from benchmarks.formats.speed_stats import has_speed_stats
 from benchmarks.formats.spreadsheets import cell_text
 from benchmarks.formats.text import shown
 

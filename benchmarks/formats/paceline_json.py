@@ -1,9 +1,8 @@
 """Paceline's own JSON: an export, the lines of `paceline parse`, or `paceline compare --json`."""
 
-from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.documents import JsonObject
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.documents import Documents, Row, name_at, object_at, text_at
+from benchmarks.formats.documents import JsonObject, Row, name_at, object_at, text_at
+from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
 from benchmarks.formats.paceline_rows import KNOWN_FIELDS, add_row, field_name
 from benchmarks.formats.text import shown
@@ -65,8 +64,12 @@ def _with_field_names(row: Row, known: frozenset[str], found: Collector) -> Row:
 
 
 FORMAT = ResultFormat(
-    "paceline-json", lambda content: bool(_field_names(content) & {"results", "name", "value"}), _read_results
+    "paceline-json",
+    lambda content: bool(_field_names(content) & {"results", "name", "value"}),
+    _read_results,
 )
 COMPARISON_FORMAT = ResultFormat(
-    "paceline-compare", lambda content: {"cases", "verdict"} <= content.fields.keys(), _read_comparison
+    "paceline-compare",
+    lambda content: {"cases", "verdict"} <= content.fields.keys(),
+    _read_comparison,
 )

@@ -1,13 +1,19 @@
 """pytest-benchmark's JSON: a test's `stats.mean`, which is always in seconds."""
 
-from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.documents import JsonObject
-from benchmarks.formats.documents import lists_benchmarks
 import re
 
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.dates import date_or_note
-from benchmarks.formats.documents import Documents, Row, list_at, name_at, object_at, text_at
+from benchmarks.formats.documents import (
+    JsonObject,
+    Row,
+    list_at,
+    lists_benchmarks,
+    name_at,
+    object_at,
+    text_at,
+)
+from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
 
 

@@ -1,12 +1,18 @@
 """Records of PyTorch's benchmark database, version 3: the mean of `benchmark_values`."""
 
-from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.documents import JsonObject
 import re
 
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.dates import date_or_note
-from benchmarks.formats.documents import Documents, Row, list_at, name_at, object_at, text_at
+from benchmarks.formats.documents import (
+    JsonObject,
+    Row,
+    list_at,
+    name_at,
+    object_at,
+    text_at,
+)
+from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
 from benchmarks.formats.text import shown
 from benchmarks.formats.units import find_unit

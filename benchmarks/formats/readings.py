@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Record
 from benchmarks.formats.case_ids import case_id
+from benchmarks.records.evidence import Record
 
 Better = Literal["lower", "higher"]
 _Positive = Annotated[float, Field(gt=0)]

@@ -1,8 +1,5 @@
 """The "Speed stats" text of OneFlow's bot and of Paceline, and that bot's other comments."""
 
-from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.documents import JSON_START
-from benchmarks.formats.text import with_plain_newlines
 import ast
 import re
 from collections.abc import Iterator
@@ -10,6 +7,8 @@ from typing import Any
 
 from benchmarks.formats import limits
 from benchmarks.formats.collector import Collector
+from benchmarks.formats.documents import JSON_START
+from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
 from benchmarks.formats.text import shown, with_plain_newlines, without_log_marks
 from benchmarks.formats.units import find_unit

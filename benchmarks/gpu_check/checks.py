@@ -1,26 +1,24 @@
 """The checks in their order, each with its share of the time. `command` starts this module."""
 
-from benchmarks.accelerators import cuda
 import importlib.util
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
+from benchmarks.accelerators import cuda
+from benchmarks.accelerators.interface import Gpu
 from benchmarks.config.plans import SuitePlan, plan_suite
 from benchmarks.config.reading import parse_project
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Side
 from benchmarks.gpu_check import criteria
-from benchmarks.gpu_check.report import Report, Status
+from benchmarks.gpu_check.report import CheckReport, Status
 from benchmarks.gpu_check.trials import Trials
-from benchmarks.judging.verdict import Verdict
-from benchmarks.accelerators.interface import Gpu
-from benchmarks.accelerators.registry import survey_gpus
 from benchmarks.measuring.testbed import detect_testbed
-from benchmarks.processes.cell import Cell, MachineFault
-from benchmarks.processes.choice import choose_sandbox
+from benchmarks.processes.process_group import MachineFault, ProcessGroup
+from benchmarks.processes.sandbox_choice import choose_sandbox
+from benchmarks.records.evidence import Side
+from benchmarks.records.verdict import Verdict
 
 _PLANTED = 0.05
 _PROBE_SHARE, _PROFILE_SHARE = 0.25, 0.2  # of the time left, at most
@@ -44,12 +42,12 @@ suites.dataloader = {{}}
 class Checks:
     def __init__(self, output: Path, deadline: float) -> None:
         self._output, self._deadline = output, deadline
-        self._report = Report.read(output)
+        self._report = CheckReport.read(output)
         self._on_gpu = not self._report.rehearsal
         self._gpus: Sequence[Gpu] = ()
         self._plans = _plans("cuda" if self._on_gpu else "cpu")
-        family = sum(len(self._plans[suite].cases) for suite in _PACKAGES)
-        self._trials = Trials(self._report, output, family)
+        case_count = sum(len(self._plans[suite].cases) for suite in _PACKAGES)
+        self._trials = Trials(self._report, output, case_count)
 
     def run(self) -> None:
         if not self._check_machine():
@@ -103,7 +101,9 @@ class Checks:
                 return
             self._trials.use_sandbox(sandbox)
             for ranks in {min(1, len(self._gpus)), min(2, len(self._gpus))}:
-                Cell(self._trials.terms, gpus=[gpu.device for gpu in self._gpus[:ranks]]).close()
+                ProcessGroup(
+                    self._trials.isolation, gpus=[gpu.device for gpu in self._gpus[:ranks]]
+                ).close()
         except (UsageError, MachineFault) as fault:
             self._trials.use_sandbox(None)
             self._note("sandbox", "fail", str(fault))

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks.errors import UsageError
-from benchmarks.gpu_check.report import Report
+from benchmarks.gpu_check.report import CheckReport
 from benchmarks.gpu_check.wheels import unpack_missing
 
 _ROOT = Path(__file__).resolve().parents[2]
@@ -40,12 +40,12 @@ def run(args: argparse.Namespace) -> int:
         unpack_missing(args.wheels or _ROOT / "gpu-wheels", packages)
         try:
             output.mkdir(parents=True, exist_ok=True)
-            Report(rehearsal=args.rehearse).write(output)
+            CheckReport(rehearsal=args.rehearse).write(output)
         except OSError as error:
             raise UsageError(f"--output: cannot write to {output}: {error.strerror}") from None
         env = _environment(packages, Path(scratch, "home"), args.rehearse)
         trouble = _supervise(output, env, started + seconds, _WINDING_DOWN * seconds)
-    report = Report.read(output)
+    report = CheckReport.read(output)
     if trouble:
         report.add("completion", "fail", trouble)
     report.seconds, report.finished = time.monotonic() - started, True

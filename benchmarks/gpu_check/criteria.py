@@ -4,11 +4,11 @@ import gzip
 import re
 from collections.abc import Sequence
 
-from benchmarks.evidence import Side
 from benchmarks.explaining.profiling import Profile
 from benchmarks.gpu_check.report import Status
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.verdict import Verdict
+from benchmarks.records.evidence import Side
+from benchmarks.records.verdict import Verdict
 from benchmarks.reports import figures
 
 Finding = tuple[Status, str]
@@ -48,8 +48,11 @@ def verdicts(outcomes: Sequence[Outcome], expected: Verdict, *, on_gpu: bool) ->
             return "fail", f"no launch of {outcome.case.id} ended in the time; try more --minutes"
     found = [outcome.verdict for outcome in outcomes]
     if expected in found:
-        return "pass", figures.tally(found)
-    return "fail" if on_gpu else "skip", f"nothing was decided in the time: {figures.tally(found)}"
+        return "pass", figures.count_verdicts(found)
+    return (
+        "fail" if on_gpu else "skip",
+        f"nothing was decided in the time: {figures.count_verdicts(found)}",
+    )
 
 
 def operator_profile(profile: Profile, *, on_gpu: bool) -> Finding:

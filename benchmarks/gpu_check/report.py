@@ -9,7 +9,7 @@ Status = Literal["pass", "fail", "skip"]
 
 
 @dataclass
-class Report:
+class CheckReport:
     rehearsal: bool
     format: int = 1
     finished: bool = False

@@ -13,19 +13,19 @@ from typing import Any
 from benchmarks.building.interpreter import inspect_interpreter
 from benchmarks.config.plans import SuitePlan
 from benchmarks.config.schema import Framework
-from benchmarks.evidence import Evidence, Side
 from benchmarks.explaining.profiling import Profile, profile_case
-from benchmarks.explaining.records import Explanation
-from benchmarks.gpu_check.report import Report, write_whole
+from benchmarks.gpu_check.report import CheckReport, write_whole
 from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
-from benchmarks.processes.cell import Terms
-from benchmarks.processes.launcher import Interrupted
+from benchmarks.processes.process_group import Isolation
+from benchmarks.processes.process_tree import Interrupted
 from benchmarks.processes.sandbox import Sandbox
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import Evidence, Side
+from benchmarks.records.explanation import Explanation
 from benchmarks.reports import figures
 
 _ANSWER_SECONDS = 120
@@ -35,8 +35,8 @@ _PAIR = (Side.HEAD, Side.BASE)
 class Trials:
     """Each run's figures go to the report, and its launches to the output, as they come."""
 
-    def __init__(self, report: Report, output: Path, family: int) -> None:
-        self._report, self._output, self._family = report, output, family
+    def __init__(self, report: CheckReport, output: Path, case_count: int) -> None:
+        self._report, self._output, self._case_count = report, output, case_count
         self._python = inspect_interpreter(None)
         self._import_path = os.environ.get("PYTHONPATH", "")
         self._evidence: dict[str, dict[str, Evidence]] = {}
@@ -44,7 +44,7 @@ class Trials:
         self._save()  # or an earlier check's launches could pass for this one's
 
     def use_sandbox(self, sandbox: Sandbox | None) -> None:
-        self.terms = Terms({"PYTHONPATH": self._import_path}, sandbox=sandbox, home=home())
+        self.isolation = Isolation({"PYTHONPATH": self._import_path}, sandbox=sandbox, home=home())
 
     def measure(
         self, name: str, plan: SuitePlan, budget: float, limit: float, sides: Sequence[Side] = _PAIR
@@ -55,7 +55,9 @@ class Trials:
 
         def record(runner: Runner) -> list[Outcome]:
             outcomes = [
-                assess(case, runner.evidence[case.id], self._family, has_base=Side.BASE in sides)
+                assess(
+                    case, runner.evidence[case.id], self._case_count, has_base=Side.BASE in sides
+                )
                 for case in plan.cases
             ]
             if not entry:
@@ -94,11 +96,11 @@ class Trials:
         return Assignment(
             plan=plan,
             sides=[SideSpec(side, Framework(), self._python.path, needs=needs) for side in sides],
-            family=self._family,
+            case_count=self._case_count,
             budget=Budget(seconds=seconds),
             timeout_seconds=_ANSWER_SECONDS,
             cache=home(),
-            terms=self.terms,
+            isolation=self.isolation,
         )
 
     def _save(self) -> None:

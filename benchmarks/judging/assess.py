@@ -1,21 +1,19 @@
 """One case's outcome, from its evidence. Runner, server and `compare` all decide through this."""
 
-from collections import defaultdict
-from benchmarks.metrics.built_in import MEMORY, TIME
-from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Literal
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Evidence, Launch, Record, Samples, Side
 from benchmarks.judging import step_times
 from benchmarks.judging.floors import crossed_floor
-from benchmarks.judging.paired import MIN_LAUNCHES, judge_memory
+from benchmarks.judging.paired import MIN_LAUNCHES, judge_per_launch
 from benchmarks.judging.timing import judge_timing
-from benchmarks.judging.verdict import Judgement, Verdict
 from benchmarks.judging.work import loss_departure
+from benchmarks.metrics.built_in import MEMORY, TIME
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
+from benchmarks.records.evidence import Evidence, Launch, Record, Samples, Side
+from benchmarks.records.verdict import Judgement, Verdict
 
 # A case that stays within reach of an answer about memory or a floor gets this many launches.
 _LAUNCHES_FOR_SIDE_QUESTIONS = 10
@@ -94,7 +92,9 @@ def usable_launches(evidence: Evidence) -> list[Launch]:
     return clean if 2 * len(clean) >= len(evidence.launches) else list(evidence.launches)
 
 
-def assess(case: CasePlan, evidence: Evidence, family: int, *, has_base: bool = True) -> Outcome:
+def assess(
+    case: CasePlan, evidence: Evidence, case_count: int, *, has_base: bool = True
+) -> Outcome:
     launches = usable_launches(evidence)
     spoiled = [launch for launch in evidence.launches if launch.conditions.spoiled]
     conditions = [launch.conditions for launch in evidence.launches]
@@ -123,12 +123,12 @@ def assess(case: CasePlan, evidence: Evidence, family: int, *, has_base: bool = 
     elif not has_base:
         outcome.verdict, outcome.reason = Verdict.SKIPPED, "there is no base to compare with"
     else:
-        _compare(outcome, [launch for launch in launches if launch.paired], family)
+        _compare(outcome, [launch for launch in launches if launch.paired], case_count)
     return outcome
 
 
 def needs_launch(
-    case: CasePlan, evidence: Evidence, family: int, *, has_base: bool, owed: bool = False
+    case: CasePlan, evidence: Evidence, case_count: int, *, has_base: bool, owed: bool = False
 ) -> bool:
     if evidence.skipped or Side.HEAD in evidence.broken_sides:
         return False
@@ -139,7 +139,7 @@ def needs_launch(
         return False
     if owed or count < max(1, case.fewest_launches):
         return True
-    outcome = assess(case, evidence, family)
+    outcome = assess(case, evidence, case_count)
     if case.muted:
         return count < MIN_LAUNCHES
     if outcome.provisional:
@@ -162,14 +162,14 @@ def _may_yet_be_slower(outcome: Outcome) -> bool:
     return speed < case.floor <= speed * (1 + (time.change or 0))
 
 
-def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
+def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> None:
     case = outcome.case
     base = [launch.sides[Side.BASE] for launch in launches]
     head = [launch.sides[Side.HEAD] for launch in launches]
-    timing = judge_timing(launches, case, family)
+    timing = judge_timing(launches, case, case_count)
     time, outcome.provisional = timing.judgement, timing.provisional
     outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
-    others = _judge_per_launch(base, head, case, family)
+    others = _judge_per_launch(base, head, case, case_count)
     risen = [name for name, each in others.items() if each.verdict is Verdict.SLOWER]
     outcome.memory, outcome.metrics = others.pop(MEMORY.name, None), others
     outcome.different_work = loss_departure([s.losses for s in base], [s.losses for s in head])
@@ -198,10 +198,10 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], family: int) -> None:
 
 
 def _judge_per_launch(
-    base: Sequence[Samples], head: Sequence[Samples], case: CasePlan, family: int
+    base: Sequence[Samples], head: Sequence[Samples], case: CasePlan, case_count: int
 ) -> dict[str, Judgement]:
     """These metrics share one allowance of false alarms."""
-    judgements, tests = {}, family * len(PER_LAUNCH)
+    judgements, tests = {}, case_count * len(PER_LAUNCH)
     for name in (metric.name for metric in PER_LAUNCH):
         pairs = [
             (before.values[name], after.values[name])
@@ -210,7 +210,7 @@ def _judge_per_launch(
         ]
         if pairs:
             old, new = zip(*pairs, strict=True)
-            judgements[name] = judge_memory(old, new, case.limits(name), tests)
+            judgements[name] = judge_per_launch(old, new, case.limits(name), tests)
     return judgements
 
 
@@ -230,7 +230,11 @@ def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
                 values[name].append(value)
         medians = {name: statistics.median_high(each) for name, each in values.items()}
         peak = int(medians.pop(MEMORY.name, 0)) or None
-        return Totals(seconds=seconds, steps=steps, peak_bytes=peak, metrics=medians) if steps else None
+        return (
+            Totals(seconds=seconds, steps=steps, peak_bytes=peak, metrics=medians)
+            if steps
+            else None
+        )
 
     totals = {side: found for side in Side if (found := total(side, launches))}
     # The reference sits out most launches, and the machine's speed drifts meanwhile.

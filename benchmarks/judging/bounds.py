@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from benchmarks.judging.error_rates import POWER, normal_critical
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 # Keeps every figure finite, whatever the samples.
 _LARGEST_LOG_RATIO = 30.0

@@ -28,8 +28,8 @@ _EARLY_MULTIPLE = 2.0
 _EARLY_CLEARING_SHARE = 0.7
 
 
-def case_allowance(share: float, family: int) -> float:
-    return FALSE_ALARMS_PER_RUN * share / max(family, 1)
+def case_allowance(share: float, case_count: int) -> float:
+    return FALSE_ALARMS_PER_RUN * share / max(case_count, 1)
 
 
 def alarm_levels(sizes: Floats, allowance: float) -> Floats:

@@ -1,6 +1,6 @@
 """Floors on speed relative to the reference."""
 
-from benchmarks.judging.verdict import Judgement
+from benchmarks.records.verdict import Judgement
 
 
 def crossed_floor(floor: float, head_speed: float, time: Judgement) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchmarks.judging.bounds import Bounds, as_change
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 MIN_LAUNCHES = 3
 EARLIEST_LOOK = 2  # for a gross change, or with prior knowledge of the noise

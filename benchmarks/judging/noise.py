@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.evidence import Launch, Noise
 from benchmarks.judging import step_times
+from benchmarks.records.evidence import Launch, Noise
 
 
 def measure_noise(launches: Sequence[Launch]) -> Noise | None:

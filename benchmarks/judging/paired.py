@@ -25,7 +25,7 @@ from benchmarks.judging.looks import (
 )
 from benchmarks.judging.priors import Prior
 from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 __all__ = ["MIN_LAUNCHES", "judge_memory", "judge_times", "judge_times_until_decided", "time_looks"]
 
@@ -42,36 +42,36 @@ _WIDEST_LEVELS = 10  # as a log ratio; it keeps the weights finite
 _MEMORY_MODE_GAP = 0.25
 
 
-def judge_times(base: Launches, head: Launches, limits: Limits, family: int) -> Judgement:
-    """Judge all launches. `family` is the number of cases in the whole run."""
+def judge_times(base: Launches, head: Launches, limits: Limits, case_count: int) -> Judgement:
+    """Judge all launches. `case_count` is the number of cases in the whole run."""
     try:
-        return latest_decision(time_looks(base, head, family), limits)
+        return latest_decision(time_looks(base, head, case_count), limits)
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
 
 def judge_times_until_decided(
-    base: Launches, head: Launches, limits: Limits, family: int
+    base: Launches, head: Launches, limits: Limits, case_count: int
 ) -> Judgement:
     """The first decided answer of `judge_times`, were it called after each launch."""
     try:
-        return first_decision(time_looks(base, head, family), limits)
+        return first_decision(time_looks(base, head, case_count), limits)
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
 
-def judge_memory(
-    base: Sequence[float], head: Sequence[float], limits: Limits, family: int
+def judge_per_launch(
+    base: Sequence[float], head: Sequence[float], limits: Limits, case_count: int
 ) -> Judgement:
     """Judge a metric with one value a launch and side, such as peak memory. `slower` is a rise."""
     try:
-        return latest_decision(_memory_looks(base, head, family), limits)
+        return latest_decision(_memory_looks(base, head, case_count), limits)
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
 
 def time_looks(
-    base: Launches, head: Launches, family: int, prior: Prior | None = None
+    base: Launches, head: Launches, case_count: int, prior: Prior | None = None
 ) -> list[Bounds]:
     """The bounds after each launch. Raises BadSamples."""
     lengths = [len(launch) for launch in base]
@@ -86,7 +86,7 @@ def time_looks(
             log_samples([base[index] for index in alike]),
             log_samples([head[index] for index in alike]),
         )
-    return _as_looks(_time_bounds(summaries, family, prior))
+    return _as_looks(_time_bounds(summaries, case_count, prior))
 
 
 def _summarise(base: Floats, head: Floats) -> Floats:
@@ -103,7 +103,7 @@ def _summarise(base: Floats, head: Floats) -> Floats:
     return np.array([typical, mean, variance, deviation / np.sqrt(count), pooling, level])
 
 
-def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
+def _time_bounds(summaries: Floats, case_count: int, prior: Prior | None) -> Floats:
     typicals, means, variances, step_noises, pooling, levels = summaries
     sizes = look_sizes(means)
 
@@ -125,7 +125,7 @@ def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
     error_at_ceiling = np.hypot(error, ceiling / np.sqrt(sizes))
 
     def own_reach(share: float) -> Floats:
-        allowance = rates.case_allowance(share, family)
+        allowance = rates.case_allowance(share, case_count)
         levels = rates.alarm_levels(sizes, allowance)
         measured = rates.t_critical(sizes - 1, levels) * alarm_error
         gross = rates.normal_critical(allowance / rates.PLANNED_LAUNCHES) * error_at_ceiling
@@ -135,7 +135,7 @@ def _time_bounds(summaries: Floats, family: int, prior: Prior | None) -> Floats:
     def alarm_reach(share: float) -> Floats:
         if prior is None:
             return own_reach(share)
-        levels = rates.early_levels(sizes, rates.case_allowance(share, family))
+        levels = rates.early_levels(sizes, rates.case_allowance(share, case_count))
         # Stalls come at random, so a few launches can agree on their cost by luck.
         stalls_chance = credit * np.sqrt(running_mean(variances) / sizes)
         reach = prior.reach(np.maximum(alarm_error, stalls_chance), levels)
@@ -191,19 +191,19 @@ def _dissent_error(ratios: Floats, centre: Floats) -> Floats:
     return np.sqrt(total / sizes / np.maximum(sizes - 1, 1))
 
 
-def _memory_looks(base: Sequence[float], head: Sequence[float], family: int) -> list[Bounds]:
+def _memory_looks(base: Sequence[float], head: Sequence[float], case_count: int) -> list[Bounds]:
     if len(base) != len(head):
         raise BadSamples("base and head differ in their launches")
     if len(base) == 0:
         return []
-    return _as_looks(_memory_bounds(log_samples(base), log_samples(head), family))
+    return _as_looks(_memory_bounds(log_samples(base), log_samples(head), case_count))
 
 
-def _memory_bounds(base: Floats, head: Floats, family: int) -> Floats:
+def _memory_bounds(base: Floats, head: Floats, case_count: int) -> Floats:
     ratios = head - base
     sizes = look_sizes(ratios)
     centre, error = running_location(ratios)
-    allowance = rates.case_allowance(rates.MEMORY_SHARE / 2, family)
+    allowance = rates.case_allowance(rates.MEMORY_SHARE / 2, case_count)
     levels = rates.alarm_levels(sizes, allowance)
     # A second mode is no spoiled launch, so an alarm must also stand on the plain error.
     reach = rates.t_critical(sizes - 1, levels) * np.maximum(error, running_standard_error(ratios))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.evidence import Launch, Samples, Side
 from benchmarks.judging.location import Floats
+from benchmarks.records.evidence import Launch, Samples, Side
 
 FEWEST_UNDISTURBED_TURNS = 2
 # Turns overrule the concurrent steps once they disagree by this many standard errors.

@@ -1,11 +1,11 @@
 """One verdict for a whole run."""
 
-from benchmarks.judging.verdict import rank_of
 from collections.abc import Sequence
 
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.verdict import Verdict
+from benchmarks.records.evidence import Side
+from benchmarks.records.verdict import Verdict, rank_of
+
 
 def counts(outcome: Outcome) -> bool:
     """Muting hides a case's timing from the verdict, never its crash."""

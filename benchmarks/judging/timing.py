@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Launch
 from benchmarks.judging import error_rates as rates
 from benchmarks.judging import step_times
 from benchmarks.judging.bounds import Bounds, as_change
@@ -16,7 +15,8 @@ from benchmarks.judging.location import running_mean, running_standard_error
 from benchmarks.judging.looks import MIN_LAUNCHES, latest_decision
 from benchmarks.judging.paired import time_looks
 from benchmarks.judging.priors import CONCURRENT_PRIOR, Prior, calibrated_prior
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.evidence import Launch
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 _MOST_LAUNCHES_TO_SETTLE = 300
 _CLOCK_ERRORS = 1.5  # standard errors
@@ -29,15 +29,17 @@ class Timing:
     launches_to_settle: int | None = None  # if it is inconclusive, and more would help
 
 
-def judge_timing(launches: Sequence[Launch], case: CasePlan, family: int) -> Timing:
-    looks, limits = _looks(launches, prior_for(launches, case), family), case.limits()
+def judge_timing(launches: Sequence[Launch], case: CasePlan, case_count: int) -> Timing:
+    looks, limits = _looks(launches, prior_for(launches, case), case_count), case.limits()
     judgement = latest_decision(looks, limits)
     if not looks:
         return Timing(judgement)
     if judgement.decided:
         is_alarm = judgement.verdict is not Verdict.UNCHANGED
         return Timing(judgement, provisional=is_alarm and looks[-1].provisional)
-    return Timing(judgement, launches_to_settle=_to_settle(looks[-1], len(looks), limits, family))
+    return Timing(
+        judgement, launches_to_settle=_to_settle(looks[-1], len(looks), limits, case_count)
+    )
 
 
 def prior_for(launches: Sequence[Launch], case: CasePlan) -> Prior | None:
@@ -50,14 +52,14 @@ def prior_for(launches: Sequence[Launch], case: CasePlan) -> Prior | None:
     return CONCURRENT_PRIOR if ways == {True} else None
 
 
-def _looks(launches: Sequence[Launch], prior: Prior | None, family: int) -> list[Bounds]:
+def _looks(launches: Sequence[Launch], prior: Prior | None, case_count: int) -> list[Bounds]:
     """Each look knows only the launches up to its own."""
 
     @functools.cache
     def with_trust(trust: float) -> list[Bounds]:
         times = [step_times.paired_times(launch, trust) for launch in launches]
         base, head = ([each[side].tolist() for each in times] for side in (0, 1))
-        return time_looks(base, head, family, prior)
+        return time_looks(base, head, case_count, prior)
 
     if not any(map(step_times.is_concurrent, launches)):
         return with_trust(1.0)
@@ -77,11 +79,11 @@ def _looks(launches: Sequence[Launch], prior: Prior | None, family: int) -> list
     return looks
 
 
-def _to_settle(look: Bounds, launches: int, limits: Limits, family: int) -> int | None:
+def _to_settle(look: Bounds, launches: int, limits: Limits, case_count: int) -> int | None:
     """How many more launches would decide, if the estimate and the noise stay as they are."""
     sizes = np.arange(max(launches + 1.0, MIN_LAUNCHES), launches + _MOST_LAUNCHES_TO_SETTLE)
     error = look.standard_error * np.sqrt(launches / sizes)
-    levels = rates.alarm_levels(sizes, rates.case_allowance(rates.SLOWER_SHARE, family))
+    levels = rates.alarm_levels(sizes, rates.case_allowance(rates.SLOWER_SHARE, case_count))
     proven = look.centre > rates.t_critical(sizes - 1, levels) * error
     high = look.centre + rates.t_critical(sizes - 1, rates.clearing_levels(sizes)) * error
     settled = high <= math.log1p(limits.margin)

@@ -1,8 +1,8 @@
 """Bounds for sides that were not measured in turns: uploads, and two places in a history."""
 
-from dataclasses import replace
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from benchmarks.judging import error_rates as rates
 from benchmarks.judging.bounds import Bounds, as_change
 from benchmarks.judging.location import Floats
 from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 MIN_HISTORY = 8
 _RECENT_HISTORY = 100
@@ -46,16 +46,22 @@ class _Noise(NamedTuple):
 
 
 def judge_unpaired(
-    base: Launches, head: Launches, limits: Limits, family: int, history: Sequence[float] = (), *, higher_is_better: bool = False
+    base: Launches,
+    head: Launches,
+    limits: Limits,
+    case_count: int,
+    history: Sequence[float] = (),
+    *,
+    higher_is_better: bool = False,
 ) -> Judgement:
     """One inner list a process. `history` holds the series' earlier values in commit order.
 
     The change is that of the value itself, so a throughput that is `slower` has fallen.
     """
     if not higher_is_better:
-        return _judge_costs(base, head, limits, family, history)
+        return _judge_costs(base, head, limits, case_count, history)
     base, head = ([[1 / each for each in process] for process in side] for side in (base, head))
-    cost = _judge_costs(base, head, limits, family, [1 / each for each in history])
+    cost = _judge_costs(base, head, limits, case_count, [1 / each for each in history])
     return replace(
         cost, change=_inverse(cost.change), low=_inverse(cost.high), high=_inverse(cost.low)
     )
@@ -66,7 +72,7 @@ def _inverse(change: float | None) -> float | None:
 
 
 def _judge_costs(
-    base: Launches, head: Launches, limits: Limits, family: int, history: Sequence[float]
+    base: Launches, head: Launches, limits: Limits, case_count: int, history: Sequence[float]
 ) -> Judgement:
     launches = max(len(base), len(head))
     if len(base) == 0 or len(head) == 0:
@@ -90,9 +96,9 @@ def _judge_costs(
     paid = float(middle_mean(head_means, cut=1 / 2) - middle_mean(base_means, cut=1 / 2))
     bounds = Bounds(
         centre,
-        low=centre - noise.alarm_reach(rates.case_allowance(rates.SLOWER_SHARE, family)),
+        low=centre - noise.alarm_reach(rates.case_allowance(rates.SLOWER_SHARE, case_count)),
         high_for_faster=max(
-            centre + noise.alarm_reach(rates.case_allowance(rates.FASTER_SHARE, family)), paid
+            centre + noise.alarm_reach(rates.case_allowance(rates.FASTER_SHARE, case_count)), paid
         ),
         high_for_unchanged=max(centre + noise.reach(_CLEARING_LEVEL), paid),
         standard_error=noise.error,

@@ -5,23 +5,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.building.same_code import is_same_code
-from benchmarks.config.plans import SuitePlan
-from benchmarks.evidence import Evidence, Side, WhenSameCode
-from benchmarks.measuring.bench import Bench
-from benchmarks.measuring.budget import Budget
 from benchmarks.accelerators.interface import Gpu
 from benchmarks.accelerators.registry import visible_gpus
+from benchmarks.building.same_code import is_same_code
+from benchmarks.config.plans import SuitePlan
 from benchmarks.measuring.images import synthetic_images
+from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.side import SideSpec
-from benchmarks.processes.cell import Terms
+from benchmarks.processes.process_group import Isolation
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import Evidence, Side, WhenSameCode
 
 
 @dataclass(frozen=True)
 class Assignment:
     plan: SuitePlan
     sides: Sequence[SideSpec]
-    family: int  # cases in the whole run
+    case_count: int  # cases in the whole run
     budget: Budget
     timeout_seconds: float
     cache: Path
@@ -29,16 +29,16 @@ class Assignment:
     known: Mapping[str, Evidence] = field(default_factory=dict)  # to go on from, by case
     rerun: bool = False  # add launches even to the cases that are decided
     when_same_code: WhenSameCode = "measure"
-    terms: Terms = field(default_factory=Terms)
+    isolation: Isolation = field(default_factory=Isolation)
     gpus: Sequence[Gpu] = field(default_factory=visible_gpus)  # those that it may use
 
-    def bench(self, stop: threading.Event) -> Bench:
+    def resources(self, stop: threading.Event) -> JobResources:
         plan = self.plan
         gpus = self.gpus[: plan.world_size] if plan.device != "cpu" else ()
         images = ""
         if plan.kind == "loading":
             images = str(Path(plan.images or synthetic_images(self.cache)).expanduser())
-        return Bench(plan, gpus, self.timeout_seconds, stop, images, self.terms)
+        return JobResources(plan, gpus, self.timeout_seconds, stop, images, self.isolation)
 
     def has_same_code(self) -> bool:
         specs = {spec.side: spec for spec in self.sides}
@@ -47,6 +47,6 @@ class Assignment:
             return False
         if not (base.build and head.build):
             return base.folder is None and head.folder is None
-        settings = [[case.params for case in self.plan.cases], dict(self.terms.environment)]
+        settings = [[case.params for case in self.plan.cases], dict(self.isolation.environment)]
         package = head.framework.import_name.partition(".")[0]
         return is_same_code(base.build, head.build, package, f"{self.plan.source}\n{settings}")

@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchmarks.evidence import ConcurrentTurn, Side
 from benchmarks.measuring.side import RunningSide
+from benchmarks.records.evidence import ConcurrentTurn, Side
 
 _PARTS = 4
 _GROWTH_BYTES = 2**20

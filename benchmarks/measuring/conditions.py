@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.evidence import Conditions
+from benchmarks.accelerators.interface import Gpu, GpuState
 from benchmarks.measuring.cpu_quota import throttled_seconds
-from benchmarks.accelerators.interface import Gpu
-from benchmarks.accelerators.interface import GpuState
+from benchmarks.records.evidence import Conditions
 
 # The share of a turn's cores that other work may take. A GPU's work seldom needs all of them.
 _TOLERATED_SHARE, _TOLERATED_SHARE_ON_GPU = 0.1, 0.25
@@ -94,7 +93,7 @@ class ConditionWatch:
             if frequency := psutil.cpu_freq():
                 conditions.cpu_mhz = round(frequency.current)
         if states := self._gpu_states:
-            conditions.gpu_processes = max(map(self._strangers, states))
+            conditions.gpu_processes = max(map(self._other_processes, states))
             conditions.gpu_mhz = min((s.mhz for s in states if s.mhz), default=None)
             conditions.gpu_celsius = max((s.celsius for s in states if s.celsius), default=None)
             conditions.gpu_throttling = sorted({why for s in states for why in s.throttling})
@@ -104,9 +103,9 @@ class ConditionWatch:
         states = [gpu.state() for gpu in self._gpus]
         self._gpu_states += states
         causes = [f"GPU throttled by {why}" for s in states for why in sorted(s.throttling)]
-        return causes + ["other processes on the GPU"] * any(map(self._strangers, states))
+        return causes + ["other processes on the GPU"] * any(map(self._other_processes, states))
 
-    def _strangers(self, state: GpuState) -> int:
+    def _other_processes(self, state: GpuState) -> int:
         return max(0, state.processes - self._own_gpu_processes)
 
     def _busy(self) -> _Busy:

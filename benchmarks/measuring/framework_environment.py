@@ -1,7 +1,7 @@
 """The variables that a framework and its libraries read as they load."""
 
-from benchmarks.child.frameworks.registry import FRAMEWORKS
 from benchmarks.accelerators.registry import ACCELERATORS
+from benchmarks.child.frameworks.registry import FRAMEWORKS
 
 # Raise it when a change here moves step times: old and new timings then stay apart.
 ENVIRONMENT_VERSION = 1
@@ -15,4 +15,6 @@ _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": 
 def framework_environment(framework: str, device: str) -> dict[str, str]:
     """Defaults, which a pool's `environment` overrides."""
     of_device = {} if device == "cpu" else dict(ACCELERATORS[device].environment)
-    return _MALLOC | of_device | (FRAMEWORKS[framework].cuda_environment if device == "cuda" else {})
+    return (
+        _MALLOC | of_device | (FRAMEWORKS[framework].cuda_environment if device == "cuda" else {})
+    )

@@ -6,20 +6,20 @@ import random
 from collections.abc import Iterator, Sequence
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Conditions, Imported, Launch, Samples, Side
-from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.pacing import Pace
+from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.side import RunningSide, SideSpec, close_all
 from benchmarks.measuring.standby import Standby
 from benchmarks.measuring.stopwatch import Stopwatch
 from benchmarks.measuring.timed_case import ChoosePace, TimedCase
+from benchmarks.records.evidence import Conditions, Imported, Launch, Samples, Side
 
 
 class Launcher:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, resources: JobResources) -> None:
+        self._resources = resources
         self.stopwatch = Stopwatch()
-        self.standby = Standby(bench)
+        self.standby = Standby(resources)
         self.imported: dict[Side, Imported] = {}
         self.furthest_step: dict[Side, int] = {}  # how far each side got in its last case
         self._running: dict[Side, RunningSide] = {}
@@ -45,7 +45,7 @@ class Launcher:
     def together(
         self, sides: Sequence[RunningSide], case: CasePlan, choose_pace: ChoosePace
     ) -> Launch:
-        timed = TimedCase(sides, case, self._bench, self.stopwatch, self.standby)
+        timed = TimedCase(sides, case, self._resources, self.stopwatch, self.standby)
         # A side that sits this case out is paused, but still has its place on the GPU.
         return timed.measure(choose_pace, own_gpu_processes=len(self._running))
 

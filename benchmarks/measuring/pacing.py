@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Launch, Side
 from benchmarks.judging import step_times
 from benchmarks.judging.location import Floats
 from benchmarks.judging.looks import EARLIEST_LOOK, MIN_LAUNCHES
+from benchmarks.records.evidence import Launch, Side
 
 # Short turns cancel drift best; but each starts with cold caches and a resumed process.
 _SHORTEST_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.1, 0.25
@@ -49,7 +49,7 @@ class Pace:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class CaseBudget:
     """What a case has had, and what it may still spend."""
 
     case: CasePlan
@@ -99,32 +99,30 @@ def late_warmup(turns: Sequence[float]) -> int:
     return 0
 
 
-def choose_pace(allowance: Allowance, round_seconds: float, steps: int, concurrent: bool) -> Pace:
+def choose_pace(budget: CaseBudget, round_seconds: float, steps: int, concurrent: bool) -> Pace:
     """`steps` are those of a turn."""
-    earlier = allowance.earlier
+    earlier = budget.earlier
 
     def affordable(launches: int) -> float:
         """The rounds of each launch, if the case is to have so many in all."""
         to_come = max(1, launches - len(earlier))
         return (
-            (allowance.seconds_left - allowance.next_overhead_seconds * (to_come - 1))
+            (budget.seconds_left - budget.next_overhead_seconds * (to_come - 1))
             / to_come
             / round_seconds
         )
 
-    has_prior = concurrent or allowance.case.noise is not None
+    has_prior = concurrent or budget.case.noise is not None
     planned = _PLANNED_LAUNCHES_WITH_PRIOR if has_prior else _PLANNED_LAUNCHES
     usual = max(_USUAL_FEWEST_TURNS, math.ceil(_USUAL_FEWEST_STEPS / steps))
-    useful = _useful_rounds(allowance, round_seconds, steps, concurrent)
-    wanted = min(
-        max(useful, _rounds_for_stalls(allowance, round_seconds, steps)), affordable(planned)
-    )
+    useful = _useful_rounds(budget, round_seconds, steps, concurrent)
+    wanted = min(max(useful, _rounds_for_stalls(budget, round_seconds, steps)), affordable(planned))
     rounds = int(max(wanted, min(usual, affordable(MIN_LAUNCHES)), _FEWEST_TURNS))
     if shows_gross_change(earlier):
         rounds = _FEWEST_TURNS
-    calm = has_prior and all(abs(_change(each)) < allowance.case.threshold / 2 for each in earlier)
-    expected = 0 if not allowance.compares else EARLIEST_LOOK if calm else planned
-    in_time = _MOST_CONCURRENT_SHARE_OF_TIMEOUT * allowance.timeout_seconds / round_seconds
+    calm = has_prior and all(abs(_change(each)) < budget.case.threshold / 2 for each in earlier)
+    expected = 0 if not budget.compares else EARLIEST_LOOK if calm else planned
+    in_time = _MOST_CONCURRENT_SHARE_OF_TIMEOUT * budget.timeout_seconds / round_seconds
     together = max(1, int(min(rounds * _CONCURRENT_SHARE + 0.5, in_time))) if concurrent else 0
     return Pace(
         turns=rounds - together,
@@ -141,27 +139,23 @@ def shortest_launch_seconds(launch: Launch) -> float:
     return min(launch.wall_seconds, launch.overhead_seconds + _FEWEST_TURNS * round_seconds)
 
 
-def _useful_rounds(
-    allowance: Allowance, round_seconds: float, steps: int, concurrent: bool
-) -> float:
+def _useful_rounds(budget: CaseBudget, round_seconds: float, steps: int, concurrent: bool) -> float:
     """More turns average out the noise within a launch, but not the noise between launches."""
-    if not allowance.compares:
+    if not budget.compares:
         return 0
-    if not concurrent and (paired := [launch for launch in allowance.earlier if launch.paired]):
-        return min(_rounds_for_noise(paired, round_seconds, allowance.case.margin), _MOST_TURNS)
+    if not concurrent and (paired := [launch for launch in budget.earlier if launch.paired]):
+        return min(_rounds_for_noise(paired, round_seconds, budget.case.margin), _MOST_TURNS)
     enough = max(_ENOUGH_STEPS / steps, _ENOUGH_SECONDS / round_seconds)
-    return min(
-        _TIMED_PER_OVERHEAD * allowance.overhead_seconds / round_seconds, enough, _MOST_TURNS
-    )
+    return min(_TIMED_PER_OVERHEAD * budget.overhead_seconds / round_seconds, enough, _MOST_TURNS)
 
 
-def _rounds_for_stalls(allowance: Allowance, round_seconds: float, steps: int) -> float:
+def _rounds_for_stalls(budget: CaseBudget, round_seconds: float, steps: int) -> float:
     """One long launch before an all-clear, and ever longer ones once head was seen to stall."""
-    paired = [launch for launch in allowance.earlier if launch.paired]
+    paired = [launch for launch in budget.earlier if launch.paired]
     if any(map(_head_stalled, paired)):
         last = paired[-1].timed_seconds
         return min(min(2 * last, _LONGEST_SECONDS) / round_seconds, _LONGEST_STEPS / steps)
-    if len(paired) == 1 and _change(paired[0]) < allowance.case.threshold:
+    if len(paired) == 1 and _change(paired[0]) < budget.case.threshold:
         return min(_LONG_STEPS / steps, _LONG_SECONDS / round_seconds)
     return 0
 

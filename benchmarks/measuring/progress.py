@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Evidence
 from benchmarks.judging.assess import assess
+from benchmarks.records.evidence import Evidence
 from benchmarks.reports import figures
 
 
-class Progress:
-    def __init__(self, cases: Sequence[CasePlan], family: int, *, has_base: bool = True) -> None:
-        self._cases, self._family, self._has_base = cases, family, has_base
+class LaunchProgress:
+    def __init__(
+        self, cases: Sequence[CasePlan], case_count: int, *, has_base: bool = True
+    ) -> None:
+        self._cases, self._case_count, self._has_base = cases, case_count, has_base
         self._told = {case.id: (0, 0, "", False) for case in cases}
 
     def news(self, evidence: Mapping[str, Evidence]) -> list[str]:
@@ -31,7 +33,7 @@ class Progress:
         launch = f"launch {len(evidence.launches)}"
         if evidence.launches and (evidence.same_code or not self._has_base):
             return launch
-        outcome = assess(case, evidence, self._family)
+        outcome = assess(case, evidence, self._case_count)
         if not outcome.time:
             return figures.verdict(outcome)
         is_open = outcome.provisional or not outcome.time.decided

@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from benchmarks.evidence import ConcurrentTurn, Side
 from benchmarks.measuring import pacing
 from benchmarks.measuring.concurrent import joined, load_concurrently, step_concurrently
 from benchmarks.measuring.conditions import ConditionWatch
 from benchmarks.measuring.side import RunningSide
 from benchmarks.measuring.turn import Turn
+from benchmarks.records.evidence import ConcurrentTurn, Side
 
 
 @dataclass(frozen=True)

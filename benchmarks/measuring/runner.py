@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Evidence, Failure, Imported, Launch, Side
 from benchmarks.judging.assess import needs_launch, usable_launches
 from benchmarks.judging.paired import MIN_LAUNCHES
 from benchmarks.measuring import pacing
@@ -13,6 +12,7 @@ from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.side import RunningSide, SideFailed, SideSpec
 from benchmarks.measuring.timed_case import CaseSkipped, ChoosePace
+from benchmarks.records.evidence import Evidence, Failure, Imported, Launch, Side
 
 _REFERENCE_LAUNCHES = 1  # it decides nothing, unless the case has a floor
 _MOST_LAUNCHES = 60  # in one job
@@ -29,9 +29,9 @@ class Runner:
     ) -> None:
         self._assignment, self._on_progress = assignment, on_progress
         plan = assignment.plan
-        bench = assignment.bench(stop or threading.Event())
-        gpus = bench.gpus
-        self._launcher = Launcher(bench)
+        resources = assignment.resources(stop or threading.Event())
+        gpus = resources.gpus
+        self._launcher = Launcher(resources)
         self.evidence = {
             case.id: assignment.known.get(case.id, Evidence()).model_copy(deep=True)
             for case in plan.cases
@@ -93,7 +93,7 @@ class Runner:
             and needs_launch(
                 case,
                 self.evidence[case.id],
-                assignment.family,
+                assignment.case_count,
                 has_base=self._compares(case),
                 owed=assignment.rerun and self._taken[case.id] < MIN_LAUNCHES,
             )
@@ -182,7 +182,7 @@ class Runner:
             # Imports on spare cores overlap with the turns, at half the speed or so.
             later = overhead - importing / 2 * self._launcher.standby.works_ahead
             earlier = usable_launches(self.evidence[case.id])
-            allowance = pacing.Allowance(
+            budget = pacing.CaseBudget(
                 case,
                 compares,
                 earlier,
@@ -191,7 +191,7 @@ class Runner:
                 later,
                 assignment.timeout_seconds,
             )
-            return pacing.choose_pace(allowance, round_seconds, steps, concurrent)
+            return pacing.choose_pace(budget, round_seconds, steps, concurrent)
 
         return choose
 

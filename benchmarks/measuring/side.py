@@ -1,6 +1,5 @@
 """One side's processes during a launch, a process a rank, and the requests that they answer."""
 
-from benchmarks.accelerators.registry import ACCELERATORS
 import contextlib
 import json
 import select
@@ -14,15 +13,16 @@ from typing import Any
 
 import psutil
 
+from benchmarks.accelerators.registry import ACCELERATORS
 from benchmarks.config.plans import CasePlan
 from benchmarks.config.schema import Framework
-from benchmarks.evidence import Failure, FailureKind, Imported, Side
-from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.framework_environment import framework_environment
+from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.turn import Turn
 from benchmarks.measuring.usage import Usage
-from benchmarks.processes.cell import Cell, OverLimit
-from benchmarks.processes.launcher import Interrupted, ProcessTree, describe_exit
+from benchmarks.processes.process_group import OverLimit, ProcessGroup
+from benchmarks.processes.process_tree import Interrupted, ProcessTree, describe_exit
+from benchmarks.records.evidence import Failure, FailureKind, Imported, Side
 
 _PACKAGE = Path(__file__).parent.parent
 _LONGEST_REPLY = 1024 * 1024
@@ -54,13 +54,15 @@ class SideFailed(Exception):
 class RunningSide:
     """Paused whenever it has no request to answer."""
 
-    def __init__(self, spec: SideSpec, bench: Bench) -> None:
-        self.spec, self.side, self._bench = spec, spec.side, bench
+    def __init__(self, spec: SideSpec, resources: JobResources) -> None:
+        self.spec, self.side, self._resources = spec, spec.side, resources
         self._trees: list[ProcessTree] = []
         self._channels: list[socket.socket] = []
         readable = [*spec.needs, _PACKAGE / "child", _PACKAGE / "suites"]
-        readable += [Path(bench.images)] if bench.images else []
-        self._cell = Cell(bench.terms, readable=readable, gpus=[gpu.device for gpu in bench.gpus])
+        readable += [Path(resources.images)] if resources.images else []
+        self._cell = ProcessGroup(
+            resources.isolation, readable=readable, gpus=[gpu.device for gpu in resources.gpus]
+        )
         self.scratch = self._cell.folder
         self._checks_from = 0.0
         self._asked_at = 0.0
@@ -74,12 +76,12 @@ class RunningSide:
             raise
 
     def _start(self) -> None:
-        bench, plan, scratch = self._bench, self._bench.plan, self.scratch
+        resources, plan, scratch = self._resources, self._resources.plan, self.scratch
         suite_file = _PACKAGE / "suites" / f"{plan.kind}.py"
         if plan.kind == "file":
             suite_file = scratch / "suite.py"
             suite_file.write_text(plan.source, encoding="utf-8")
-        port, accelerator = _free_port(), ACCELERATORS.get(bench.device)
+        port, accelerator = _free_port(), ACCELERATORS.get(resources.device)
         for rank in range(plan.world_size):
             ours, theirs = socket.socketpair()
             self._channels.append(ours)
@@ -87,12 +89,12 @@ class RunningSide:
                 "channel": theirs.fileno(),
                 "module": self.spec.framework.import_name,
                 "api": self.spec.framework.framework,
-                "device": bench.device,
+                "device": resources.device,
                 "plugins": accelerator.plugins if accelerator else [],
                 "collectives": accelerator.collectives if accelerator else "gloo",
                 "rank": rank,
                 "world_size": plan.world_size,
-                "threads": bench.threads,
+                "threads": resources.threads,
                 "rendezvous": str(scratch / "rendezvous"),
                 "suite_file": str(suite_file),
                 "built_in": plan.kind != "file",
@@ -103,26 +105,29 @@ class RunningSide:
                 self._trees.append(self._cell.start(command, env=env, pass_fds=[theirs.fileno()]))
 
     def _environment(self, rank: int, port: int) -> dict[str, str]:
-        bench = self._bench
-        defaults = framework_environment(self.spec.framework.framework, bench.device)
-        env = {name: defaults[name] for name in defaults.keys() - bench.terms.environment.keys()}
+        resources = self._resources
+        defaults = framework_environment(self.spec.framework.framework, resources.device)
+        env = {
+            name: defaults[name]
+            for name in defaults.keys() - resources.isolation.environment.keys()
+        }
         env |= {
-            "OMP_NUM_THREADS": str(bench.threads),
-            "MKL_NUM_THREADS": str(bench.threads),
+            "OMP_NUM_THREADS": str(resources.threads),
+            "MKL_NUM_THREADS": str(resources.threads),
             "PYTHONFAULTHANDLER": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         for name, accelerator in ACCELERATORS.items():
-            own = bench.gpus if name == bench.device else []
+            own = resources.gpus if name == resources.device else []
             env[accelerator.visibility_variable] = ",".join(gpu.uuid for gpu in own)
         if self.spec.folder:
             env["PYTHONPATH"] = str(self.spec.folder)
-        if bench.plan.world_size > 1:
+        if resources.plan.world_size > 1:
             env |= {
                 "MASTER_ADDR": "127.0.0.1",
                 "MASTER_PORT": str(port),
-                "WORLD_SIZE": str(bench.plan.world_size),
+                "WORLD_SIZE": str(resources.plan.world_size),
                 "RANK": str(rank),
                 "LOCAL_RANK": str(rank),
                 "GLOO_SOCKET_IFNAME": "lo",
@@ -143,7 +148,7 @@ class RunningSide:
         waiting = dict.fromkeys(self._channels, b"")
         replies = {}
         while waiting:
-            if self._bench.stop.is_set():
+            if self._resources.stop.is_set():
                 raise Interrupted
             if not (readable := select.select(list(waiting), [], [], _POLL_SECONDS)[0]):
                 self._keep_waiting()
@@ -157,11 +162,11 @@ class RunningSide:
         return [replies[rank] for rank in sorted(replies)]
 
     def _keep_waiting(self) -> None:
-        if self._bench.stop.is_set():
+        if self._resources.stop.is_set():
             raise Interrupted
-        if time.perf_counter() > self._asked_at + self._bench.timeout_seconds:
+        if time.perf_counter() > self._asked_at + self._resources.timeout_seconds:
             self._log_stacks()
-            raise self.failed("hang", f"gave no answer in {self._bench.timeout_seconds:g} s")
+            raise self.failed("hang", f"gave no answer in {self._resources.timeout_seconds:g} s")
         if time.perf_counter() > self._checks_from:
             self._check_limits()
 
@@ -201,7 +206,7 @@ class RunningSide:
 
     def send_prepare(self, case: CasePlan) -> None:
         loading = case.kind == "loading"
-        params = case.params | {"images": self._bench.images} if loading else case.params
+        params = case.params | {"images": self._resources.images} if loading else case.params
         planted = case.planted if self.side is Side.HEAD else 0.0
         self.steps_done = 0
         self.send("prepare", params=params, planted=planted)
@@ -257,12 +262,12 @@ class RunningSide:
 
     @property
     def _memory_is_on_gpu(self) -> bool:
-        return bool(self._bench.gpus) and self._bench.plan.kind != "loading"
+        return bool(self._resources.gpus) and self._resources.plan.kind != "loading"
 
     def _peak_bytes(self, rank: int, reported: int | None) -> int:
         tree = self._trees[rank]
         if self._memory_is_on_gpu:
-            return reported or self._bench.gpus[rank].bytes_held_by({tree.pid})
+            return reported or self._resources.gpus[rank].bytes_held_by({tree.pid})
         if not reported:
             return 0
         for process in tree.processes():
@@ -281,7 +286,7 @@ class RunningSide:
         """Kill the side, and wrap up why. Raises MachineFault if the disk is the cause."""
         self._cell.end_processes()
         try:
-            self._bench.terms.require_room(message)
+            self._resources.isolation.require_room(message)
         finally:
             self.close()
         logs = [tree.log for tree in self._trees]

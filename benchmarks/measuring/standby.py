@@ -1,21 +1,21 @@
 """The next launch's processes, which import on spare cores while this launch is measured."""
 
-from benchmarks.child.frameworks.registry import FRAMEWORKS
 import os
 import random
 from collections.abc import Sequence
 
-from benchmarks.evidence import Side
-from benchmarks.measuring.bench import Bench
+from benchmarks.child.frameworks.registry import FRAMEWORKS
 from benchmarks.measuring.cpu_quota import usable_core_count
+from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.side import RunningSide, SideSpec, close_all
+from benchmarks.records.evidence import Side
 
 
 class Standby:
     """They are as fresh as any: forks of one parent would share its memory layout and its luck."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, resources: JobResources) -> None:
+        self._resources = resources
         self.wanted: Sequence[SideSpec] = ()
         self._sides: dict[Side, RunningSide] = {}
         self._has_cores = False
@@ -27,9 +27,11 @@ class Standby:
         self._has_cores = bool(spare)
         for spec in random.SystemRandom().sample(self.wanted, len(self.wanted)) if spare else ():
             # A process on the GPU would be in the measured sides' way.
-            opens_gpu = self._bench.gpus and FRAMEWORKS[spec.framework.framework].opens_gpu_at_import
+            opens_gpu = (
+                self._resources.gpus and FRAMEWORKS[spec.framework.framework].opens_gpu_at_import
+            )
             if spec.side not in self._sides and not opens_gpu:
-                self._sides[spec.side] = RunningSide(spec, self._bench)
+                self._sides[spec.side] = RunningSide(spec, self._resources)
         for side in self._sides.values():
             if spare and not side.is_answering:
                 side.pin(spare, split_by_rank=False)
@@ -48,7 +50,7 @@ class Standby:
     def take(self, spec: SideSpec) -> RunningSide:
         """A side whose answer to `load` is still to be received. It is started now if need be."""
         if (side := self._sides.pop(spec.side, None)) is None:
-            return RunningSide(spec, self._bench)
+            return RunningSide(spec, self._resources)
         side.pin(sorted(os.sched_getaffinity(0)), split_by_rank=False)
         side.resume()
         return side

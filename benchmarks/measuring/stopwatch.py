@@ -4,7 +4,9 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from benchmarks.evidence import PHASES
+from benchmarks.records.evidence import PHASES
+
+
 class Stopwatch:
     """All time that no other phase claims is `waiting`: hand-overs, clean-up, reports."""
 

@@ -3,19 +3,19 @@
 import platform
 from pathlib import Path
 
-from benchmarks.errors import UsageError
-from benchmarks.evidence import Testbed
-from benchmarks.measuring.cpu_quota import usable_core_count
 from benchmarks.accelerators.registry import ACCELERATORS, survey_gpus
+from benchmarks.errors import UsageError
+from benchmarks.measuring.cpu_quota import usable_core_count
+from benchmarks.records.evidence import Hardware
 
 
-def detect_testbed() -> Testbed:
+def detect_testbed() -> Hardware:
     """A machine whose GPUs have failed is refused, or its CPU would be measured unnoticed."""
     cpu, cores = _cpu_name(), usable_core_count()
     device, survey = survey_gpus()
     if gpus := survey.gpus:
         name = " + ".join(dict.fromkeys(gpu.name for gpu in gpus))
-        return Testbed(
+        return Hardware(
             device=device, cpu=cpu, cores=cores, gpu=name, gpus=len(gpus), driver=gpus[0].driver
         )
     if survey.faults:
@@ -23,7 +23,7 @@ def detect_testbed() -> Testbed:
             f"no GPU is usable ({'; '.join(survey.faults)}). Mend that, or set "
             f"{ACCELERATORS[device].visibility_variable} to nothing to measure on the CPU"
         )
-    return Testbed(device="cpu", cpu=cpu, cores=cores)
+    return Hardware(device="cpu", cpu=cpu, cores=cores)
 
 
 def _cpu_name() -> str:

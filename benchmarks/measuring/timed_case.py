@@ -1,7 +1,5 @@
 """Takes one case through set-up, warm-up and timed turns, on sides that are running."""
 
-from benchmarks.metrics.interface import FinishedSide
-from benchmarks.metrics.registry import read_metrics
 import itertools
 import os
 import random
@@ -10,16 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 from pydantic import ValidationError
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.evidence import Launch, Samples, Side
 from benchmarks.judging.step_times import FEWEST_UNDISTURBED_TURNS
 from benchmarks.measuring import pacing
-from benchmarks.measuring.bench import Bench
 from benchmarks.measuring.conditions import ConditionWatch, idlest_cores
 from benchmarks.measuring.pacing import Pace
+from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.rounds import Rounds
 from benchmarks.measuring.side import RunningSide
 from benchmarks.measuring.standby import Standby
 from benchmarks.measuring.stopwatch import Stopwatch
+from benchmarks.metrics.interface import FinishedSide
+from benchmarks.metrics.registry import read_metrics
+from benchmarks.records.evidence import Launch, Samples, Side
 
 # A side that reports under half of what the runner saw, this much aside, has a false clock.
 _CLOCK_SLACK_SECONDS = 0.02
@@ -41,22 +41,22 @@ class TimedCase:
         self,
         sides: Sequence[RunningSide],
         case: CasePlan,
-        bench: Bench,
+        resources: JobResources,
         stopwatch: Stopwatch,
         standby: Standby,
     ) -> None:
-        self._sides, self._case, self._bench = sides, case, bench
+        self._sides, self._case, self._resources = sides, case, resources
         self._stopwatch, self._standby = stopwatch, standby
 
     def measure(self, choose_pace: ChoosePace, own_gpu_processes: int) -> Launch:
-        case, bench, places = self._case, self._bench, itertools.count()
+        case, resources, places = self._case, self._resources, itertools.count()
         with self._stopwatch.phase("set-up"):
             _prepare(self._sides, case)
         started = self._stopwatch.elapsed
-        _take_cold_steps(self._sides, case, bench)
-        cores = _pin(self._sides, case, bench)
+        _take_cold_steps(self._sides, case, resources)
+        cores = _pin(self._sides, case, resources)
         self._standby.keep_off(cores)
-        watch = ConditionWatch(cores, bench.gpus, own_gpu_processes)
+        watch = ConditionWatch(cores, resources.gpus, own_gpu_processes)
         groups = [
             Rounds(members, case.step_multiple, watch, places)
             for is_reference in (False, True)
@@ -66,7 +66,7 @@ class TimedCase:
             group.warm_up()
         warming = self._stopwatch.elapsed - started - sum(group.seconds for group in groups)
         compared = groups[0]
-        concurrent = len(compared.sides) > 1 and bench.sides_can_share_cores
+        concurrent = len(compared.sides) > 1 and resources.sides_can_share_cores
         self._play(groups, choose_pace(compared.round_seconds, compared.steps, concurrent))
         spoiled = compared.undisturbed < min(len(compared), FEWEST_UNDISTURBED_TURNS)
         launch = Launch(
@@ -107,11 +107,11 @@ class TimedCase:
             spare -= together + 1
 
 
-def warm_up(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> int:
+def warm_up(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) -> int:
     """Bring the sides to where timed turns would begin. Returns the steps in a turn."""
     _prepare(sides, case)
-    _take_cold_steps(sides, case, bench)
-    watch = ConditionWatch(_pin(sides, case, bench))
+    _take_cold_steps(sides, case, resources)
+    watch = ConditionWatch(_pin(sides, case, resources))
     rounds = Rounds(sides, case.step_multiple, watch, itertools.count())
     rounds.warm_up()
     return rounds.steps
@@ -129,8 +129,8 @@ def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
                 raise CaseSkipped(name, str(reply["skipped"])[:300])
 
 
-def _take_cold_steps(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> None:
-    if not bench.gpus or case.kind == "loading":
+def _take_cold_steps(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) -> None:
+    if not resources.gpus or case.kind == "loading":
         for side in sides:
             side.send_turn(max(_COLD_STEPS, case.step_multiple))
         for side in sides:
@@ -146,10 +146,10 @@ def _take_cold_steps(sides: Sequence[RunningSide], case: CasePlan, bench: Bench)
         side.turn(1)  # fills the allocator's cache again
 
 
-def _pin(sides: Sequence[RunningSide], case: CasePlan, bench: Bench) -> list[int]:
+def _pin(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) -> list[int]:
     """Cores differ in speed from moment to moment, so all sides get the very same ones."""
     processes = max(1, case.params["num_workers"]) if case.kind == "loading" else case.world_size
-    cores = idlest_cores(bench.cores, bench.threads * processes)
+    cores = idlest_cores(resources.cores, resources.threads * processes)
     for side in sides:
         side.pin(cores, split_by_rank=case.world_size > 1)
     return cores

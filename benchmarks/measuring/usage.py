@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.processes.launcher import ProcessTree
+from benchmarks.processes.process_tree import ProcessTree
 
 _SEARCH_SECONDS = 1.0  # looking for new processes is too slow to do at every turn
 _LEAST_SECONDS = 1e-9

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from benchmarks.evidence import Samples
+from benchmarks.records.evidence import Samples
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ _FULL_DISK_SIGNS = (
 )
 
 
-class HeldFolder:
+class LockedFolder:
     """Locked until it is removed. The kernel drops a dead process's locks."""
 
     def __init__(self, path: Path) -> None:
@@ -28,7 +28,7 @@ class HeldFolder:
         self._held.enter_context(_locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB))
 
     @classmethod
-    def create(cls, parent: Path | None) -> "HeldFolder":
+    def create(cls, parent: Path | None) -> "LockedFolder":
         """Without a parent, among the system's temporary files."""
         if parent is None:
             return cls(Path(tempfile.mkdtemp(prefix="paceline-")))
@@ -37,7 +37,7 @@ class HeldFolder:
             return cls(Path(tempfile.mkdtemp(dir=parent)))
 
     @classmethod
-    def abandoned(cls, parent: Path) -> list["HeldFolder"]:
+    def abandoned(cls, parent: Path) -> list["LockedFolder"]:
         """Takes over those whose process has died."""
         found = []
         with contextlib.suppress(FileNotFoundError), _locked(parent, fcntl.LOCK_EX):

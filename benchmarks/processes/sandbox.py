@@ -35,7 +35,7 @@ class DeviceTrial:
 
 
 @dataclass(frozen=True)
-class Device:
+class DeviceAccess:
     """What a sandbox must know to let its processes use one GPU."""
 
     uuid: str
@@ -44,7 +44,7 @@ class Device:
 
 
 @dataclass(frozen=True)
-class View:
+class SandboxView:
     """All that a sandbox shows. Paths are the same inside and outside, but for `tmp`."""
 
     readable: Sequence[Path]
@@ -52,7 +52,7 @@ class View:
     hidden: Sequence[Path]  # folders to cover, where a readable one holds them
     tmp: Path
     network: bool
-    gpus: Sequence[Device]
+    gpus: Sequence[DeviceAccess]
     memory_bytes: int
 
 
@@ -60,7 +60,7 @@ class Sandbox(Protocol):
     @property
     def kind(self) -> str: ...
 
-    def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
+    def wrap(self, command: Sequence[str], view: SandboxView) -> tuple[list[str], dict[str, str]]:
         """The command line that runs `command` in a new sandbox, and its environment."""
 
 
@@ -69,7 +69,7 @@ class Bubblewrap:
     program: str
     kind = "bubblewrap"
 
-    def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
+    def wrap(self, command: Sequence[str], view: SandboxView) -> tuple[list[str], dict[str, str]]:
         line = [self.program, "--unshare-all", "--as-pid-1", "--die-with-parent"]
         line += ["--cap-drop", "ALL", *(["--share-net"] if view.network else [])]
         line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(view.tmp), "/tmp"]
@@ -101,12 +101,12 @@ class Wrapper:
     command: Sequence[str]
     kind = "wrapper"
 
-    def wrap(self, command: Sequence[str], view: View) -> tuple[list[str], dict[str, str]]:
+    def wrap(self, command: Sequence[str], view: SandboxView) -> tuple[list[str], dict[str, str]]:
         # The system's folders are the wrapper's own, and may lack an interpreter that lives there.
         library = Path(sysconfig.get_path("stdlib"))
         readable = [path for path in (*view.readable, library) if path not in _SYSTEM_WITH_PROGRAMS]
         mounts = _mounts(replace(view, readable=readable), [])
-        terms = {
+        isolation = {
             "SANDBOX_MOUNTS": "\n".join(f"{access} {path}" for access, path in mounts),
             "SANDBOX_TMP": str(view.tmp),
             "SANDBOX_NETWORK": "yes" if view.network else "no",
@@ -115,7 +115,7 @@ class Wrapper:
         }
         own = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST")
         env = {name: os.environ[name] for name in own if name in os.environ}
-        return [*self.command, *command], env | _loader_path() | terms
+        return [*self.command, *command], env | _loader_path() | isolation
 
 
 def _loader_path() -> dict[str, str]:
@@ -123,7 +123,7 @@ def _loader_path() -> dict[str, str]:
     return {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
 
 
-def _mounts(view: View, system: Iterable[Path]) -> list[tuple[str, Path]]:
+def _mounts(view: SandboxView, system: Iterable[Path]) -> list[tuple[str, Path]]:
     """Outer ones first, so that a build can show through the cover on the worker's home."""
     readable = {path for path in (*system, *view.readable) if path.exists()}
     covers = {

@@ -1,1 +1,1 @@
-"""Outcomes in words, for the terminal, the pages and the comment."""
+"""How figures and verdicts are worded, for the terminal, the pages and the comment."""

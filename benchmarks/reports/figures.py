@@ -1,15 +1,13 @@
 """How each figure is spelled, everywhere."""
 
-from collections.abc import Mapping
-from benchmarks.evidence import PHASES
-from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.verdict import Judgement, Verdict
+from benchmarks.metrics.registry import METRICS
+from benchmarks.records.evidence import PHASES, Side
+from benchmarks.records.verdict import Judgement, Verdict
 
 NOTHING = "–"
 _OTHER_WORDS = {Verdict.SLOWER: "worse", Verdict.FASTER: "better"}
@@ -42,7 +40,7 @@ def metric_verdict(verdict: Verdict, unit: str) -> str:
     return verdict if unit == "s" or unit.endswith("/s") else _OTHER_WORDS.get(verdict, verdict)
 
 
-def tally(verdicts: Iterable[str]) -> str:
+def count_verdicts(verdicts: Iterable[str]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).items())
 
 
@@ -72,7 +70,9 @@ def relative_speed(outcome: Outcome) -> str:
 
 def memory(outcome: Outcome) -> str:
     head = outcome.totals.get(Side.HEAD)
-    return _with_change(size(head.peak_bytes), outcome.memory) if head and head.peak_bytes else NOTHING
+    return (
+        _with_change(size(head.peak_bytes), outcome.memory) if head and head.peak_bytes else NOTHING
+    )
 
 
 def _other_metrics(outcome: Outcome) -> list[str]:
@@ -95,7 +95,11 @@ def _with_change(amount: str, judgement: Judgement | None) -> str:
 def verdict(outcome: Outcome) -> str:
     remarks = [
         *([outcome.at_fault] if outcome.at_fault else []),
-        *([outcome.slower_by] if outcome.verdict is Verdict.SLOWER and not outcome.takes_longer else []),
+        *(
+            [outcome.slower_by]
+            if outcome.verdict is Verdict.SLOWER and not outcome.takes_longer
+            else []
+        ),
         *(["same code"] if outcome.same_code else []),
         *(["other result"] if outcome.different_work else []),
         *(["muted"] if outcome.case.muted else []),
@@ -126,21 +130,19 @@ def _reason(outcome: Outcome) -> str:
 
 def remarks(outcome: Outcome) -> list[str]:
     """All that the table's cells leave unsaid."""
-    said = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
+    message = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
     causes = " and ".join(outcome.spoiled_by)
     if outcome.verdict is Verdict.INCONCLUSIVE and (count := outcome.disturbed_turns):
         turns = "1 turn was" if count == 1 else f"{count} turns were"
-        said.append(f"{turns} disturbed by {causes}, and left out")
+        message.append(f"{turns} disturbed by {causes}, and left out")
     if count := outcome.spoiled_launches:
         launches = "1 launch was" if count == 1 else f"{count} launches were"
         fate = "set aside" if outcome.spoiled_left_out else "kept, since too few were undisturbed"
-        said.append(f"{launches} disturbed by {causes}, and {fate}")
-    return [remark for remark in said if remark]
+        message.append(f"{launches} disturbed by {causes}, and {fate}")
+    return [remark for remark in message if remark]
 
 
 def describe_phases(phases: Mapping[str, float]) -> str:
     total = sum(phases.values()) or 1
     shares = ", ".join(f"{name} {phases.get(name, 0) / total:.0%}" for name in PHASES)
     return f"{total:.0f} s: {shares}"
-
-

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from benchmarks.evidence import Side, Testbed
 from benchmarks.judging.assess import Outcome, Totals
-from benchmarks.judging.verdict import Verdict
+from benchmarks.records.evidence import Hardware, Side
+from benchmarks.records.verdict import Verdict
 
 _MARKS = {Verdict.SLOWER: "❌ ", Verdict.FASTER: "✔️ ", Verdict.UNCHANGED: "✔️ "}
 
 
-def speed_stats(outcomes: Sequence[Outcome], testbed: Testbed, subject: str, reference: str) -> str:
+def speed_stats(
+    outcomes: Sequence[Outcome], testbed: Hardware, subject: str, reference: str
+) -> str:
     gpu = testbed.gpu if testbed.device != "cpu" else f"none ({testbed.label})"
     measured = [
         outcome

@@ -12,12 +12,12 @@ from django.utils import timezone
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
 from dashboard.commands.project import find_project, require_poll
-from dashboard.github.client import Client, GitHubError, RateLimited, Unavailable
-from dashboard.github.connecting import connection_of, link_project
-from dashboard.github.repository import Repo
-from dashboard.projects.models import Project
-from dashboard.runs.scheduling import queue_past_commits
-from dashboard.uploads.backfill import Reader, chart_merged
+from dashboard.forges.github.backfill import CommentImporter, chart_merged
+from dashboard.forges.github.client import Client, GitHubError, RateLimited, Unavailable
+from dashboard.forges.github.connecting import connection_of, link_project
+from dashboard.forges.github.repository import Repo
+from dashboard.services.queue.scheduling import queue_past_commits
+from dashboard.storage.projects.models import Project
 
 _PAUSES = (1, 5, 30, 120)  # seconds, after each failure in a row
 _COUNTED = ("comments", "speed stats", "docs links", "label removals")
@@ -71,7 +71,7 @@ def _read_all(project: Project, client: Client, args: argparse.Namespace) -> Non
         try:
             if reader is None:
                 repo = Repo(client, link_project(project, client).full_name)
-                reader = Reader(
+                reader = CommentImporter(
                     project, repo, args.author or ["github-actions[bot]"], restart=args.restart
                 )
             more, failures = reader.read_stretch(), 0
@@ -89,7 +89,7 @@ def _read_all(project: Project, client: Client, args: argparse.Namespace) -> Non
                 _report(reader)
 
 
-def _report(reader: Reader) -> None:
+def _report(reader: CommentImporter) -> None:
     for problem in reader.problems:
         print(problem, file=sys.stderr)
     reader.problems.clear()

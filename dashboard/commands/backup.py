@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from benchmarks.errors import UsageError
-from dashboard.backups.archive import is_in_use, write_backup
 from dashboard.commands.database import database_name, explained_outage, migrate
+from dashboard.operations.backups.archive import is_in_use, write_backup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

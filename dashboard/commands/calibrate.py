@@ -13,11 +13,11 @@ from benchmarks.errors import UsageError
 from benchmarks.reports import figures
 from dashboard.commands.database import migrate
 from dashboard.commands.project import find_project, require_poll
-from dashboard.results.calibration import describe_calibration
-from dashboard.results.store import run_outcomes
-from dashboard.runs.calibrating import queue_calibration
-from dashboard.runs.models import Run
-from dashboard.runs.outlook import unserved_pools
+from dashboard.services.queue.calibrating import queue_calibration
+from dashboard.services.queue.estimates import unserved_pools
+from dashboard.services.results.calibration import describe_calibration
+from dashboard.services.results.store import run_outcomes
+from dashboard.storage.runs.models import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -26,5 +26,5 @@ def explained_outage() -> Iterator[None]:
     try:
         yield
     except OperationalError as error:
-        said = " ".join(str(error).split())
-        raise UsageError(f"cannot use the database: {said}; check DATABASE_URL") from None
+        message = " ".join(str(error).split())
+        raise UsageError(f"cannot use the database: {message}; check DATABASE_URL") from None

@@ -3,15 +3,14 @@
 With --gpu it checks this machine's GPU instead; see `paceline doctor --gpu --help`.
 """
 
-from dashboard.forges.registry import forge_of
 import argparse
 from collections.abc import Iterator
 
 from dashboard.commands.database import migrate
 from dashboard.forges.interface import Diagnosis
-from dashboard.doctor.github import check_github
-from dashboard.doctor.installation import check_installation, check_project
-from dashboard.projects.models import Project
+from dashboard.forges.registry import forge_of
+from dashboard.operations.doctor import check_installation, check_project
+from dashboard.storage.projects.models import Project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import secrets
 from django.contrib.auth.models import User
 
 from benchmarks.messages import ANY_POOL
-from dashboard.runs.models import Worker
+from dashboard.storage.runs.models import Worker
 
 ADMIN = "admin"
 _WORKER = "embedded"

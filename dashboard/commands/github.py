@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from benchmarks.config.bot import PUBLIC_API, ApiUrl
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
-from dashboard.github.client import GitHubError
-from dashboard.github.connecting import connect
-from dashboard.github.models import Connection
+from dashboard.forges.github.client import GitHubError
+from dashboard.forges.github.connecting import connect
+from dashboard.storage.github.models import Connection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from benchmarks.config.reading import read_project_file
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.projects.models import Project
+from dashboard.services.configuration import apply_project
+from dashboard.storage.projects.models import Project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from dashboard.backups.archive import load_backup
 from dashboard.commands.database import database_name, migrate
+from dashboard.operations.backups.archive import load_backup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from kombu import Producer
 from kombu.transport.virtual import QoS
 
 import dashboard.tasks  # noqa: F401  It registers the tasks and their schedule.
-from dashboard.broker import SERVER_QUEUE, app
+from dashboard.services.broker import SERVER_QUEUE, app
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from benchmarks.config.fields import Slug
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
 from dashboard.commands.project import find_project
-from dashboard.projects.models import ApiToken, Project
-from dashboard.runs.models import Worker
+from dashboard.storage.projects.models import ApiToken, Project
+from dashboard.storage.runs.models import Worker
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,10 @@
 """The part of a pull request's refresh that is the same on every forge."""
 
-from dashboard.automerge.gating import verdict_matters
-from dashboard.previews.store import follow_head
-from dashboard.projects.models import PullRequest
-from dashboard.runs.pulls import align_runs, copy_verdict
-from dashboard.uploads.judging import follow_merge_base
+from dashboard.services.automerge.gating import verdict_matters
+from dashboard.services.previews.store import follow_head
+from dashboard.services.queue.pulls import align_runs, copy_verdict
+from dashboard.services.uploads.judging import follow_merge_base
+from dashboard.storage.projects.models import PullRequest
 
 
 def follow_pull_request(pull: PullRequest) -> None:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from typing import Literal, Protocol
 
 from benchmarks.config.schema import Config
-from dashboard.forges.remote import Remote
-from dashboard.projects.models import Project
+from dashboard.services.git.remote import Remote
+from dashboard.storage.projects.models import Project
 
 
 class ForgeError(Exception):

@@ -1,24 +1,22 @@
 """The plain git forge: its pull requests are refs, and nothing is written to it."""
 
 from collections.abc import Iterator
-from benchmarks.config.schema import Config
-from dashboard.forges.interface import Diagnosis
-from dashboard.forges.following import follow_pull_request
-from benchmarks.config.bot import has_label
 from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from dashboard.automerge.gate import Result
-from dashboard.automerge.gating import gate_of, verdict_matters
-from dashboard.automerge.state import Facts, decide_state
-from dashboard.automerge.timeline import record_state
-from dashboard.forges.remote import Proposal, Remote
-from dashboard.previews.store import follow_head
-from dashboard.projects.models import Project, PullRequest, Refresh
-from dashboard.runs.pulls import align_runs, copy_verdict
-from dashboard.uploads.judging import follow_merge_base
+from benchmarks.config.bot import has_label
+from benchmarks.config.schema import Config
+from dashboard.forges.following import follow_pull_request
+from dashboard.forges.interface import Diagnosis
+from dashboard.services.automerge.gate import GateResult
+from dashboard.services.automerge.gating import gate_of
+from dashboard.services.automerge.state import MergeFacts, decide_state
+from dashboard.services.automerge.timeline import record_state
+from dashboard.services.git.remote import Proposal, Remote
+from dashboard.services.queue.pulls import align_runs
+from dashboard.storage.projects.models import Project, PullRequest, Refresh
 
 _WHILE_PENDING = timedelta(minutes=5)
 
@@ -39,10 +37,9 @@ class PlainGit:
             return None
         follow_pull_request(pull)
         gate, config = gate_of(pull), project.config
-        facts = Facts(gate, has_label(pull.labels, config.automerge.label), pull.state)
+        facts = MergeFacts(gate, has_label(pull.labels, config.automerge.label), pull.state)
         record_state(pull, decide_state(config, facts))
-        return _WHILE_PENDING if gate.result is Result.PENDING else None
-
+        return _WHILE_PENDING if gate.result is GateResult.PENDING else None
 
     def poll(self, project: Project, remote: Remote, tip: str) -> None:
         known = {pull.key: pull for pull in project.pull_requests.all()}
@@ -60,7 +57,9 @@ class PlainGit:
                 pull.labels = remote.labels(base, pull.head)
                 _open(pull, base, remote.first_subject(base, pull.head))
             elif pull.pk:
-                _close(pull, PullRequest.State.MERGED if proposal.merged else PullRequest.State.DORMANT)
+                _close(
+                    pull, PullRequest.State.MERGED if proposal.merged else PullRequest.State.DORMANT
+                )
             else:
                 pull.state = PullRequest.State.DORMANT
                 unmeasured.append(pull)

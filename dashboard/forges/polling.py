@@ -1,20 +1,17 @@
 """Reads a project's remote, and queues what is new."""
 
-from dashboard.forges.registry import forge_of
-from dashboard.forges.interface import ForgeError
 import contextlib
 
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
 from benchmarks.git import GitError, Repository
-from dashboard.forges import plain_git
-from dashboard.forges.default_branch import follow_default_branch, follow_tags
-from dashboard.forges.mirror import mirror_path
-from dashboard.forges.remote import Remote
-from dashboard.github.client import GitHubError
-from dashboard.github.polling import mark_changed_pulls
-from dashboard.projects.models import Project, Tally
+from dashboard.forges.interface import ForgeError
+from dashboard.forges.registry import forge_of
+from dashboard.services.git.mirror import mirror_path
+from dashboard.services.git.remote import Remote
+from dashboard.services.queue.default_branch import follow_default_branch, follow_tags
+from dashboard.storage.projects.models import EventCounter, Project
 
 
 def poll(project: Project, *, wait: bool = False) -> None:
@@ -42,5 +39,5 @@ def poll(project: Project, *, wait: bool = False) -> None:
 
 
 def _count(project: Project, error: Exception) -> str:
-    Tally.add(Tally.Name.FORGE, project.pk, type(error).__name__)
+    EventCounter.add(EventCounter.Name.FORGE, project.pk, type(error).__name__)
     return str(error)

@@ -1,31 +1,22 @@
 """Works off a project's due refreshes, one at a time."""
 
-from dashboard.forges.registry import forge_of
-from dashboard.forges.interface import ForgeError
 import contextlib
-import functools
 import logging
-from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
 from benchmarks.git import GitError
-from dashboard.forges import plain_git
-from dashboard.forges.mirror import mirror_path
-from dashboard.github.client import Client, GitHubError, RateLimited
-from dashboard.github.connecting import connection_of, link_project
-from dashboard.github.models import Link
-from dashboard.github.refresh import refresh
-from dashboard.github.repository import Repo
-from dashboard.projects.models import Project, Refresh, Tally
-from dashboard.runs.leases import lease_time
+from dashboard.forges.interface import ForgeError
+from dashboard.forges.registry import forge_of
+from dashboard.services.git.mirror import mirror_path
+from dashboard.services.queue.leases import lease_time
+from dashboard.storage.projects.models import EventCounter, Project, Refresh
 
 log = logging.getLogger(__name__)
 _LONGEST_RETRY = timedelta(minutes=15)
 _MOST_IN_ONE_GO = 50
-
 
 
 def refresh_due(project: Project) -> None:
@@ -52,11 +43,9 @@ def _refresh(project: Project, item: Refresh) -> None:
         if isinstance(problem, ForgeError) and problem.until:
             later = max(problem.until - timezone.now(), later or first_retry)
         error = str(problem)
-        Tally.add(Tally.Name.FORGE, project.pk, type(problem).__name__)
+        EventCounter.add(EventCounter.Name.FORGE, project.pk, type(problem).__name__)
     except Exception as bug:
         log.exception("the refresh of %s of %s failed", item.key, project)
         error = f"Paceline hit {type(bug).__name__}; see the scheduler's log"
     row.update(failures=failures, error=error)
     row.filter(due_at=taken).update(due_at=None if later is None else timezone.now() + later)
-
-

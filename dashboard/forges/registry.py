@@ -1,9 +1,9 @@
 """Every forge, in the order of trying. CONTRIBUTING.md shows how to add one."""
 
 from dashboard.forges import plain_git
+from dashboard.forges.github import forge as github
 from dashboard.forges.interface import Forge
-from dashboard.github import forge as github
-from dashboard.projects.models import Project
+from dashboard.storage.projects.models import Project
 
 FORGES: list[Forge] = [
     github.GitHubForge(),

@@ -29,12 +29,12 @@ def run(args: argparse.Namespace) -> int:
         os.environ.pop(name, None)
     stack = Stack(args.host, args.port)
     from dashboard.commands import database, embedded  # only now are the settings known
-    from dashboard.projects.models import Project
-    from dashboard.synthetic.generating import generate
-    from paceline.demo.progress import Progress
+    from dashboard.operations.synthetic.generating import generate
+    from dashboard.storage.projects.models import Project
+    from paceline.demo.progress import DemoProgress
 
     database.migrate()
-    progress = Progress(create_sample(home()))
+    progress = DemoProgress(create_sample(home()))
     synthetic = Project.objects.filter(name="synthetic").first()
     synthetic = synthetic or generate("synthetic", commits=400, pull_requests=80)
     password = embedded.create_admin(replace_password=True)

@@ -7,11 +7,11 @@ from benchmarks.config.plans import list_cases
 from benchmarks.config.reading import read_project_file
 from benchmarks.errors import UsageError
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.runs.models import UNFINISHED, Run
+from dashboard.services.configuration import apply_project
+from dashboard.storage.runs.models import UNFINISHED, Run
 
 
-class Progress:
+class DemoProgress:
     def __init__(self, config: Path) -> None:
         self._started = time.monotonic()
         self._said: dict[int, str] = {}

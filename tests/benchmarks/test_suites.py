@@ -7,12 +7,12 @@ from PIL import Image
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.config.schema import Framework
-from benchmarks.evidence import Side
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.images import synthetic_images
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import Side
 from tests.support import project_file
 
 

@@ -5,14 +5,14 @@ from django.core.cache import cache
 from django.db import connection, transaction
 from django.test import Client
 
-from benchmarks.evidence import Evidence
 from benchmarks.formats.detect import read_results
-from benchmarks.messages import Hello, Order, Report
-from dashboard.alerts.checking import check_project
+from benchmarks.messages import Hello, MeasureRequest, Report
+from benchmarks.records.evidence import Evidence
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.runs.models import Run, Worker
-from dashboard.uploads.storing import Origin, store_upload
+from dashboard.services.alerts.checking import check_project
+from dashboard.services.configuration import apply_project
+from dashboard.services.uploads.storing import Origin, store_upload
+from dashboard.storage.runs.models import Run, Worker
 from tests.support import CPU, project_file, require, results_csv, synthetic_launches
 
 TWO_SUITES = """
@@ -43,7 +43,7 @@ class ScriptedWorker:
 
     def claim(self):
         answer = self.post("claim", Hello(testbed=self.testbed, takes_forks=self.takes_forks))
-        return Order.model_validate_json(answer.content) if answer.content else None
+        return MeasureRequest.model_validate_json(answer.content) if answer.content else None
 
     def report(self, order, state="running", segment="one", **fields):
         report = Report(lease=order.lease, state=state, segment=segment, **fields)
@@ -111,7 +111,7 @@ def project(add_project, repo):
 def commit_hooks(monkeypatch):
     """The test's own transaction never commits, so what waits for that runs at once."""
     monkeypatch.setattr(transaction, "on_commit", lambda action, **_: action())
-    monkeypatch.setattr("dashboard.broker.app.send_task", lambda *_, **__: None)
+    monkeypatch.setattr("dashboard.services.broker.app.send_task", lambda *_, **__: None)
 
 
 class History:

@@ -9,15 +9,15 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
-from benchmarks.explaining.records import Explanation
 from benchmarks.messages import LEASE_HEADER
-from dashboard.alerts.bisecting import start_bisection
-from dashboard.previews.store import follow_head
-from dashboard.projects.audit import Actor
-from dashboard.projects.models import ApiToken, Role
-from dashboard.results.models import Result
-from dashboard.runs.models import Worker
-from dashboard.runs.voiding import void_run
+from benchmarks.records.explanation import Explanation
+from dashboard.services.alerts.bisecting import start_bisection
+from dashboard.services.audit import Actor
+from dashboard.services.previews.store import follow_head
+from dashboard.services.queue.voiding import void_run
+from dashboard.storage.projects.models import ApiToken, Role
+from dashboard.storage.results.models import Result
+from dashboard.storage.runs.models import Worker
 from tests.dashboard.conftest import TWO_SUITES, History
 from tests.support import synthetic_values, zipped
 

@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from benchmarks.evidence import Failure, Side
-from dashboard.automerge.gating import gate_of
-from dashboard.projects.models import Action
-from dashboard.results.models import Point, StoredLaunch
-from dashboard.runs.models import Run, Worker
-from dashboard.runs.scheduling import set_priority
+from benchmarks.records.evidence import Failure, Side
+from dashboard.services.automerge.gating import gate_of
+from dashboard.services.queue.scheduling import set_priority
+from dashboard.storage.projects.models import Action
+from dashboard.storage.results.models import Point, StoredLaunch
+from dashboard.storage.runs.models import Run, Worker
 
 
 @pytest.fixture(params=["page", "admin"])
@@ -137,7 +137,7 @@ def test_an_alert_is_found_by_any_of_its_cases(history, client):
     history.add([1] * 20 + [1.1] * 20)
     (alert,) = history.alerts()
     history.project.alerts.update(title="Several cases")
-    case = alert.steps.first().series.case
+    case = alert.change_points.first().series.case
     for text, found in ((case, True), ("no such case", False)):
         assert ("Several cases" in client.get("/projects/demo/alerts/", {"q": text}).text) == found
 

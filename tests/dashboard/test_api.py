@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.formats.detect import read_results
-from dashboard.api.exports import Table
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.projects.audit import Actor
-from dashboard.projects.models import ApiToken
-from dashboard.results.models import Point
-from dashboard.uploads import rate
+from dashboard.services.audit import Actor
+from dashboard.services.configuration import apply_project
+from dashboard.storage.projects.models import ApiToken
+from dashboard.storage.results.models import Point
+from dashboard.web import upload_limit
+from dashboard.web.api.exports import Table
 from tests.dashboard.conftest import TWO_SUITES, History
 from tests.support import project_file, results_csv, synthetic_values
 
@@ -69,11 +69,14 @@ def test_uploads_that_cross_all_count_and_a_new_minute_starts_afresh(
 ):
     settings.PACELINE_HOME, settings.PACELINE_UPLOADS_PER_MINUTE = tmp_path, 50
     for now, allowed in ((1000, 50), (1059, 0), (1060, 50), (900, 50)):  # clocks are set back too
-        monkeypatch.setattr(rate, "time", SimpleNamespace(time=lambda now=now: now))
+        monkeypatch.setattr(upload_limit, "time", SimpleNamespace(time=lambda now=now: now))
         with ThreadPoolExecutor(8) as pool:
-            tries = [pool.submit(rate.require_upload_turn, Actor("ci")) for _ in range(80)]
-        assert sum(isinstance(each.exception(), rate.TooOften) for each in tries) == 80 - allowed
-    rate.require_upload_turn(Actor("another"))
+            tries = [pool.submit(upload_limit.check_upload_limit, Actor("ci")) for _ in range(80)]
+        assert (
+            sum(isinstance(each.exception(), upload_limit.TooOften) for each in tries)
+            == 80 - allowed
+        )
+    upload_limit.check_upload_limit(Actor("another"))
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from dashboard import broker
 from dashboard.commands.scheduler import _Schedule
-from dashboard.runs.sweeper import sweep
+from dashboard.services import broker
+from dashboard.services.queue.sweeper import sweep
 
 QUEUE = "paceline.pool.default"
 

@@ -1,9 +1,9 @@
 import pytest
 from django.db import DatabaseError, connection, transaction
 
-from dashboard.bulk import find, join_bytes
-from dashboard.projects.models import Commit, Configuration, Project
-from dashboard.runs.models import Job, Run
+from dashboard.storage.projects.models import Commit, Configuration, Project
+from dashboard.storage.runs.models import Job, Run
+from dashboard.storage.sql import find, join_bytes
 
 QUERY = "SELECT number, part FROM parts ORDER BY place"
 SIGNATURE = b"PGCOPY\n\xff\r\n\0"

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.charts.thinning import BUCKETS, thin
 from dashboard.forges.polling import poll
-from dashboard.projects.models import Role
+from dashboard.reports.charts.thinning import BUCKETS, thin
+from dashboard.storage.projects.models import Role
 from tests.dashboard.conftest import History
 from tests.support import synthetic_values
 
@@ -23,7 +23,7 @@ def test_thinning_hides_no_spike_and_no_marked_step(count, draws):
 
 
 def test_a_long_stretch_is_drawn_from_outlines_that_keep_its_spikes(history, client, monkeypatch):
-    monkeypatch.setattr("dashboard.charts.lines._OUTLINED_FROM", 100)
+    monkeypatch.setattr("dashboard.reports.charts.lines._OUTLINED_FROM", 100)
     history.add(synthetic_values((40, 1), (1, 3), (150, 1), (1, 0.2), (108, 1)))
     history.alerts()
     (line,) = chart(history, client, "from=1")["lines"]
@@ -92,7 +92,7 @@ def test_compare_opens_with_what_changed_since_the_last_release(history, repo, c
 
 
 @pytest.mark.parametrize(
-    ("levels", "reference", "said"),
+    ("levels", "reference", "message"),
     [
         ([(39, 1), (1, 1.3)], 1, "may be outliers"),
         ([(20, 1), (20, 1.3)], 1.3, "the machine changed"),
@@ -100,11 +100,11 @@ def test_compare_opens_with_what_changed_since_the_last_release(history, repo, c
     ],
 )
 def test_compare_is_not_fooled_by_an_outlier_or_the_machine(
-    history, client, levels, reference, said
+    history, client, levels, reference, message
 ):
     history.add(synthetic_values(*levels), 260)
     history.add(synthetic_values((20, 1), (20, reference)), 260, framework="PyTorch")
-    assert said in client.get(f"{COMPARE}?from={history.shas[275]}").text
+    assert message in client.get(f"{COMPARE}?from={history.shas[275]}").text
 
 
 def test_compare_says_when_it_cannot_tell(history, client):

@@ -1,18 +1,20 @@
 import pytest
 
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome, Totals
-from dashboard.automerge.gate import Gate, Result
-from dashboard.automerge.state import reason
-from dashboard.pages.pull_comment import write_pull_comment
-from dashboard.pages.pull_view import PullView
-from dashboard.pages.run_view import Machine, Row, RunView
+from benchmarks.records.evidence import Side
+from dashboard.reports.pull_comment import write_pull_comment
+from dashboard.reports.pull_view import PullView
+from dashboard.reports.run_view import CaseRow, RunView, TestbedRows
+from dashboard.services.automerge.gate import Gate, GateResult
+from dashboard.services.automerge.state import reason
 from tests.support import CPU, case_plan
 
 
 def row(name, verdict):
     totals = {Side.HEAD: Totals(seconds=1, steps=1)}
-    return Row(Outcome(case=case_plan(id=name), verdict=verdict, reason=name * 20, totals=totals))
+    return CaseRow(
+        Outcome(case=case_plan(id=name), verdict=verdict, reason=name * 20, totals=totals)
+    )
 
 
 @pytest.mark.parametrize(("pools", "cases"), [(1, 2000), (300, 2)])
@@ -20,7 +22,7 @@ def test_any_result_fits_with_its_worst_cases_first(pools, cases):
     rows = [row(f"{'融' * 100}{number}", "unchanged") for number in range(cases)]
 
     def run(pool, verdict, *more):
-        machine = Machine(CPU, "quick", "", "", [*rows, *more])
+        machine = TestbedRows(CPU, "quick", "", "", [*rows, *more])
         return RunView("a", "b", pool, "/", "Ember", "", "done", verdict, machines=[machine])
 
     runs = [
@@ -33,7 +35,7 @@ def test_any_result_fits_with_its_worst_cases_first(pools, cases):
         "a",
         "",
         "",
-        Gate(Result.FAILED, True),
+        Gate(GateResult.FAILED, True),
         runs,
         phase="blocked",
         reasons=[reason("x" * 9000)] * 500,

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from benchmarks.judging.verdict import Judgement, Verdict
-from dashboard.pages.drawings import interval, scale_for
+from benchmarks.records.verdict import Judgement, Verdict
+from dashboard.reports.drawings import interval, scale_for
 
 
 def slower(change):

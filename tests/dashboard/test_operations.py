@@ -9,17 +9,17 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.evidence import Failure, Side
 from benchmarks.logs import Formatter
+from benchmarks.records.evidence import Failure, Side
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.results.history import read_points
-from dashboard.results.models import Series, StoredLaunch
-from dashboard.results.traces import trace_path
-from dashboard.runs.models import Job, Run
-from dashboard.runs.retention import forget_old_logs
-from dashboard.runs.scheduling import rerun
-from dashboard.runs.sweeper import sweep
+from dashboard.services.configuration import apply_project
+from dashboard.services.queue.retention import forget_old_logs
+from dashboard.services.queue.scheduling import rerun
+from dashboard.services.queue.sweeper import sweep
+from dashboard.services.results.history import read_points
+from dashboard.services.results.traces import trace_path
+from dashboard.storage.results.models import Series, StoredLaunch
+from dashboard.storage.runs.models import Job, Run
 from tests.dashboard.conftest import TWO_SUITES
 from tests.support import project_file
 

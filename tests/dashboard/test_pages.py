@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from benchmarks.config.reading import read_project_file
-from benchmarks.evidence import Failure, Side
-from benchmarks.explaining.records import Explanation, Share
 from benchmarks.judging.assess import Outcome, Totals
 from benchmarks.messages import LEASE_HEADER
+from benchmarks.records.evidence import Failure, Side
+from benchmarks.records.explanation import Explanation, Share
 from dashboard.forges.polling import poll
-from dashboard.pages.comment import write_comment
-from dashboard.pages.run_view import Machine, Row, RunView
-from dashboard.projects.applying import apply_project
-from dashboard.runs.scheduling import rerun
+from dashboard.reports.comment import write_comment
+from dashboard.reports.run_view import CaseRow, RunView, TestbedRows
+from dashboard.services.configuration import apply_project
+from dashboard.services.queue.scheduling import rerun
 from tests.support import CPU, case_plan, project_file
 
 PULL = "/projects/demo/pulls/7/"
@@ -108,7 +108,7 @@ def test_users_text_stays_text_in_the_comment(text):
         case = case_plan(id=f"a{words}", kind="file", suite="a", params={"name": words})
         totals = {Side.HEAD: Totals(seconds=1, steps=1)}
         outcome = Outcome(case=case, verdict="slower", reason=f"a{words}", totals=totals)
-        machine = Machine(CPU, "quick", "", "", [Row(outcome)])
+        machine = TestbedRows(CPU, "quick", "", "", [CaseRow(outcome)])
         view = RunView(
             "a", "b", "c", "/", f"a{words}", f"b{words}", "done", "slower", machines=[machine]
         )

@@ -1,8 +1,8 @@
 import shutil
 
 from dashboard.forges.polling import poll
-from dashboard.runs.models import Run
-from dashboard.runs.scheduling import BRANCH_BACKLOG
+from dashboard.services.queue.scheduling import BRANCH_BACKLOG
+from dashboard.storage.runs.models import Run
 
 LONG_AGO = "2020-01-01T00:00:00"
 

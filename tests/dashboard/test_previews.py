@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
-from dashboard.previews.models import DocsBuild
-from dashboard.previews.store import expire
-from dashboard.projects.models import ApiToken, Refresh
+from dashboard.services.previews.store import expire
+from dashboard.storage.previews.models import DocsBuild
+from dashboard.storage.projects.models import ApiToken, Refresh
 from tests.support import zipped
 
 DAMAGED_ARCHIVES = 300
@@ -97,9 +97,9 @@ def test_an_upload_needs_its_projects_token_and_a_full_sha(project, upload, work
 def test_a_bad_archive_is_refused_and_leaves_the_last_preview(
     project, upload, client, monkeypatch, content, cause
 ):
-    monkeypatch.setattr("dashboard.previews.archive.LARGEST_CONTENT", 2 * 2**20)
-    monkeypatch.setattr("dashboard.previews.archive.MOST_ENTRIES", 20)
-    monkeypatch.setattr("dashboard.previews.store.LARGEST_ARCHIVE", 2**20)
+    monkeypatch.setattr("dashboard.services.previews.archive.LARGEST_CONTENT", 2 * 2**20)
+    monkeypatch.setattr("dashboard.services.previews.archive.MOST_ENTRIES", 20)
+    monkeypatch.setattr("dashboard.services.previews.store.LARGEST_ARCHIVE", 2**20)
     upload(project, zipped(PAGES))
     answer = upload(project, content)
     assert (answer.status_code, cause in answer.json()["error"]) == (400, True), answer.json()
@@ -145,7 +145,7 @@ def test_a_private_preview_needs_a_sign_in_and_then_a_pass_that_lapses(
     assert passed.endswith("/api/?q=x")
     assert client.get(passed).text == "API"
     assert client.get(passed.replace("~", "0~", 1)).status_code == 404
-    monkeypatch.setattr("dashboard.previews.views._PASS_LASTS", timedelta(seconds=-1))
+    monkeypatch.setattr("dashboard.web.previews._PASS_LASTS", timedelta(seconds=-1))
     assert client.get(passed).url.endswith(ROOT + "api/")
 
 

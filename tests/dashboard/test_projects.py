@@ -2,8 +2,8 @@ import pytest
 from django.core.management import call_command
 
 from benchmarks.commands.dispatch import dispatch
-from dashboard.projects.models import Project
-from dashboard.runs.models import Run
+from dashboard.storage.projects.models import Project
+from dashboard.storage.runs.models import Run
 from paceline.cli import COMMANDS
 from tests.support import STAND_IN_SUITE, write_files
 

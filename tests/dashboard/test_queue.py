@@ -7,13 +7,13 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from benchmarks.evidence import Failure, Side
 from benchmarks.messages import Hello
-from dashboard.results.models import StoredLaunch
-from dashboard.runs import claims
-from dashboard.runs.models import Job, Run, Worker
-from dashboard.runs.scheduling import rerun
-from dashboard.runs.sweeper import sweep
+from benchmarks.records.evidence import Failure, Side
+from dashboard.services.queue import claims
+from dashboard.services.queue.scheduling import rerun
+from dashboard.services.queue.sweeper import sweep
+from dashboard.storage.results.models import StoredLaunch
+from dashboard.storage.runs.models import Job, Run, Worker
 from tests.support import CPU, GPU
 
 
@@ -145,7 +145,7 @@ def test_suites_share_the_budget_and_one_error_rate(run, worker):
     worker.finish(first, spent=100)
     second = worker.claim()
     assert (first.budget.seconds, second.budget.seconds) == (600, 1100)
-    assert first.family == second.family == 2
+    assert first.case_count == second.case_count == 2
 
 
 def test_time_left_over_goes_back_to_an_undecided_suite_once(run, worker):

@@ -4,13 +4,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from benchmarks.evidence import Evidence
+from benchmarks.records.evidence import Evidence
 from dashboard.forges.polling import poll
-from dashboard.results.models import Calibration, Point
-from dashboard.results.store import run_outcomes
-from dashboard.runs.calibrating import queue_calibration
-from dashboard.runs.models import Run, Worker
-from dashboard.runs.scheduling import rerun
+from dashboard.services.queue.calibrating import queue_calibration
+from dashboard.services.queue.scheduling import rerun
+from dashboard.services.results.store import run_outcomes
+from dashboard.storage.results.models import Calibration, Point
+from dashboard.storage.runs.models import Run, Worker
 from tests.support import GPU, ROOT
 
 

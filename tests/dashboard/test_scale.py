@@ -1,7 +1,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.synthetic.generating import generate
+from dashboard.operations.synthetic.generating import generate
 
 
 def count_queries(client, project):

@@ -7,11 +7,11 @@ from benchmarks.errors import UsageError
 from benchmarks.formats.detect import read_results
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
-from dashboard.projects.models import Role
-from dashboard.results.history import read_points, repack
-from dashboard.results.models import Point
-from dashboard.uploads.models import UploadedResult
-from dashboard.uploads.storing import Origin, store_upload
+from dashboard.services.results.history import read_points, repack
+from dashboard.services.uploads.storing import Origin, store_upload
+from dashboard.storage.projects.models import Role
+from dashboard.storage.results.models import Point
+from dashboard.storage.uploads.models import UploadedResult
 from tests.support import CPU, results_csv, synthetic_values
 
 PULL = "/projects/demo/pulls/7/"

@@ -6,7 +6,7 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from dashboard.synthetic.generating import generate
+from dashboard.operations.synthetic.generating import generate
 
 HOME = "/projects/synthetic/"
 CHART = f"{HOME}history/?case=ddp/1x3x224x224"
@@ -24,7 +24,7 @@ def browser(site, page):
     problems = []
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda said: said.type == "error" and problems.append(said.text))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("request", lambda asked: asked.url.startswith(site.url) or problems.append(asked.url))
     page.goto(f"{site.url}/accounts/login/")
     page.get_by_label("Username").fill("admin")

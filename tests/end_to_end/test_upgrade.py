@@ -1,9 +1,9 @@
 from tests.support import ROOT
 
 JUDGE_AGAIN = """
-from dashboard.results.models import Calibration
-from dashboard.results.store import judge_again, run_outcomes
-from dashboard.runs.models import Run
+from dashboard.storage.results.models import Calibration
+from dashboard.services.results.store import judge_again, run_outcomes
+from dashboard.storage.runs.models import Run
 run = Run.objects.get(kind="pull request")
 before = [each.verdict for each in run_outcomes(run)]
 for job in run.jobs.all():

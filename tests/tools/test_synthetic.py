@@ -3,14 +3,14 @@ import pytest
 import redis
 
 from benchmarks.errors import UsageError
-from dashboard.alerts.models import Bisection, Step
-from dashboard.projects.models import Project
-from dashboard.results.history import repack
-from dashboard.results.models import Block, Point, Result
-from dashboard.results.store import judge_again
-from dashboard.runs.models import UNFINISHED, Job
-from dashboard.synthetic import generating
-from dashboard.synthetic.generating import POINTS_A_COMMIT, generate
+from dashboard.operations.synthetic import generating
+from dashboard.operations.synthetic.generating import POINTS_A_COMMIT, generate
+from dashboard.services.results.history import repack
+from dashboard.services.results.store import judge_again
+from dashboard.storage.alerts.models import Bisection, ChangePoint
+from dashboard.storage.projects.models import Project
+from dashboard.storage.results.models import Block, Point, Result
+from dashboard.storage.runs.models import UNFINISHED, Job
 from tests.support import require
 from tools.bench_web.addresses import admins_addresses, visitors_addresses
 from tools.throwaway import PostgreSQL, Redis
@@ -30,7 +30,7 @@ def test_a_synthetic_project_is_stored_as_a_real_one_would_be(db, admin_client, 
     assert Point.objects.count() == 301 * POINTS_A_COMMIT  # one commit is in two segments
     assert not Job.objects.filter(state__in=UNFINISHED).exists()
     assert not project.series.exclude(unchecked_from=None).exists()
-    assert set(Step.objects.values_list("cause", flat=True)) == {"code", "machine"}
+    assert set(ChangePoint.objects.values_list("cause", flat=True)) == {"code", "machine"}
     assert {each.state for each in project.bisections.all()} == {Bisection.State.FOUND}
 
     for kind, (path,) in (

@@ -11,14 +11,14 @@ import pytest
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.home import home
-from benchmarks.measuring.budget import Budget
-from benchmarks.messages import PROTOCOL, Hello, Order, Receipt, Report, Welcome
+from benchmarks.messages import PROTOCOL, Hello, MeasureRequest, Report, ReportReceipt, Welcome
+from benchmarks.records.budget import Budget
 from tests.support import CPU, project_file, require
-from workers.job import carry_out
+from workers.context import WorkerContext
+from workers.job import run_job
 from workers.settings import read_settings
 from workers.slots import Slots
 from workers.spool import Spool
-from workers.station import Station
 
 
 def require_bubblewrap(monkeypatch):
@@ -29,17 +29,17 @@ def require_bubblewrap(monkeypatch):
 
 
 def station_for(server, testbed=CPU):
-    return Station(server, testbed, read_settings(), home(), Spool(home() / "spool" / "one"))
+    return WorkerContext(server, testbed, read_settings(), home(), Spool(home() / "spool" / "one"))
 
 
-def do_job(order, station):
-    carry_out(order, station, Slots((), os.sched_getaffinity(0)).book(order))
+def do_job(order, context):
+    run_job(order, context, Slots((), os.sched_getaffinity(0)).book(order))
 
 
 def order_for(repo, head, tables="", suite="", device="cpu", **fields):
     project = project_file(f'{tables}\n[suites.own]\nfile = "own.py"\n{suite}')
     usual = {"job": 1, "base": None, "budget": Budget(seconds=0), "timeout_seconds": 60}
-    return Order(
+    return MeasureRequest(
         lease="lease",
         lease_seconds=1.2,
         project="demo",
@@ -50,7 +50,7 @@ def order_for(repo, head, tables="", suite="", device="cpu", **fields):
         subject=project.config.subject,
         reference=None,
         plan=plan_suite(project.config, "own", "default", device, project.files),
-        family=1,
+        case_count=1,
         **(usual | fields),
     )
 
@@ -88,7 +88,7 @@ class ScriptedServer(ThreadingHTTPServer):
                 return status, json.dumps({"error": "the job has moved on"})
             self.calls.append(report.state)
             self.reports.append((int(route[-2]), report))
-            return 200, Receipt().model_dump_json()
+            return 200, ReportReceipt().model_dump_json()
         self.calls.append(route[-1])
         self.hellos.append(Hello.model_validate_json(body))
         if route[-1] == "hello":

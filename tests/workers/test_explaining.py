@@ -4,11 +4,11 @@ import gzip
 
 import pytest
 
-from benchmarks.measuring.budget import Budget
-from benchmarks.messages import Receipt
+from benchmarks.messages import ReportReceipt
+from benchmarks.records.budget import Budget
 from tests.support import stand_in
 from tests.workers.support import do_job, order_for, station_for
-from workers.client import Refused
+from workers.client import ServerRefused
 
 PROFILER = """
 from types import SimpleNamespace as Fields
@@ -30,11 +30,11 @@ class Listener:
         self.reports.append(report.model_copy(deep=True))
         if "compiling" in report.journal:
             self._heard.touch()
-        return Receipt()
+        return ReportReceipt()
 
     def upload_trace(self, order, place, side, trace):
         if side == "base":
-            raise Refused("no room")
+            raise ServerRefused("no room")
         self.traces[place, side] = gzip.decompress(trace)
 
 

@@ -7,14 +7,14 @@ from django.utils import timezone
 
 from benchmarks.messages import Hello
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.results.models import StoredLaunch
-from dashboard.results.store import run_outcomes
-from dashboard.runs.models import Job, Run, Worker
-from dashboard.runs.scheduling import cancel
+from dashboard.services.configuration import apply_project
+from dashboard.services.queue.scheduling import cancel
+from dashboard.services.results.store import run_outcomes
+from dashboard.storage.results.models import StoredLaunch
+from dashboard.storage.runs.models import Job, Run, Worker
 from tests.support import CPU, project_file, stand_in, wait_for
 from tests.workers.support import do_job, station_for
-from workers.client import Refused, Server, Unreachable
+from workers.client import Server, ServerRefused, Unreachable
 
 COPY = "cp -r torch $PACELINE_OUTPUT"
 PACKAGE = "torch/__init__.py"
@@ -44,8 +44,8 @@ def claim(server):
     return server.claim(Hello(testbed=CPU)).model_copy(update={"lease_seconds": 1.2})
 
 
-def work(server, run, station=None):
-    do_job(claim(server), station or station_for(server))
+def work(server, run, context=None):
+    do_job(claim(server), context or station_for(server))
     run.refresh_from_db()
 
 
@@ -85,9 +85,9 @@ def test_a_missing_interpreter_ends_not_measured(server, propose):
 
 
 def test_a_worker_that_quits_hands_its_job_back(server, propose):
-    run, station = propose(stand_in("time.sleep(600)")), station_for(server)
-    station.quitting.set()
-    work(server, run, station)
+    run, context = propose(stand_in("time.sleep(600)")), station_for(server)
+    context.quitting.set()
+    work(server, run, context)
     job = run.jobs.get()
     assert (job.state, job.failed_attempts) == ("queued", 0)
 
@@ -106,20 +106,20 @@ def test_results_outlast_an_outage_of_the_server(server, propose, monkeypatch):
     def down(job, report):
         raise Unreachable("down")
 
-    run, station = propose(SLOW), station_for(server)
+    run, context = propose(SLOW), station_for(server)
     with monkeypatch.context() as outage:
         outage.setattr(server, "report", down)
-        work(server, run, station)
+        work(server, run, context)
         with pytest.raises(Unreachable):
-            station.spool.deliver(server)
+            context.spool.deliver(server)
     assert not StoredLaunch.objects.exists()
-    station.spool.deliver(server)
+    context.spool.deliver(server)
     run.refresh_from_db()
     assert run.verdict == "slower"
 
 
 def test_an_unknown_token_is_explained(live_server):
-    with pytest.raises(Refused, match="does not know this worker's token"):
+    with pytest.raises(ServerRefused, match="does not know this worker's token"):
         Server(live_server.url, "wrong").hello(Hello(testbed=CPU))
 
 

@@ -1,9 +1,9 @@
 from benchmarks.messages import JOURNAL_BYTES
-from workers.journal import Journal
+from workers.job_log import JobLog
 
 
 def test_a_password_that_arrives_in_pieces_never_shows():
-    journal = Journal()
+    journal = JobLog()
     for byte in "拉取 https://me:secret@git.example/x\n".encode():
         journal.copy_output(bytes([byte]))
         assert "me:" not in journal.text
@@ -11,7 +11,7 @@ def test_a_password_that_arrives_in_pieces_never_shows():
 
 
 def test_output_becomes_plain_lines():
-    journal = Journal()
+    journal = JobLog()
     journal.copy_output(b"10%\r50%\r")
     journal.copy_output(b"100%\r\n\x1b[31mred\x1b[0m\0\xff\nno newline")
     journal.note("done")
@@ -21,7 +21,7 @@ def test_output_becomes_plain_lines():
 
 
 def test_only_the_last_whole_lines_are_kept():
-    journal = Journal()
+    journal = JobLog()
     journal.copy_output(
         "".join(f"第 {n} 行\n" for n in range(9000)).encode() + b"x" * 10**5 + b"\n"
     )

@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Side
 from benchmarks.home import home
-from benchmarks.processes.cell import Cell, Limits, OverLimit, Terms
-from benchmarks.processes.sandbox import Bubblewrap, Device, View, Wrapper
+from benchmarks.processes.process_group import Isolation, OverLimit, ProcessGroup, ResourceLimits
+from benchmarks.processes.sandbox import Bubblewrap, DeviceAccess, SandboxView, Wrapper
+from benchmarks.records.evidence import Side
 from tests.support import ROOT, is_alive, stand_in, wait_for, write_files
 from tests.workers.support import do_job, order_for, require_bubblewrap, station_for
 from workers.client import Server
@@ -117,7 +117,7 @@ def test_a_hang_shows_its_stack(bubblewrap, work):
 
 
 def test_pause_pin_signals_and_kill_reach_inside(sandbox):
-    with Cell(Terms(sandbox=sandbox, home=home())) as cell:
+    with ProcessGroup(Isolation(sandbox=sandbox, home=home())) as cell:
         crash = cell.start(["sh", "-c", "kill -SEGV $$"], env={})
         assert crash.wait(60) == -signal.SIGSEGV
         tree = cell.start(["sh", "-c", "sleep 300 & (setsid sleep 300 &); wait"], env={})
@@ -134,7 +134,7 @@ def test_pause_pin_signals_and_kill_reach_inside(sandbox):
 
 
 def test_a_command_that_kills_its_keeper_ends_the_sandbox(bubblewrap):
-    with Cell(Terms(sandbox=read_settings().sandbox, home=home())) as cell:
+    with ProcessGroup(Isolation(sandbox=read_settings().sandbox, home=home())) as cell:
         other = cell.start(["sleep", "300"], env={})
         cell.start(["sh", "-c", "kill -9 $PPID; sleep 300"], env={})
         assert wait_for(lambda: not is_alive(other.pid))
@@ -149,15 +149,22 @@ def test_a_command_that_kills_its_keeper_ends_the_sandbox(bubblewrap):
     ],
 )
 def test_limits(bubblewrap, command, message):
-    terms = Terms(sandbox=read_settings().sandbox, limits=Limits(5 * 10**7, 10**6, 10**6))
-    with Cell(terms, readable=[Path(sys.prefix)]) as cell, pytest.raises(OverLimit, match=message):
+    isolation = Isolation(
+        sandbox=read_settings().sandbox, limits=ResourceLimits(5 * 10**7, 10**6, 10**6)
+    )
+    with (
+        ProcessGroup(isolation, readable=[Path(sys.prefix)]) as cell,
+        pytest.raises(OverLimit, match=message),
+    ):
         cell.run(cell.start(["sh", "-c", command], env={}), 60, threading.Event())
 
 
 def test_a_measured_side_over_its_limit_is_told_so(work, monkeypatch):
     monkeypatch.setenv("PACELINE_JOB_MEMORY_GB", "0.05")
-    monkeypatch.setattr("benchmarks.processes.cell._CHECK_SECONDS", 0)
-    monkeypatch.setattr("benchmarks.processes.cell._CHECK_COST_FACTOR", 0)  # look after each answer
+    monkeypatch.setattr("benchmarks.processes.process_group._CHECK_SECONDS", 0)
+    monkeypatch.setattr(
+        "benchmarks.processes.process_group._CHECK_COST_FACTOR", 0
+    )  # look after each answer
     [problem] = problems(work("held = b'x' * 10**8"))
     assert problem.startswith("used more memory than the limit of 0.05 GB")
 
@@ -216,7 +223,7 @@ def test_a_sandbox_that_cannot_work_is_explained(tmp_path, monkeypatch):
 
 
 def test_only_the_jobs_gpus_are_passed_in(tmp_path):
-    view = View([tmp_path], [], [], tmp_path, False, [Device("GPU-b", 1)], 10**9)
+    view = SandboxView([tmp_path], [], [], tmp_path, False, [DeviceAccess("GPU-b", 1)], 10**9)
     line, _ = Bubblewrap("true").wrap(["command"], view)
     assert {"/dev/nvidia1", "/dev/nvidiactl"} <= set(line)
     assert "/dev/nvidia0" not in line
@@ -224,6 +231,6 @@ def test_only_the_jobs_gpus_are_passed_in(tmp_path):
     write_files(tmp_path, {"docker": '#!/bin/sh\necho "$@"'})
     (tmp_path / "docker").chmod(0o755)
     line, env = Wrapper([str(ROOT / "deploy/docker-sandbox"), "image"]).wrap(["command"], view)
-    said = subprocess.check_output(line, env=env | {"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True)
+    text = subprocess.check_output(line, env=env | {"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True)
     for part in ("--network none", '--gpus "device=GPU-b"', f"{tmp_path}:ro", "image command\n"):
-        assert part in said
+        assert part in text

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.messages import DocsOrder, Errand, Hello
-from benchmarks.processes.sandbox import Device
+from benchmarks.messages import DocsRequest, Hello, JobRequest
+from benchmarks.processes.sandbox import DeviceAccess
 from tests.support import GPU, stand_in, wait_for
 from tests.workers.support import order_for, station_for
 from workers.client import Server
@@ -20,7 +20,7 @@ def fake_gpus(count, name="Test GPU"):
     def fake(index):
         gpu = SimpleNamespace(name=name, uuid=f"GPU-{index}", idle=True, near_cores=set())
         gpu.exclusive = False
-        gpu.device, gpu.is_idle = Device(gpu.uuid, index), lambda: gpu.idle
+        gpu.device, gpu.is_idle = DeviceAccess(gpu.uuid, index), lambda: gpu.idle
         return gpu
 
     return [fake(index) for index in range(count)]
@@ -28,7 +28,9 @@ def fake_gpus(count, name="Test GPU"):
 
 def test_jobs_get_equal_and_separate_shares(repo):
     slots, order = Slots(fake_gpus(4), range(1000, 1018)), order_for(repo, "a", device="cuda")
-    docs = DocsOrder(**{name: getattr(order, name) for name in Errand.model_fields}, command="x")
+    docs = DocsRequest(
+        **{name: getattr(order, name) for name in JobRequest.model_fields}, command="x"
+    )
     two = order_for(repo, "a", suite="world_size = 2", device="cuda")
     bookings = [slots.book(each) for each in (order, docs, two)]
     assert [len(each.gpus) for each in bookings] == [1, 0, 2]
@@ -55,8 +57,8 @@ def test_slots_keep_to_their_numa_nodes_and_the_cpu_quota(repo, nodes, usable, s
 
 
 def test_a_cpu_job_takes_the_whole_machine(repo):
-    booking = Slots(fake_gpus(2), range(1000, 1005)).book(order_for(repo, "a"))
-    assert (len(booking.cores), booking.gpus) == (5, [])
+    reservation = Slots(fake_gpus(2), range(1000, 1005)).book(order_for(repo, "a"))
+    assert (len(reservation.cores), reservation.gpus) == (5, [])
 
 
 def test_unlike_gpus_or_too_few_cores_make_one_slot():
@@ -89,8 +91,8 @@ def test_jobs_run_side_by_side_and_a_wide_one_is_not_passed(repo, scripted, tmp_
 
     for gpu in gpus:
         gpu.idle = False
-    station = station_for(Server(scripted.url, "token"), GPU)
-    worker = Dispatcher(station, Slots(gpus, cores), HostLock(None), Hello(testbed=GPU), 1.2)
+    context = station_for(Server(scripted.url, "token"), GPU)
+    worker = Dispatcher(context, Slots(gpus, cores), HostLock(None), Hello(testbed=GPU), 1.2)
     thread = threading.Thread(target=worker.serve)
     thread.start()
     try:

@@ -161,8 +161,8 @@ def test_the_host_lock_is_awaited_and_held_and_sigterm_drains(
     assert worker.wait(120) == 0
     assert (scripted.last().state, len(scripted.orders)) == ("done", 1)
     assert not scripted.hellos[-1].takes_forks
-    said = worker.stderr.read()
-    assert "no sandbox (PACELINE_SANDBOX is none)" in said and "job 1 has ended" in said
+    message = worker.stderr.read()
+    assert "no sandbox (PACELINE_SANDBOX is none)" in message and "job 1 has ended" in message
 
 
 def test_once_does_one_job_under_a_lock_that_its_caller_holds(
@@ -273,11 +273,11 @@ def test_unused_builds_and_refs_go(scripted, repo, head, worker_home, short_turn
         tidy_up()
         return [len(list(worker_home.glob(each))) for each in ("builds/*/files", "*/*/last-used/*")]
 
-    station = station_for(Server(scripted.url, "token"))
-    do_job(order_for(repo, head), station)
+    context = station_for(Server(scripted.url, "token"))
+    do_job(order_for(repo, head), context)
     assert left() == [1, 2]
     age()
-    do_job(order_for(repo, repo.commit("Second", {"README": ""})), station)
+    do_job(order_for(repo, repo.commit("Second", {"README": ""})), context)
     assert left() == [1, 2]
     age()
     assert left() == [0, 0]

@@ -1,7 +1,5 @@
 """Every kind of page and chart request, each with varied arguments."""
 
-from benchmarks.metrics.built_in import MEMORY, TIME
-from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -9,9 +7,9 @@ from urllib.parse import urlencode
 
 from django.db.models import QuerySet
 
-from dashboard.projects.models import Project
-from dashboard.results.models import Series
-from dashboard.runs.models import Run
+from benchmarks.metrics.built_in import TIME
+from dashboard.storage.projects.models import Project
+from dashboard.storage.runs.models import Run
 
 Addresses = dict[str, list[str]]
 _ROWS_A_PAGE = 50

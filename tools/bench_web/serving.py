@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.processes.launcher import ProcessTree
+from benchmarks.processes.process_tree import ProcessTree
 from tools.throwaway import ServerFailed
 
 WEB_WORKERS = 2

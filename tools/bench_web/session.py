@@ -14,8 +14,8 @@ from django.test import Client
 
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
-from dashboard.projects.models import Project
-from dashboard.results.models import Point
+from dashboard.storage.projects.models import Project
+from dashboard.storage.results.models import Point
 from tools.bench_web import lnt, serving, uploading, visiting
 from tools.bench_web.addresses import Addresses, admins_addresses, visitors_addresses
 from tools.bench_web.report import Report

@@ -10,8 +10,8 @@ import httpx
 
 from benchmarks.config.reading import parse_project
 from dashboard.commands.project import require_poll
-from dashboard.projects.applying import apply_project
-from dashboard.projects.models import ApiToken, Project
+from dashboard.services.configuration import apply_project
+from dashboard.storage.projects.models import ApiToken, Project
 from tools.bench_web.serving import client
 from tools.bench_web.workload import results_of
 from tools.throwaway import ServerFailed

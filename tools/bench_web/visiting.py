@@ -13,7 +13,7 @@ import httpx
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from dashboard.projects.models import Project
+from dashboard.storage.projects.models import Project
 from tools.bench_web.addresses import Addresses
 from tools.bench_web.serving import client, timed_get
 from tools.bench_web.uploading import Uploader

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dashboard.runs.lifecycle import MOST_ATTEMPTS
+from dashboard.services.queue.lifecycle import MOST_ATTEMPTS
 from tests.fake_github.world import APP_LOGIN
 from tools.drill.books import Books
 from tools.drill.forge import Forge

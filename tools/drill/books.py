@@ -7,12 +7,12 @@ from django.db import connection
 
 from benchmarks.config.reading import parse_project
 from dashboard.commands.database import migrate
+from dashboard.forges.github.connecting import connect
 from dashboard.forges.polling import poll
-from dashboard.github.connecting import connect
-from dashboard.github.models import Connection
-from dashboard.projects.applying import apply_project
-from dashboard.results.models import StoredLaunch
-from dashboard.runs.models import UNFINISHED, Job, Run, Worker
+from dashboard.services.configuration import apply_project
+from dashboard.storage.github.models import Connection
+from dashboard.storage.results.models import StoredLaunch
+from dashboard.storage.runs.models import UNFINISHED, Job, Run, Worker
 from tests.fake_github.world import APP_ID
 from tools.drill import workload
 from tools.drill.forge import Forge

@@ -57,8 +57,8 @@ class Forge:
         self._play([(_WRITES, too_late)] * 2 + [(refused, lambda _: (503, {}, b""))] * 3)
 
     def limit_rate(self) -> None:
-        said = json.dumps({"message": "You have exceeded a secondary rate limit"}).encode()
-        self._play([("", lambda _: (403, {"Retry-After": "3"}, said))])
+        message = json.dumps({"message": "You have exceeded a secondary rate limit"}).encode()
+        self._play([("", lambda _: (403, {"Retry-After": "3"}, message))])
 
     def time_out(self, *, writing: bool) -> None:
         def stall(carry_out: Callable[[], _Reply]) -> _Reply:

@@ -15,7 +15,7 @@ from typing import IO
 import httpx
 import psutil
 
-from benchmarks.processes.keeper import PR_SET_CHILD_SUBREAPER
+from benchmarks.processes.supervisor import PR_SET_CHILD_SUBREAPER
 from tools.drill.waiting import wait_until
 from tools.throwaway import free_port
 
@@ -177,8 +177,8 @@ class EmbeddedSite(Site):
         if serve is None or name == "serve":
             return serve
         with contextlib.suppress(psutil.Error):
-            for keeper in serve.children():
-                for child in keeper.children():
+            for supervisor in serve.children():
+                for child in supervisor.children():
                     alive = child.pid not in self._killed
                     if alive and child.cmdline()[-1:] == [self._CHILDREN[name]]:
                         return child

@@ -59,9 +59,9 @@ class Witness:
             threading.Thread(target=self._attend, args=[caller], daemon=True).start()
 
     def _attend(self, caller: socket.socket) -> None:
-        with caller, caller.makefile() as said, contextlib.suppress(OSError, psutil.Error):
+        with caller, caller.makefile() as message, contextlib.suppress(OSError, psutil.Error):
             peer = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            trait = said.readline().strip()
+            trait = message.readline().strip()
             if not (worker := self._site.worker_above(_CREDENTIALS.unpack(peer)[0])):
                 return
             job = self._site.latest_job(worker)
@@ -72,7 +72,7 @@ class Witness:
             if trait in self._holds:
                 self._holds[trait].wait()
             caller.sendall(b"%d\n" % ticket.number)
-            if said.readline():
+            if message.readline():
                 ticket.finished = time.time()
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measuring.testbed import detect_testbed
-from benchmarks.processes.launcher import ProcessTree
+from benchmarks.processes.process_tree import ProcessTree
 from tools.peers.asv import ASV, Asv
 from tools.peers.methods import PACELINE, SCRIPT, paceline, script
 from tools.peers.report import report

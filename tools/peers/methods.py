@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.config.reading import parse_project
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import assess
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import Side
 from tools.peers.trials import CHANGES, Trial
 from tools.peers.workspace import BASE, Workspace
 
@@ -61,7 +61,7 @@ def paceline(workspace: Workspace, change: str, script_seconds: float) -> Trial:
     assignment = Assignment(
         plan=plan,
         sides=[SideSpec(s, project.config.subject, sys.executable, folders[s]) for s in folders],
-        family=1,
+        case_count=1,
         budget=Budget(seconds=limit),
         timeout_seconds=project.config.timeout_seconds,
         cache=workspace.folder,
@@ -70,7 +70,7 @@ def paceline(workspace: Workspace, change: str, script_seconds: float) -> Trial:
     started = time.monotonic()
 
     def note(runner: Runner) -> None:
-        outcome = assess(case, runner.evidence[case.id], assignment.family)
+        outcome = assess(case, runner.evidence[case.id], assignment.case_count)
         if outcome.time is None or outcome.time.change is None:
             raise RuntimeError(outcome.reason)
         seconds = time.monotonic() - started

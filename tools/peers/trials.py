@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.evidence import Record
+from benchmarks.records.evidence import Record
 
 
 @dataclass(frozen=True)

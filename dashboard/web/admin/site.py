@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.urls import path
 from django.views.generic import RedirectView
 
-from dashboard.accounts.forms import AdminLoginForm
+from dashboard.web.accounts.forms import AdminLoginForm
 from dashboard.web.admin import projects, runs, timeline  # noqa: F401  They register their lists.
 
 admin.site.site_header = admin.site.site_title = "Paceline admin"

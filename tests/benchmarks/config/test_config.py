@@ -143,8 +143,8 @@ def test_the_manual_lists_every_key():
         Suite,
         Pool,
         bot.GitHub,
-        bot.Measure,
-        bot.Gate,
+        bot.MeasureConfig,
+        bot.GateConfig,
         bot.Automerge,
         bot.Docs,
     )

@@ -2,11 +2,11 @@
 
 import pytest
 
-from benchmarks.evidence import Side
 from benchmarks.explaining.causes import explain
-from benchmarks.explaining.records import Explanation, Share
 from benchmarks.judging.assess import Outcome, Totals
-from benchmarks.judging.verdict import Judgement, Verdict
+from benchmarks.records.evidence import Side
+from benchmarks.records.explanation import Explanation, Share
+from benchmarks.records.verdict import Judgement, Verdict
 from tests.support import case_plan
 
 
@@ -56,8 +56,8 @@ def test_noise_and_missing_parts_are_not_passed_off_as_causes():
         "No phase stands out from the noise.",
         "No operator stands out from the noise.",
     ]
-    said = explain(outcome(), [], Explanation(problem="head crashed"))
-    assert said[1:] == ["The profile is incomplete: head crashed."]
+    message = explain(outcome(), [], Explanation(problem="head crashed"))
+    assert message[1:] == ["The profile is incomplete: head crashed."]
 
 
 def test_only_a_case_that_takes_more_time_is_explained():
@@ -66,7 +66,7 @@ def test_only_a_case_that_takes_more_time_is_explained():
 
 
 @pytest.mark.parametrize(
-    ("others", "said"),
+    ("others", "message"),
     [
         ([outcome(4), outcome(16, doubt=0.05)], "fits a cost per step better"),
         ([outcome(4, 0.08), outcome(16, 0.32)], "fits a cost per sample better"),
@@ -75,13 +75,13 @@ def test_only_a_case_that_takes_more_time_is_explained():
         ([outcome(4, size=224), outcome(4, suite="other")], "One batch size cannot tell"),
     ],
 )
-def test_the_batch_sweep_tells_per_step_from_per_sample(others, said):
+def test_the_batch_sweep_tells_per_step_from_per_sample(others, message):
     (sentence,) = explain(outcome(), [outcome(), *others], None)
-    assert said in sentence
+    assert message in sentence
 
 
 @pytest.mark.parametrize(
-    ("alone", "said"),
+    ("alone", "message"),
     [
         (outcome(), "nothing points to communication"),
         (outcome(added=0), "which points to communication"),
@@ -90,6 +90,6 @@ def test_the_batch_sweep_tells_per_step_from_per_sample(others, said):
         (outcome(batch=2, added=0), "no result of this shape"),
     ],
 )
-def test_ddp_is_held_against_one_process(alone, said):
+def test_ddp_is_held_against_one_process(alone, message):
     ddp = outcome(suite="ddp")
-    assert said in explain(ddp, [alone, ddp], None)[-1]
+    assert message in explain(ddp, [alone, ddp], None)[-1]

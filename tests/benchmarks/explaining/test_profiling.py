@@ -7,13 +7,13 @@ import pytest
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.config.schema import Framework
-from benchmarks.evidence import Evidence, Side
 from benchmarks.explaining import profiling, traces
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.side import SideSpec
-from benchmarks.processes.launcher import Interrupted
+from benchmarks.processes.process_tree import Interrupted
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import Evidence, Side
 from tests.support import project_file, stand_in, synthetic_evidence, write_files
 
 PHASED_SUITE = """

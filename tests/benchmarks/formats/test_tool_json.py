@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from benchmarks.evidence import Side
+from benchmarks.commands.compare_output import as_json
 from benchmarks.formats.detect import read_results
 from benchmarks.judging.assess import Outcome, Totals
-from benchmarks.reports.terminal import as_json
+from benchmarks.records.evidence import Side
 from tests.support import case_plan
 
 

@@ -10,12 +10,12 @@ import sys
 import pytest
 
 from benchmarks.errors import UsageError
-from benchmarks.evidence import Side
 from benchmarks.explaining.profiling import Profile
-from benchmarks.explaining.records import Explanation, Share
 from benchmarks.gpu_check import criteria, wheels
 from benchmarks.judging.assess import Outcome, Totals
-from benchmarks.judging.verdict import Verdict
+from benchmarks.records.evidence import Side
+from benchmarks.records.explanation import Explanation, Share
+from benchmarks.records.verdict import Verdict
 from tests.support import ROOT, case_plan, stand_in, write_files, zipped
 
 # Enough of torch for the probes. With no torchvision, every suite is skipped.

@@ -1,9 +1,9 @@
 import pytest
 
-from benchmarks.evidence import Evidence, Failure, Side
 from benchmarks.judging.assess import assess, needs_launch
 from benchmarks.judging.summary import run_verdict
 from benchmarks.judging.work import loss_departure
+from benchmarks.records.evidence import Evidence, Failure, Side
 from benchmarks.reports import figures
 from tests.support import case_plan, synthetic_evidence, synthetic_launches
 

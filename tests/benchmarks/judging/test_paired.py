@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.judging.paired import MIN_LAUNCHES, judge_times, judge_times_until_decided
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 LIMITS = Limits()
 FAMILY = 13
@@ -29,12 +29,12 @@ def timings(
     return times
 
 
-def judge(times: np.ndarray, limits: Limits = LIMITS, family: int = FAMILY) -> Judgement:
-    return judge_times(times[0].tolist(), times[1].tolist(), limits, family)
+def judge(times: np.ndarray, limits: Limits = LIMITS, case_count: int = FAMILY) -> Judgement:
+    return judge_times(times[0].tolist(), times[1].tolist(), limits, case_count)
 
 
-def as_worker(times: np.ndarray, family: int = FAMILY) -> Judgement:
-    return judge_times_until_decided(times[0].tolist(), times[1].tolist(), LIMITS, family)
+def as_worker(times: np.ndarray, case_count: int = FAMILY) -> Judgement:
+    return judge_times_until_decided(times[0].tolist(), times[1].tolist(), LIMITS, case_count)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_drift_that_both_sides_share_is_ignored():
 def test_false_alarms_stay_near_one_percent_over_all_looks():
     # A family of one makes alarms common enough to count: 15 are expected at most.
     verdicts = [
-        as_worker(timings(launches=20, steps=4, launch_noise=0.04, seed=seed), family=1).verdict
+        as_worker(timings(launches=20, steps=4, launch_noise=0.04, seed=seed), case_count=1).verdict
         for seed in range(1500)
     ]
     assert verdicts.count(Verdict.SLOWER) + verdicts.count(Verdict.FASTER) <= 22
@@ -154,7 +154,7 @@ def test_a_slowdown_of_the_detectable_size_is_usually_caught():
 
 def test_a_larger_family_needs_more_evidence():
     times = timings(launch_noise=0.02)
-    assert judge(times, family=1).detectable < judge(times, family=100).detectable
+    assert judge(times, case_count=1).detectable < judge(times, case_count=100).detectable
 
 
 def test_limits_decide_what_counts():

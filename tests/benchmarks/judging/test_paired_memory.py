@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from benchmarks.judging.paired import judge_memory
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.judging.paired import judge_per_launch
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 GIB = 2**30
 
 
 def judge(base, head) -> Judgement:
-    return judge_memory(list(base), list(head), Limits(), family=13)
+    return judge_per_launch(list(base), list(head), Limits(), case_count=13)
 
 
 def resident(launches: int, seed: int = 0) -> np.ndarray:

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.evidence import ConcurrentTurn, Evidence, Launch, Noise, Samples, Side
 from benchmarks.judging.assess import assess, needs_launch
 from benchmarks.judging.noise import measure_noise, pool_noise
+from benchmarks.records.evidence import ConcurrentTurn, Evidence, Launch, Noise, Samples, Side
 from benchmarks.reports import figures
 from tests.support import case_plan, synthetic_launches
 
@@ -33,16 +33,16 @@ def launch(rng, work=0.0, wait=0.0, *, drift=0.06, luck=0.004, shared=None, busy
     return Launch(case="case", sides=sides, overhead_seconds=2)
 
 
-def as_worker(make, case=None, family=1, most=16):
+def as_worker(make, case=None, case_count=1, most=16):
     case, evidence = case or case_plan(), Evidence()
-    while len(evidence.launches) < most and needs_launch(case, evidence, family, has_base=True):
+    while len(evidence.launches) < most and needs_launch(case, evidence, case_count, has_base=True):
         evidence.launches.append(make())
-    return assess(case, evidence, family)
+    return assess(case, evidence, case_count)
 
 
-def trials(count, family=1, most=16, **options):
+def trials(count, case_count=1, most=16, **options):
     rng = np.random.default_rng(0)
-    return [as_worker(lambda: launch(rng, **options), None, family, most) for _ in range(count)]
+    return [as_worker(lambda: launch(rng, **options), None, case_count, most) for _ in range(count)]
 
 
 @pytest.mark.parametrize(
@@ -132,9 +132,9 @@ def test_a_quiet_calibration_decides_in_two_launches(change, verdict):
     def make():
         return synthetic_launches(1, change=change, seed=next(seeds))[0]
 
-    outcome = as_worker(make, case, family=13)
+    outcome = as_worker(make, case, case_count=13)
     assert (outcome.verdict, outcome.time.launches) == (verdict, 2)
-    assert as_worker(make, family=13).time.launches > 2
+    assert as_worker(make, case_count=13).time.launches > 2
 
 
 def test_a_noisy_calibration_overrules_the_assumption():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.judging.unpaired import MIN_HISTORY, judge_unpaired
-from benchmarks.judging.verdict import Judgement, Limits, Verdict
+from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 ALARMS = (Verdict.SLOWER, Verdict.FASTER)
 

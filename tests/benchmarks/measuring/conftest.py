@@ -4,12 +4,12 @@ import pytest
 
 from benchmarks.config.plans import plan_suite
 from benchmarks.config.schema import Framework
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import assess
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.budget import Budget
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
+from benchmarks.records.budget import Budget
+from benchmarks.records.evidence import Side
 from tests.support import project_file, stand_in, write_files
 
 
@@ -28,12 +28,12 @@ def measure(tmp_path, short_turns):
     """Measures stand-in frameworks. Each side's argument is code that overrides the stand-in's."""
 
     def run(head="", base="", reference=None, *, suite="", python=sys.executable, **options):
-        sides = []
+        sides, framework = [], Framework(framework=options.pop("framework", "torch"))
         for side, code in ((Side.HEAD, head), (Side.BASE, base), (Side.REFERENCE, reference)):
             if code is not None:
                 files = code if isinstance(code, dict) else {"torch/__init__.py": stand_in(code)}
                 folder = write_files(tmp_path / side, files)
-                sides.append(SideSpec(side, Framework(), python, folder, build=folder))
+                sides.append(SideSpec(side, framework, python, folder, build=folder))
         project = project_file(f'[suites.own]\nfile = "own.py"\n{suite}')
         plan = plan_suite(
             project.config, "own", "default", options.pop("device", "cpu"), project.files

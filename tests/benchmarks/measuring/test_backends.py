@@ -69,13 +69,13 @@ def backend(monkeypatch):
     return make
 
 
-def terms(settings):
+def isolation(settings):
     return [settings[name] for name in ("cudnn_benchmark", "tf32_convolutions", "tf32_matmul")]
 
 
 def test_old_torch_gets_the_same_settings(backend):
     torch = backend("torch")
-    assert terms(torch.start(1, "")) == [True, True, False]
+    assert isolation(torch.start(1, "")) == [True, True, False]
     cudnn, matmul = torch.core.backends.cudnn, torch.core.backends.cuda.matmul
     assert [cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32] == [True, True, False]
 
@@ -104,7 +104,7 @@ print(cudnn.benchmark, cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp3
 def test_oneflow_records_the_terms_that_hold(backend, monkeypatch, environment, expected):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    assert terms(backend("oneflow").start(1, "")) == expected
+    assert isolation(backend("oneflow").start(1, "")) == expected
 
 
 def test_autotunings_scratch_is_neither_counted_nor_kept(backend):

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from benchmarks.evidence import Side
 from benchmarks.measuring import concurrent
 from benchmarks.measuring.side import RunningSide
 from benchmarks.measuring.turn import Turn
-from benchmarks.processes.cell import Terms
+from benchmarks.processes.process_group import Isolation
+from benchmarks.records.evidence import Side
 from tests.support import require
 
 COMPUTE = """
@@ -90,7 +90,7 @@ def test_each_launch_has_new_processes_that_imported_during_the_one_before(measu
 def test_malloc_is_steadied_unless_the_pool_says_otherwise(measure, pool):
     expected = pool.get("MALLOC_MMAP_THRESHOLD_", "33554432")
     head = f"assert os.environ['MALLOC_MMAP_THRESHOLD_'] == '{expected}'"
-    assert measure(head, terms=Terms(environment=pool)).evidence[0].failures == []
+    assert measure(head, isolation=Isolation(environment=pool)).evidence[0].failures == []
 
 
 @pytest.mark.parametrize(("when", "sides"), [("stop", []), ("measure head", [[Side.HEAD]])])

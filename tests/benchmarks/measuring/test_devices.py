@@ -9,10 +9,9 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
+from benchmarks.accelerators.registry import survey_gpus, visible_gpus
 from benchmarks.errors import UsageError
 from benchmarks.measuring.conditions import ConditionWatch
-from benchmarks.accelerators.registry import survey_gpus
-from benchmarks.accelerators.registry import visible_gpus
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.processes import sandbox
 from tests.support import synthetic_evidence
@@ -164,7 +163,7 @@ def test_a_sandbox_gets_the_nodes_of_its_own_mig_instance(nvml, monkeypatch, tmp
         "gpu2/gi11/ci0/access 373\ngpu2/gi11/ci1/access 374\n"
     )
     monkeypatch.setattr(sandbox, "_MIG_MINORS", minors)
-    view = sandbox.View([], [], [], tmp_path, False, [visible_gpus()[0].device], 10**9)
+    view = sandbox.SandboxView([], [], [], tmp_path, False, [visible_gpus()[0].device], 10**9)
     line, _ = sandbox.Bubblewrap("true").wrap(["command"], view)
     assert "/dev/nvidia2" in line
     assert {part for part in line if "nvidia-caps" in part} == {

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.evidence import Side
+from benchmarks.records.evidence import Side
 
 TWO_CASES = "cases = [{n = 1}, {n = 2}]"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.evidence import Side
 from benchmarks.measuring import pacing
+from benchmarks.records.evidence import Side
 from tests.support import case_plan, synthetic_launches
 
 
@@ -47,7 +47,7 @@ def test_warm_up_rounds_count_unless_they_were_slower():
 
 
 def pace(earlier=(), seconds_left=1000, round_seconds=0.4, steps=2, concurrent=False, timeout=300):
-    allowance = pacing.Allowance(case_plan(), True, earlier, seconds_left, 6, 6, timeout)
+    allowance = pacing.CaseBudget(case_plan(), True, earlier, seconds_left, 6, 6, timeout)
     return pacing.choose_pace(allowance, round_seconds, steps, concurrent)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.evidence import Evidence, Side
-from benchmarks.processes.launcher import Interrupted
+from benchmarks.processes.process_tree import Interrupted
+from benchmarks.records.evidence import Evidence, Side
 from tests.support import stand_in, synthetic_evidence, write_files
 
 SLOW = "def work(case): time.sleep(0.008)"

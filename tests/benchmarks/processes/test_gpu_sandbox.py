@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from benchmarks.processes import sandbox
-from benchmarks.processes.cell import Cell, MachineFault, Terms
-from benchmarks.processes.choice import choose_sandbox
-from benchmarks.processes.sandbox import Device, View, Wrapper
+from benchmarks.processes.process_group import Isolation, MachineFault, ProcessGroup
+from benchmarks.processes.sandbox import DeviceAccess, SandboxView, Wrapper
+from benchmarks.processes.sandbox_choice import choose_sandbox
 from tests.support import ROOT, require, write_files
 
-GPUS = [Device("GPU-a", 0), Device("GPU-b", 1)]
+GPUS = [DeviceAccess("GPU-a", 0), DeviceAccess("GPU-b", 1)]
 # Like the real one, it creates its node at first use, and a sandbox gives it no place for that.
 DRIVER = """
 #include <fcntl.h>
@@ -63,30 +63,30 @@ def bubblewrap(tmp_path, monkeypatch):
 
 
 def test_a_missing_node_is_created_before_it_is_bound_once_a_job(node, bubblewrap):
-    terms = Terms(sandbox=bubblewrap)
-    Cell(terms, gpus=GPUS).close()
+    isolation = Isolation(sandbox=bubblewrap)
+    ProcessGroup(isolation, gpus=GPUS).close()
     assert node.exists()
     node.unlink()
-    Cell(terms, gpus=GPUS).close()
+    ProcessGroup(isolation, gpus=GPUS).close()
     assert not node.exists()
 
 
 def test_a_sandbox_that_lacks_the_device_is_the_machines_fault(node, bubblewrap, monkeypatch):
     monkeypatch.setattr(sandbox, "_device_nodes", lambda gpus: [])
     with pytest.raises(MachineFault, match=r"in the sandbox.*cuInit returned CUDA_ERROR_UNKNOWN"):
-        Cell(Terms(sandbox=bubblewrap), gpus=GPUS[:1])
+        ProcessGroup(Isolation(sandbox=bubblewrap), gpus=GPUS[:1])
 
 
 def test_a_gpu_that_fails_outside_too_is_not_blamed_on_the_sandbox(node, bubblewrap):
     with pytest.raises(MachineFault, match="on this machine: cuMemAlloc_v2 returned"):
-        Cell(Terms({"FULL": "1"}, sandbox=bubblewrap), gpus=GPUS[:1])
+        ProcessGroup(Isolation({"FULL": "1"}, sandbox=bubblewrap), gpus=GPUS[:1])
 
 
 def test_a_gpu_that_nccl_cannot_open_stops_only_jobs_with_ranks(node, bubblewrap):
-    terms = Terms({"UNBOUND": "1"}, sandbox=bubblewrap)
-    Cell(terms, gpus=GPUS[:1]).close()
+    isolation = Isolation({"UNBOUND": "1"}, sandbox=bubblewrap)
+    ProcessGroup(isolation, gpus=GPUS[:1]).close()
     with pytest.raises(MachineFault, match="NCCL needs every GPU, and NVML cannot open 2"):
-        Cell(terms, gpus=GPUS)
+        ProcessGroup(isolation, gpus=GPUS)
 
 
 def test_docker_gets_a_system_interpreter_with_its_libraries(tmp_path, monkeypatch):
@@ -96,11 +96,11 @@ def test_docker_gets_a_system_interpreter_with_its_libraries(tmp_path, monkeypat
     library = subprocess.check_output(ask, text=True).strip()
     monkeypatch.setattr(sysconfig, "get_path", lambda name: library)
     (write_files(tmp_path, {"docker": '#!/bin/sh\necho "$@"'}) / "docker").chmod(0o755)
-    view = View([python, Path("/usr"), python.parent], [], [], tmp_path, False, [], 10**9)
+    view = SandboxView([python, Path("/usr"), python.parent], [], [], tmp_path, False, [], 10**9)
     line, env = Wrapper([str(ROOT / "deploy/docker-sandbox"), "image"]).wrap(["command"], view)
     env["PATH"] = f"{tmp_path}:{os.defpath}"
-    said = subprocess.check_output(line, env=env, text=True).split()
-    mounted = [Path(part.partition(":")[0]) for part in said if part.endswith(":ro")]
+    message = subprocess.check_output(line, env=env, text=True).split()
+    mounted = [Path(part.partition(":")[0]) for part in message if part.endswith(":ro")]
     assert {python, Path(library)} <= set(mounted)
     assert not {Path("/usr"), python.parent} & set(mounted)
     libraries = {path.name.partition(".so")[0] for path in mounted}

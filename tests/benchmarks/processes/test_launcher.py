@@ -7,7 +7,7 @@ import threading
 import psutil
 import pytest
 
-from benchmarks.processes.launcher import LOG_BYTES, Interrupted, ProcessTree, run_to_end
+from benchmarks.processes.process_tree import LOG_BYTES, Interrupted, ProcessTree, run_to_end
 from tests.support import ROOT, is_alive, wait_for
 
 # One child stays in the process group; the other leaves it, and loses its parent.
@@ -21,37 +21,39 @@ def run(*command, seconds=60, stop=None):
 
 
 @pytest.fixture
-def family():
+def case_count():
     tree = ProcessTree(FAMILY, env=os.environ)
     wait_for(lambda: [each.name() for each in tree.processes()].count("sleep") == 2)
     yield tree
     tree.kill()
 
 
-def test_pause_and_resume_reach_processes_outside_the_group(family):
-    family.pause()
-    assert wait_for(lambda: {p.status() for p in family.processes()} == {psutil.STATUS_STOPPED})
-    family.resume()
-    assert wait_for(lambda: psutil.STATUS_STOPPED not in {p.status() for p in family.processes()})
+def test_pause_and_resume_reach_processes_outside_the_group(case_count):
+    case_count.pause()
+    assert wait_for(lambda: {p.status() for p in case_count.processes()} == {psutil.STATUS_STOPPED})
+    case_count.resume()
+    assert wait_for(
+        lambda: psutil.STATUS_STOPPED not in {p.status() for p in case_count.processes()}
+    )
 
 
-def test_kill_ends_a_paused_tree_whole(family):
-    pids = [process.pid for process in family.processes()]
-    family.pause()
-    family.kill()
+def test_kill_ends_a_paused_tree_whole(case_count):
+    pids = [process.pid for process in case_count.processes()]
+    case_count.pause()
+    case_count.kill()
     assert not any(map(is_alive, pids))
 
 
-def test_pin_reaches_every_process(family):
+def test_pin_reaches_every_process(case_count):
     core = min(os.sched_getaffinity(0))
-    family.pin([core])
-    assert {tuple(process.cpu_affinity()) for process in family.processes()} == {(core,)}
+    case_count.pin([core])
+    assert {tuple(process.cpu_affinity()) for process in case_count.processes()} == {(core,)}
 
 
 def test_a_paused_tree_dies_with_its_owner():
     script = f"""
 import os, time
-from benchmarks.processes.launcher import ProcessTree
+from benchmarks.processes.process_tree import ProcessTree
 tree = ProcessTree({FAMILY!r}, env=os.environ)
 while "up" not in tree.log:
     time.sleep(0.05)

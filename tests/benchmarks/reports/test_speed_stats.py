@@ -1,5 +1,5 @@
-from benchmarks.evidence import Side
 from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.records.evidence import Side
 from benchmarks.reports.speed_stats import speed_stats
 from tests.support import CPU, GPU, case_plan
 

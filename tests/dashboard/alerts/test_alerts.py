@@ -1,14 +1,14 @@
 import pytest
 
-from dashboard.alerts.finding import find_recovered
-from dashboard.alerts.models import Step
-from dashboard.alerts.triage import triage
-from dashboard.alerts.watching import watch
 from dashboard.forges.polling import poll
-from dashboard.projects.applying import apply_project
-from dashboard.projects.audit import Actor
-from dashboard.runs.models import Run
-from dashboard.runs.voiding import restore, void_run
+from dashboard.services.alerts.finding import find_recovered
+from dashboard.services.alerts.triage import triage
+from dashboard.services.alerts.watching import watch
+from dashboard.services.audit import Actor
+from dashboard.services.configuration import apply_project
+from dashboard.services.queue.voiding import restore, void_run
+from dashboard.storage.alerts.models import ChangePoint
+from dashboard.storage.runs.models import Run
 from tests.dashboard.conftest import TWO_SUITES, History
 from tests.support import project_file, synthetic_values
 
@@ -41,8 +41,12 @@ def test_steps_at_one_commit_are_one_alert_and_a_speed_up_is_none(history):
     history.add(STEP[::-1], name="relu")
     history.add(STEP[::-1], name="loader", unit="ops/s")
     (alert,) = history.alerts()
-    assert sorted(step.series.case for step in alert.steps.all()) == ["conv", "loader", "pool"]
-    assert Step.objects.get(series__case="relu").alert is None
+    assert sorted(step.series.case for step in alert.change_points.all()) == [
+        "conv",
+        "loader",
+        "pool",
+    ]
+    assert ChangePoint.objects.get(series__case="relu").alert is None
 
 
 @pytest.mark.parametrize(("reference", "alerts"), [(1.1, 0), (1.02, 1), (0.9, 1)])
@@ -50,7 +54,9 @@ def test_no_commit_is_blamed_when_the_reference_moved_as_much(history, reference
     history.add(STEP)
     history.add(synthetic_values((30, 3.0), (30, 3 * reference), seed=1), framework="PyTorch")
     assert len(history.alerts()) == alerts
-    assert Step.objects.get(series__framework="Ember").cause == ("code" if alerts else "machine")
+    assert ChangePoint.objects.get(series__framework="Ember").cause == (
+        "code" if alerts else "machine"
+    )
 
 
 def test_what_the_reference_leaves_of_a_large_step_is_still_the_codes(history):
@@ -177,7 +183,7 @@ def test_a_slower_run_on_the_branch_is_an_alert_at_once_until_it_is_voided(
     worker.finish_run()
     sha, run = measure_commit(history.project, repo, worker, change=0.2)
     (alert,) = history.alerts()
-    assert (alert.until.sha, alert.commits, alert.steps.count()) == (sha, 1, 2)
+    assert (alert.until.sha, alert.commits, alert.change_points.count()) == (sha, 1, 2)
     triage(ANA, alert, owner="ana")
     void = void_run(run, "ana", "the fan had failed")
     assert [each.status for each in history.alerts()] == ["invalid"]

@@ -2,21 +2,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.evidence import Failure, Side
-from dashboard.alerts.bisecting import bisect_new_alerts, tend_bisections
-from dashboard.alerts.checking import check_project
-from dashboard.alerts.search import Measure, Trial, next_move
+from benchmarks.records.evidence import Failure, Side
 from dashboard.forges.polling import poll
-from dashboard.projects.models import Role
-from dashboard.runs.models import Run
+from dashboard.services.alerts.bisecting import advance_bisections, bisect_new_alerts
+from dashboard.services.alerts.checking import check_project
+from dashboard.services.alerts.search import BisectionTrial, NextPair, next_move
+from dashboard.storage.projects.models import Role
+from dashboard.storage.runs.models import Run
 
 CASE = "resnet50/2x3x64x64"
 
 
 def search(count, measure):
     shas, trials = [f"{place:010}" for place in range(count)], []
-    while isinstance(move := next_move(shas, trials), Measure):
-        trials.append(Trial(base=move.base, head=move.head, run=0, **measure(move.base, move.head)))
+    while isinstance(move := next_move(shas, trials), NextPair):
+        trials.append(
+            BisectionTrial(base=move.base, head=move.head, run=0, **measure(move.base, move.head))
+        )
         assert len(trials) < 100
     return move, trials
 
@@ -73,7 +75,7 @@ def serve(worker, outcome):
     while order := worker.claim():
         assert (len(order.plan.cases), order.reference) == (1, None)
         worker.finish(order, **outcome(order))
-        tend_bisections()
+        advance_bisections()
 
 
 def test_an_alert_is_bisected_past_a_broken_commit_and_its_pull_request_told(
@@ -105,7 +107,7 @@ def test_a_bisection_gives_way_to_a_pull_request(project, backlog, repo, worker)
 def test_closing_the_alert_stops_its_bisection(project, backlog, worker, member):
     alert = project.alerts.get()
     member(project, Role.MAINTAINER).post(f"/alerts/{alert.pk}/triage/", {"status": "intended"})
-    tend_bisections()
+    advance_bisections()
     assert project.bisections.get().state == "cancelled"
     assert worker.claim() is None
 

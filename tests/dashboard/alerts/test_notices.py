@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from django.utils import timezone
 
-from benchmarks.evidence import Failure, Side
-from dashboard.alerts.models import Notice
+from benchmarks.records.evidence import Failure, Side
 from dashboard.forges.polling import poll
-from dashboard.runs.models import Job
+from dashboard.storage.alerts.models import Notice
+from dashboard.storage.runs.models import Job
 from dashboard.tasks import notify
 from tests.support import synthetic_values
 

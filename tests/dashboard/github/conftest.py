@@ -7,15 +7,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from dashboard.forges.github.connecting import connect
+from dashboard.forges.github.events import handle_events
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
-from dashboard.github.connecting import connect
-from dashboard.github.events import handle_events
-from dashboard.github.models import Connection
-from dashboard.projects.applying import apply_project
-from dashboard.projects.models import Refresh
-from dashboard.runs.models import UNFINISHED, Run
-from dashboard.runs.scheduling import cancel
+from dashboard.services.configuration import apply_project
+from dashboard.services.queue.scheduling import cancel
+from dashboard.storage.github.models import Connection
+from dashboard.storage.projects.models import Refresh
+from dashboard.storage.runs.models import UNFINISHED, Run
 from tests.fake_github.server import FakeGitHub
 from tests.fake_github.world import APP_ID
 from tests.support import project_file
@@ -101,7 +101,7 @@ class Bot:
         return " ".join(self.world.own_comments(pull, " reply to ")[before:])
 
     def state(self, pull):
-        standing = self.project.pull_requests.get(key=pull.number).standing
+        standing = self.project.pull_requests.get(key=pull.number).merge_state
         return f"{standing.state}: {'; '.join(each['text'] for each in standing.reasons)}"
 
     def page(self, pull):

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.evidence import Failure, Side
+from benchmarks.records.evidence import Failure, Side
 from tests.support import zipped
 
 MERGING = 'comment = "always"\ncheck = true\nremove_label = true\nmerge = true'

@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 from benchmarks.commands.dispatch import dispatch
-from dashboard.alerts.checking import check_project
-from dashboard.alerts.models import Step
-from dashboard.results.models import Point
-from dashboard.uploads import backfill
+from dashboard.forges.github import backfill
+from dashboard.services.alerts.checking import check_project
+from dashboard.storage.alerts.models import ChangePoint
+from dashboard.storage.results.models import Point
 from paceline.cli import COMMANDS
 from tests.support import ROOT
 
@@ -100,16 +100,16 @@ def test_it_waits_out_a_rate_limit_and_goes_on_after_an_outage(bot, world, comma
 
     def sleep(seconds):
         slept.append(seconds)
-        monkeypatch.setattr("dashboard.github.client.timezone.now", lambda: later)
+        monkeypatch.setattr("dashboard.forges.github.client.timezone.now", lambda: later)
 
     later = timezone.now() + timedelta(hours=1)
     monkeypatch.setattr("dashboard.commands.backfill.time", SimpleNamespace(sleep=sleep))
     bot.github.refuse_once("GET .*/pulls/2", 403, "rate limit", {"retry-after": "30"})
     for _ in range(2):
         bot.github.refuse_once("GET .*/pulls/3", 502)
-    status, said = command()
+    status, message = command()
     assert (status, Point.objects.count()) == (1, 2)
-    assert "Start it again" in said and 25 < max(slept) < 35
+    assert "Start it again" in message and 25 < max(slept) < 35
     bot.github.requests.clear()
     assert (command()[0], Point.objects.count()) == (0, 3)
     assert not [each for each in bot.github.requests if each.endswith("/pulls/1")]
@@ -120,7 +120,7 @@ def test_steps_in_imported_history_are_drawn_and_raise_no_alert(bot, world, comm
         merge(world, number, stats(40 if number < 10 else 50))
     command()
     check_project(bot.project)
-    assert (Step.objects.get().cause, bot.project.alerts.count()) == ("imported", 0)
+    assert (ChangePoint.objects.get().cause, bot.project.alerts.count()) == ("imported", 0)
 
 
 def test_it_queues_real_runs_of_past_commits_once(bot, world, command):

@@ -1,8 +1,8 @@
 import pytest
 
-from benchmarks.evidence import Failure, Side
-from dashboard.github.command_text import find_commands
-from dashboard.runs.models import Job
+from benchmarks.records.evidence import Failure, Side
+from dashboard.forges.github.command_text import find_commands
+from dashboard.storage.runs.models import Job
 
 REQUIRED = '[gate]\nmode = "required"\n'
 

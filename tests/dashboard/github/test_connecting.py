@@ -7,9 +7,9 @@ import re
 import pytest
 
 from benchmarks.commands.dispatch import dispatch
-from dashboard.github.models import Connection
-from dashboard.github.setup import api_url_of
-from dashboard.runs.sweeper import sweep
+from dashboard.services.queue.sweeper import sweep
+from dashboard.storage.github.models import Connection
+from dashboard.web.github_setup import api_url_of
 from paceline.cli import COMMANDS
 from tests.fake_github.world import APP_ID
 from tests.support import write_files
@@ -82,24 +82,24 @@ def test_credentials_by_hand_are_checked_before_they_replace_others(github, pace
         (["--app-id", 1, "--private-key", tmp_path / "key"], "401"),
         (["--app-id", APP_ID], "give either"),
     ]:
-        status, said = connect(*options)
-        assert (status, cause in said, "ghp_secret" in said) == (2, True, False), said
+        status, message = connect(*options)
+        assert (status, cause in message, "ghp_secret" in message) == (2, True, False), message
     assert Connection.objects.get().app_id == APP_ID
     assert connect("--token", tmp_path / "token")[0] == 0
     assert Connection.objects.get().login == "robot"
 
 
 def test_the_doctor_names_each_fault_and_its_mend(bot, github, paceline, monkeypatch):
-    monkeypatch.setattr("dashboard.doctor.installation._get", lambda url: "")
+    monkeypatch.setattr("dashboard.operations.doctor._get", lambda url: "")
     bot.configure(switches="merge = true")
     bot.worker.hello()
     assert "fault  scheduler: silent" in paceline("doctor")[1]
     sweep()
     assert paceline("doctor")[0] == 0
     github.permissions["contents"] = "read"
-    status, said = paceline("doctor")
+    status, message = paceline("doctor")
     assert status == 1
-    assert re.search(r"fault .* lacks contents: write\n +-> grant", said)
+    assert re.search(r"fault .* lacks contents: write\n +-> grant", message)
     github.permissions = None
     assert "installations/new" in paceline("doctor")[1]
     Connection.objects.all().delete()

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 import pytest
 from django.utils import timezone
 
-from dashboard.github.models import Connection, Event, Link, Posting
-from dashboard.runs.models import Run
+from dashboard.storage.github.models import Connection, Event, PostedComment, RepositoryLink
+from dashboard.storage.runs.models import Run
 from tests.support import ROOT
 
 SHARED_PAYLOADS = ROOT.parent / "shared/data/github-webhooks"
@@ -18,7 +18,9 @@ MERGING = 'comment = "always"\ncheck = true\nremove_label = true\nmerge = true'
 
 
 def let_a_minute_pass(bot):
-    Posting.objects.exclude(sent_at=None).update(sent_at=timezone.now() - timedelta(minutes=2))
+    PostedComment.objects.exclude(sent_at=None).update(
+        sent_at=timezone.now() - timedelta(minutes=2)
+    )
     bot.pass_time()
 
 
@@ -63,7 +65,7 @@ def test_every_real_payload_is_handled_or_ignored(bot, world, caplog):
         payload = json.loads(path.read_text())
         payload = payload["payload"] if "wrapped" in path.name else payload
         if "repository" in payload:
-            Link.objects.update(repository_id=payload["repository"]["id"])
+            RepositoryLink.objects.update(repository_id=payload["repository"]["id"])
         assert bot.deliver(str(number), path.parent.name, payload).status_code == 202
         bot.settle()
     assert Event.objects.filter(handled=True).count() >= len(paths) > 60
@@ -101,7 +103,7 @@ def test_a_real_time_out_ends_the_request(bot, github, world, monkeypatch):
     bot.configure()
     pull = world.open(1)
     bot.settle()
-    monkeypatch.setattr("dashboard.github.client.TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("dashboard.forges.github.client.TIMEOUT_SECONDS", 0.2)
     github.once("GET .*/pulls/1", lambda _: time.sleep(0.5))
     bot.pass_time()
     bot.work()

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from benchmarks.evidence import Failure, Side
-from dashboard.runs.models import Job, Run
+from benchmarks.records.evidence import Failure, Side
+from dashboard.storage.runs.models import Job, Run
 from tests.fake_github.world import APP_ID
 
 REQUIRED = '[gate]\nmode = "required"\n'

@@ -1,0 +1,1 @@
+"""Finds change points and drift in a series of values. All are pure functions."""

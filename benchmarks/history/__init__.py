@@ -1,1 +1,0 @@
-"""From a series of values to its steps and drift: pure functions of plain data."""

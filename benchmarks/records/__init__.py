@@ -1,0 +1,1 @@
+"""The plain data that is measured, sent, stored and judged."""

@@ -1,1 +1,0 @@
-"""Finds the steps in history, groups them into alerts, bisects those, and tells people."""

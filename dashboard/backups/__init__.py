@@ -1,1 +1,0 @@
-"""One archive of the database and the stored files, which loads into either kind of database."""

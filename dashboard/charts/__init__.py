@@ -1,1 +1,0 @@
-"""History as it is drawn and compared."""

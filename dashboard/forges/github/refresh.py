@@ -1,0 +1,128 @@
+"""One pull request's refresh: read GitHub's present state, then make everything match it."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import timedelta
+
+from benchmarks.git import GitError
+from dashboard.forges.following import follow_pull_request
+from dashboard.forges.github import payloads
+from dashboard.forges.github.admission import store_closed, store_open
+from dashboard.forges.github.artifacts import pull_docs
+from dashboard.forges.github.checks import publish_check
+from dashboard.forges.github.client import GitHubError, RateLimited
+from dashboard.forges.github.commands import carry_out_commands, collect_commands, remember_change
+from dashboard.forges.github.commenting import publish_comments
+from dashboard.forges.github.facts import read_facts
+from dashboard.forges.github.labels import announce_removal, update_label
+from dashboard.forges.github.merging import advance
+from dashboard.forges.github.repository import Repo, missing_is_fine
+from dashboard.forges.github.thread import Thread
+from dashboard.reports.pull_view import view_pull
+from dashboard.services.automerge.gate import GateResult
+from dashboard.services.automerge.state import MergePhase, decide_state
+from dashboard.services.automerge.timeline import record_state
+from dashboard.services.queue.pulls import align_runs
+from dashboard.storage.github.models import PullRequestSync, RepositoryLink
+from dashboard.storage.projects.models import PullRequest
+
+_SOON, _WHEN_STALE, _WHEN_IDLE = timedelta(seconds=15), timedelta(minutes=30), timedelta(hours=6)
+_POLLS_WHEN_ACTIVE = 3
+
+
+def refresh(repo: Repo, link: RepositoryLink, number: int) -> timedelta | None:
+    """Returns when to look again, should no event come."""
+    remote = None
+    with missing_is_fine():
+        remote = repo.pull(number)
+    pull = link.project.pull_requests.filter(key=str(number)).first()
+    if remote is None:
+        repo.read(payloads.RepositoryDetails, "")  # raises if the repository itself is out of reach
+        if pull:
+            pull.close(PullRequest.State.CLOSED)
+            align_runs(pull)
+        return None
+    comparison = None
+    if remote.state == "open":
+        comparison = repo.compare(remote)
+        pull = store_open(repo, link, remote, comparison)
+    elif pull:
+        store_closed(pull, remote)
+    else:
+        return None
+    follow_pull_request(pull)
+    return _Refresh(repo, link, pull).finish(remote, comparison)
+
+
+class _Refresh:
+    def __init__(self, repo: Repo, link: RepositoryLink, pull: PullRequest) -> None:
+        self._repo, self._link, self._pull = repo, link, pull
+        self._sync = PullRequestSync.objects.get_or_create(pull_request=pull)[0]
+        self._problems: list[Exception] = []
+
+    def finish(
+        self, remote: payloads.PullDetails, comparison: payloads.Comparison | None
+    ) -> timedelta | None:
+        repo, pull, sync = self._repo, self._pull, self._sync
+        config, comments = pull.project.config, repo.comments(remote.number)
+        thread = Thread(repo, pull, comments)
+        if pull.base and not pull.change and pull.acceptances.exists():
+            remember_change(pull)
+        with self._by_itself():
+            collect_commands(self._link, sync, comments)
+            carry_out_commands(repo, pull)
+        with self._by_itself():
+            if config.github and config.github.check:
+                publish_check(repo, pull, sync, view_pull(pull))
+        again = None
+        with self._by_itself():
+            again = self._automerge(thread, remote, comparison)
+        with self._by_itself():
+            pull_docs(repo, pull)
+        view = view_pull(pull)
+        with self._by_itself():
+            publish_comments(thread, pull, sync, view)
+        if self._problems:
+            raise self._problems[0]
+        sync.updated_at = remote.updated_at
+        sync.save(update_fields=["updated_at"])
+        if pull.state != PullRequest.State.OPEN:
+            return None
+        return again or (self._active_pace() if self._is_active(view.gate.result) else _WHEN_IDLE)
+
+    def _automerge(
+        self, thread: Thread, remote: payloads.PullDetails, comparison: payloads.Comparison | None
+    ) -> timedelta | None:
+        repo, pull = self._repo, self._pull
+        facts = update_label(repo, pull, read_facts(repo, pull, remote, comparison))
+        state = decide_state(pull.project.config, facts)
+        # A command that could not be read may be the one that stops this merge.
+        if not self._problems:
+            state = advance(repo, pull, state)
+        record_state(pull, state, facts.attempts)
+        announce_removal(thread, pull, facts)
+        if state.unsettled or (facts.labelled and facts.mergeable is None):
+            return _SOON
+        return None if state.phase is MergePhase.OFF else self._active_pace()
+
+    def _is_active(self, result: GateResult) -> bool:
+        pull = self._pull
+        awaits_docs = bool(pull.project.config.docs.artifact) and pull.is_fresh
+        awaits_docs &= not pull.project.docs_builds.filter(commit=pull.head).exists()
+        return awaits_docs or result is GateResult.PENDING
+
+    def _active_pace(self) -> timedelta:
+        """Checks change no date of the pull request, so polling its list cannot see them."""
+        if not self._pull.is_fresh:
+            return _WHEN_STALE
+        return timedelta(seconds=_POLLS_WHEN_ACTIVE * self._pull.project.config.poll_seconds)
+
+    @contextlib.contextmanager
+    def _by_itself(self) -> Iterator[None]:
+        """A locked thread or a lacking permission stops its own step, and not the others."""
+        try:
+            yield
+        except RateLimited:
+            raise
+        except (GitHubError, GitError) as problem:
+            self._problems.append(problem)

@@ -1,1 +1,0 @@
-"""The GitHub forge. Events only mark a pull request; its refresh reads GitHub, and then acts."""

@@ -1,0 +1,1 @@
+"""Work on a whole installation: backups, `paceline doctor`, and a synthetic project."""

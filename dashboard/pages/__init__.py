@@ -1,1 +1,0 @@
-"""What people see: the pages and the comment."""

@@ -1,1 +1,0 @@
-"""Projects, their configuration, commits and pull requests."""

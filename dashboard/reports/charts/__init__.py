@@ -1,0 +1,1 @@
+"""The data behind the charts, the overview and the Compare page."""

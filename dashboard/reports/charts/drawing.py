@@ -1,0 +1,108 @@
+"""The JSON that `static/charts.js` draws."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from django.db import connection
+
+from benchmarks.change_points.detection import noise
+from benchmarks.reports import figures
+from dashboard.reports.charts.lines import Line
+from dashboard.reports.charts.thinning import BUCKETS, thin
+from dashboard.storage.alerts.models import ChangePoint, Kind
+from dashboard.storage.projects.models import Project
+from dashboard.storage.sql import among, select
+
+_MOST_MARKS = 150
+_BAND_DEVIATIONS = 2
+_CAUSES: dict[str, str] = {
+    ChangePoint.Cause.MACHINE: "the reference moved too, so the machine changed",
+    ChangePoint.Cause.IMPORTED: "in imported results",
+}
+_NEW_SEGMENT = "New driver, recipe, environment or suite"
+
+
+def chart_data(project: Project, lines: Sequence[Line], *, relative: bool) -> dict[str, Any]:
+    marks = _change_point_marks(lines)
+    for line in lines:
+        marks = _segment_marks(line) | marks
+    marked = [position for position, _ in marks]
+    drawn = [_draw(line, marked, 2 * BUCKETS // max(2, len(lines))) for line in lines]
+    positions = sorted({*marked, *(position for line in drawn for position in line["x"])})
+    return {
+        "unit": "×" if relative else lines[0].series.unit if lines else "",
+        "lines": drawn,
+        "marks": [
+            {"x": x, "kind": kind, "text": text} for (x, kind), text in sorted(marks.items())
+        ],
+        "commits": _commits(project, positions),
+    }
+
+
+def _commits(project: Project, positions: Sequence[int]) -> dict[int, list[Any]]:
+    is_postgresql = connection.vendor == "postgresql"
+    date = "date_part('epoch', committed_at)" if is_postgresql else "strftime('%%s', committed_at)"
+    wanted = among(positions)
+    if positions and positions[-1] - positions[0] < 2 * len(positions):
+        wanted = f"BETWEEN {positions[0]:d} AND {positions[-1]:d}"  # one scan of the index
+    rows = select(
+        f"SELECT position, substr(sha, 1, 12), CAST({date} AS BIGINT), substr(subject, 1, 50) "
+        f"FROM projects_commit WHERE project_id = %s AND position {wanted} ORDER BY position",
+        project.pk,
+    )
+    return {position: rest for position, *rest in rows}
+
+
+def _draw(line: Line, marked: Sequence[int], buckets: int) -> dict[str, Any]:
+    points = line.points
+    values, positions = (np.ascontiguousarray(points[name]) for name in ("value", "position"))
+    indices, levels = thin(values, np.searchsorted(positions, marked).tolist(), buckets)
+    shown = points[indices]
+    return {
+        "label": line.label,
+        "reference": line.is_reference,
+        "count": line.count,
+        "x": shown["position"].tolist(),
+        "y": shown["value"].tolist(),
+        "segment": np.unique(shown["segment"], return_inverse=True)[1].tolist(),
+        "imported": np.flatnonzero(shown["imported"]).tolist(),
+        "level": levels.tolist(),
+        "noise": min(0.9, _BAND_DEVIATIONS * noise(line.recent["value"])),
+    }
+
+
+def _segment_marks(line: Line) -> dict[tuple[int, str], str]:
+    segments, positions = line.points["segment"], line.points["position"]
+    changes = np.flatnonzero(segments[1:] != segments[:-1]) + 1
+    _, firsts = np.unique(segments[changes], return_index=True)
+    return {
+        (int(positions[index]), "machine"): _NEW_SEGMENT
+        for index in changes[firsts][-_MOST_MARKS:]
+        if segments[index] != segments[0]
+    }
+
+
+def _change_point_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:
+    spans = [line.points["position"][[0, -1]] for line in lines if len(line.points)]
+    if not spans:
+        return {}
+    marked = [line.series.pk for line in lines if not line.is_reference or len(lines) == 1]
+    rows = select(
+        'SELECT position, step.kind, cause, "before", "after", alert_id, status '
+        "FROM alerts_step step LEFT JOIN alerts_alert alert ON alert.id = alert_id "
+        f"WHERE series_id {among(marked)} AND position BETWEEN %s AND %s",
+        int(np.min(spans)),
+        int(np.max(spans)),
+    )
+    rows.sort(key=lambda row: (row[5] is None, min(row[3:5]) / max(row[3:5])))  # alerts, by size
+    marks = {}
+    for position, kind, cause, before, after, alert, status in reversed(rows[:_MOST_MARKS]):
+        change = figures.percent(min(after / before, 1e9) - 1)
+        text = f"{'Drift' if kind == Kind.DRIFT else 'Step'} of {change}"
+        if alert:
+            marks[position, "alert"] = f"{text}: alert {alert}, {status}"
+        else:
+            name = "machine" if cause == ChangePoint.Cause.MACHINE else "step"
+            marks[position, name] = f"{text}: {_CAUSES[cause]}" if cause in _CAUSES else text
+    return marks

@@ -1,0 +1,40 @@
+"""A comparison of two commits as Markdown, for release notes."""
+
+from collections.abc import Sequence
+
+from benchmarks.reports import figures
+from dashboard.reports.charts.comparing import Difference
+from dashboard.reports.comment import run_parts
+from dashboard.reports.markdown_text import plain, table
+from dashboard.reports.run_view import RunView
+from dashboard.services.git.revisions import Revision
+
+
+def write_comparison(
+    old: Revision,
+    new: Revision,
+    runs: Sequence[RunView],
+    differences: Sequence[Difference],
+    site: str,
+) -> str:
+    parts = [f"## {plain(old.name)} (`{old.sha[:10]}`) to {plain(new.name)} (`{new.sha[:10]}`)"]
+    for run in runs:
+        parts += run_parts(run, site, len(run.rows), name_pool=len(runs) > 1)
+    if differences:
+        headings = ["Case", "Metric", "Device", "Verdict", "Change", "Before", "After", "Remark"]
+        parts += ["### From the history", table(headings, map(_cells, differences), text_columns=4)]
+    elif not runs:
+        parts.append("There are no results for these commits.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _cells(each: Difference) -> list[str]:
+    series = each.series
+    remark = "; ".join(filter(None, [each.judgement.reason, each.stand_ins]))
+    return [
+        *map(plain, (series.case, series.metric, str(series.testbed))),
+        figures.metric_verdict(each.judgement.verdict, series.unit),
+        figures.change(each.judgement),
+        *(plain(figures.quantity(value, series.unit)) for value in (each.before, each.after)),
+        plain(remark),
+    ]

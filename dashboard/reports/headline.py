@@ -1,0 +1,121 @@
+"""A run's verdict in one line, and what to do about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.summary import counts, severity
+from benchmarks.records.evidence import Side
+from benchmarks.records.verdict import Limits, Verdict
+from benchmarks.reports import figures
+from dashboard.reports.run_view import RunView
+
+
+@dataclass(frozen=True)
+class Headline:
+    status: str
+    title: str
+    advice: list[str]
+
+
+def headline(run: RunView) -> Headline:
+    outcomes = sorted((row.outcome for row in run.rows if counts(row.outcome)), key=severity)
+    if run.verdict:
+        title, advice = _verdict_words(run, outcomes)
+    elif run.standing_verdict:
+        title = f"{run.standing_verdict.title()}, and a rerun is {run.state}"
+        advice = "The earlier verdict stands meanwhile."
+    elif run.awaits_build:
+        title, advice = "Waiting for the build", "There is no verdict yet."
+    else:
+        title, advice = _STATE_WORDS[run.state]
+    status = run.verdict or run.standing_verdict or run.state
+    if run.verdict == Verdict.BROKEN and outcomes[0].at_fault is Side.BASE:
+        status = Verdict.INCONCLUSIVE  # it is no pass, but no mark against head either
+    more = [run.note, *_caveats(run, outcomes)]
+    return Headline(status, title, [line for line in (advice, *more) if line])
+
+
+_STATE_WORDS = {
+    "queued": ("Waiting for a worker", ""),
+    "running": ("Measuring", "There is no verdict yet."),
+    "cancelled": ("Cancelled", "This run gives no verdict."),
+    "done": ("Calibrated", "The testbed's page sums it up."),
+}
+
+
+def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]:
+    alike = [outcome for outcome in outcomes if outcome.verdict == run.verdict]
+    if run.verdict == Verdict.INCONCLUSIVE:
+        alike = [outcome for outcome in alike if outcome.different_work] or alike
+    causes = {outcome.slower_by for outcome in alike}
+    share = f"in {len(alike)} of {_cases(len(outcomes))}" + (" so far" if run.pending else "")
+    match run.verdict:
+        case Verdict.SLOWER if len(causes) == 1 and not alike[0].takes_longer:
+            return (
+                f"More {alike[0].slower_by} {share}",
+                "Mend the rise, or say why it is worth its cost.",
+            )
+        case Verdict.SLOWER if causes == {"floor"}:
+            return f"Below the floor {share}", "Mend the slowdown, or have the floor lowered."
+        case Verdict.SLOWER:
+            return f"Slower {share}", "Mend the slowdown, or say why it is worth its cost."
+        case Verdict.BROKEN if alike and alike[0].at_fault is Side.HEAD:
+            return f"Broken {share}", "Head fails where base does not. The log says why."
+        case Verdict.BROKEN:
+            return f"Base is broken {share}", ""
+        case Verdict.INCONCLUSIVE if alike and alike[0].different_work:
+            return f"Another result {share}", "Times of different work prove nothing."
+        case Verdict.INCONCLUSIVE:
+            return f"Inconclusive {share}", _what_is_known(alike)
+        case Verdict.FASTER:
+            return f"Faster {share}", "No case is slower."
+        case Verdict.UNCHANGED if alike and all(outcome.same_code for outcome in alike):
+            advice = "The change is in nothing that the cases load. A rerun compares them anyway."
+            return "Unchanged: same code", advice
+        case Verdict.UNCHANGED:
+            margin = max((outcome.case.margin for outcome in alike), default=Limits.margin)
+            return f"Unchanged {share}", f"A slowdown beyond {margin * 100:g}% is ruled out."
+        case Verdict.SKIPPED:
+            return "Skipped", "No case was compared."
+    return "Not measured", "This is not a pass. Rerun it when the cause is mended."
+
+
+def _what_is_known(undecided: Sequence[Outcome]) -> str:
+    times = [outcome.time for outcome in undecided]
+    highs = [time.high for time in times if time and time.high is not None]
+    known = "No slowdown was shown, but one is not ruled out."
+    if highs and len(highs) == len(undecided):
+        known = f"No slowdown was shown, and one above {max(*highs, 0):.1%} is ruled out."
+    needed = [outcome.seconds_to_settle for outcome in undecided if outcome.seconds_to_settle]
+    if not needed or len(needed) < len(undecided):
+        return f"{known} A rerun adds evidence."
+    more = figures.rough_duration(sum(needed))
+    return f"{known} A rerun adds evidence, and about {more} more should settle it."
+
+
+def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:
+    caveats = []
+    if baseless := [outcome for outcome in outcomes if outcome.at_fault is Side.BASE]:
+        works = all(Side.HEAD in o.totals and Side.HEAD not in o.broken_sides for o in baseless)
+        caveats.append(
+            f"The base commit is broken, so {_cases(len(baseless))} could not be compared. "
+            "That is not this pull request's fault. "
+            + ("Head itself runs." if works else "Update it once the base is mended.")
+        )
+    if count := sum(Side.REFERENCE in row.outcome.broken_sides for row in run.rows):
+        caveats.append(
+            f"The reference is broken in {_cases(count)}. That is not this pull request's fault, "
+            "and does not affect the verdict."
+        )
+    if count := sum(bool(row.outcome.different_work) for row in run.rows):
+        caveats.append(
+            f"With the same seed, head computes another loss than base in {_cases(count)}. "
+            "Check that this is meant."
+        )
+    caveats += [f"Suite {suite} was not measured: {why}." for suite, why in run.unmeasured.items()]
+    return caveats
+
+
+def _cases(count: int) -> str:
+    return f"{count} case" if count == 1 else f"{count} cases"

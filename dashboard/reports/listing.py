@@ -1,0 +1,39 @@
+"""One line about each pull request, for lists."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from dashboard.reports.docs_view import docs_url
+from dashboard.services.queue.pulls import present_runs
+from dashboard.storage.projects.models import Project, PullRequest
+from dashboard.storage.runs.models import Run
+
+
+@dataclass(frozen=True)
+class PullLine:
+    pull: PullRequest
+    run: Run | None
+    docs_url: str
+
+
+def listed_pulls(project: Project) -> QuerySet[PullRequest]:
+    """Without those that were idle when Paceline came, and have been since."""
+    pulls = project.pull_requests.exclude(state=PullRequest.State.DORMANT)
+    pulls = pulls.exclude(hold=PullRequest.Hold.DORMANT, state=PullRequest.State.OPEN)
+    return pulls.select_related("merge_state", "preview").order_by("-pushed_at", "-pk")
+
+
+def describe_pulls(pulls: Sequence[PullRequest]) -> list[PullLine]:
+    """A line for each pool's present run, or one that says why there is none."""
+    runs = defaultdict(list)
+    for run in Run.objects.filter(pull_request__in=pulls, kind=Run.Kind.PULL_REQUEST):
+        runs[run.pull_request_id].append(run)
+    lines = []
+    for pull in pulls:
+        present = [] if pull.hold else present_runs(pull, runs[pull.pk])
+        docs = docs_url(pull)
+        lines += [PullLine(pull, run, docs) for run in present] or [PullLine(pull, None, docs)]
+    return lines

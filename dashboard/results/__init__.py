@@ -1,1 +1,0 @@
-"""Samples, verdicts, history and calibrations."""

@@ -1,1 +1,0 @@
-"""The queue: runs, their jobs, and the workers that claim them."""

@@ -1,0 +1,148 @@
+"""What people do to runs and workers, from a page, the admin or the API. Each is audited.
+
+The caller has checked that they may. All return a sentence that says what happened.
+"""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from benchmarks.messages import ANY_POOL
+from dashboard.services.audit import Actor
+from dashboard.services.automerge.timeline import note
+from dashboard.services.broker import wake
+from dashboard.services.errors import Declined
+from dashboard.services.queue import scheduling, voiding
+from dashboard.services.queue.pulls import align_runs
+from dashboard.services.uploads import voiding as uploads_voiding
+from dashboard.storage.projects.models import Project, PullRequest, Refresh
+from dashboard.storage.runs.models import UNFINISHED, Run, Void, Worker
+from dashboard.storage.uploads.models import Upload
+
+
+@transaction.atomic
+def rerun(actor: Actor, run: Run, suite: str | None = None) -> tuple[Run, str]:
+    again, adds_work = scheduling.rerun(run, actor.user_id, suite)
+    if not adds_work:
+        return again, f"Run {again.pk} is already {again.state}."
+    _record(actor, again, f"Asked for run {again.pk}" + (f", of suite {suite}" if suite else ""))
+    return again, f"Run {again.pk} is queued. It adds to the evidence so far."
+
+
+@transaction.atomic
+def cancel(actor: Actor, run: Run) -> str:
+    run = _unfinished(run)
+    scheduling.cancel([run], f"{actor.name} asked", by_hand=True)
+    return _record(actor, run, f"Cancelled run {run.pk}")
+
+
+@transaction.atomic
+def reprioritise(actor: Actor, run: Run, priority: Run.Priority) -> str:
+    scheduling.set_priority(_unfinished(run).pk, priority)
+    if priority == Run.Priority.RERUN:
+        scheduling.put_first(run)
+    return _record(actor, run, f"Gave run {run.pk} the priority “{priority.label.lower()}”")
+
+
+@transaction.atomic
+def void_run(actor: Actor, run: Run, reason: str) -> str:
+    if not voiding.void_run(run, actor.name, reason):
+        raise Declined(f"Run {run.pk} is void already.")
+    return _record(actor, run, f"Voided run {run.pk}: {reason}")
+
+
+@transaction.atomic
+def void_upload(actor: Actor, upload: Upload, reason: str) -> str:
+    if upload.imported:
+        raise Declined("An earlier bot's comment decides nothing, and stays as it was read.")
+    if not uploads_voiding.void_upload(upload, actor.name, reason):
+        raise Declined(f"Upload {upload.pk} is void already.")
+    return actor.did(upload.project, f"Voided upload {upload.pk}: {reason}")
+
+
+@transaction.atomic
+def void_worker(
+    actor: Actor, projects: list[Project], worker: Worker, span: tuple[datetime, datetime], why: str
+) -> str:
+    message = [
+        actor.did(project, f"Voided in {project}: {void.what}: {why}")
+        for project in projects
+        if (void := voiding.void_worker(project, worker, span, actor.name, why))
+    ]
+    if not message:
+        raise Declined(f"Worker {worker} has no samples in that time that still count.")
+    return " ".join(message)
+
+
+@transaction.atomic
+def restore(actor: Actor, void: Void) -> str:
+    uploads = list(void.uploads.all())
+    voiding.restore(void)
+    for upload in uploads:
+        uploads_voiding.recount(upload)
+    return actor.did(void.project, f"Let these samples count again: {void.what}")
+
+
+@transaction.atomic
+def pause(actor: Actor, worker: Worker, *, paused: bool) -> str:
+    if not Worker.objects.filter(pk=worker.pk, paused=not paused).update(paused=paused):
+        raise Declined(f"Worker {worker} is {'already' if paused else 'not'} paused.")
+    wake(worker.pool)
+    text = f"{'Paused' if paused else 'Resumed'} worker {worker}"
+    served = [
+        each for each in Project.objects.all() if worker.pool in (ANY_POOL, *each.config.pools)
+    ]
+    for project in served:
+        actor.did(project, text)
+    return text if served else actor.did(None, text)
+
+
+@transaction.atomic
+def approve(actor: Actor, pull: PullRequest, commit: str) -> str:
+    """`commit` is the one that they were shown."""
+    Project.locked(pull.project_id)
+    pull.refresh_from_db()
+    if pull.head != commit:
+        raise Declined(f"The head has moved to {pull.head[:10]}. Read that commit first.")
+    if pull.may_run:
+        raise Declined(f"{pull.head[:10]} may already run.")
+    approve_head(pull, actor.name)
+    note(pull, "Approved this commit", actor=actor.name)
+    Refresh.mark_on_commit(pull)
+    return actor.did(pull.project, f"Approved {pull.head[:10]} of {pull}")
+
+
+def approve_head(pull: PullRequest, name: str) -> None:
+    pull.approvals.create(commit=pull.head, actor=name)
+    pull.may_run, pull.hold = True, "" if pull.hold == PullRequest.Hold.APPROVAL else pull.hold
+    pull.save(update_fields=["may_run", "hold"])
+    align_runs(pull)
+
+
+@transaction.atomic
+def measure_pair(actor: Actor, project: Project, base: str, head: str) -> str:
+    scheduling.refuse_synthetic(project := Project.locked(project.pk))
+    pair = {"kind": Run.Kind.COMPARISON, "base": base, "head": head}
+    waiting = project.runs.filter(state__in=UNFINISHED, **pair).values_list("pool", flat=True)
+    pools = [pool for pool in project.config.measuring_pools if pool not in waiting]
+    if not pools:
+        raise Declined(
+            "That pair is being measured." if waiting else "This project has no workers."
+        )
+    for pool in pools:
+        scheduling.queue_run(
+            project, pool, priority=Run.Priority.RERUN, requested_by_id=actor.user_id, **pair
+        )
+    return actor.did(project, f"Asked to measure {head[:10]} against {base[:10]}")
+
+
+def _unfinished(run: Run) -> Run:
+    if not (run := Run.locked(run.pk)).unfinished:
+        raise Declined(f"Run {run.pk} is {run.state} already.")
+    return run
+
+
+def _record(actor: Actor, run: Run, text: str) -> str:
+    if run.pull_request:
+        note(run.pull_request, text, actor=actor.name)
+    return actor.did(run.project, text)

@@ -1,0 +1,1 @@
+"""Finds change points, groups them into alerts, bisects those, and tells people."""

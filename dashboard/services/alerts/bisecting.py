@@ -1,0 +1,212 @@
+"""Starts bisections, and queues each one's next paired run when the last has finished."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from benchmarks.config.plans import known_cases
+from benchmarks.metrics.registry import METRICS
+from benchmarks.records.evidence import Side
+from benchmarks.records.verdict import Verdict
+from benchmarks.reports import figures
+from dashboard.services.alerts.grouping import is_recent, review
+from dashboard.services.alerts.notices import announce
+from dashboard.services.alerts.search import BisectionEnd, BisectionTrial, next_move
+from dashboard.services.audit import Actor
+from dashboard.services.automerge.state import reason
+from dashboard.services.automerge.timeline import note
+from dashboard.services.errors import Declined
+from dashboard.services.queue import scheduling
+from dashboard.services.queue.scheduling import refuse_synthetic
+from dashboard.services.results.store import run_outcomes
+from dashboard.storage.alerts.models import UNRESOLVED, Alert, Bisection, Kind
+from dashboard.storage.projects.models import Project, Refresh
+from dashboard.storage.results.models import Point
+from dashboard.storage.runs.models import UNFINISHED, Run, State
+
+MOST_COMMITS = 10_000
+_VERDICTS = {
+    Verdict.SLOWER: "slower",
+    Verdict.UNCHANGED: "not slower",
+    Verdict.FASTER: "not slower",
+}
+
+
+def advance_bisections() -> None:
+    running = Bisection.objects.filter(state=Bisection.State.RUNNING, project__synthetic=False)
+    for number in running.values_list("pk", flat=True):
+        _advance(number)
+
+
+def bisect_new_alerts(project: Project) -> None:
+    """Of a single commit too: a paired run then confirms or clears it."""
+    if project.synthetic or not project.config.alerts.bisect:
+        return
+    alerts = project.alerts.filter(kind=Kind.STEP, status__in=UNRESOLVED)
+    alerts = alerts.exclude(Exists(Bisection.objects.filter(alert=OuterRef("pk"))))
+    for alert in alerts.select_related("since", "until"):
+        if is_recent(alert) and alert.commits <= MOST_COMMITS:
+            _bisect_alert(alert)
+
+
+@transaction.atomic
+def start_bisection(
+    actor: Actor, project: Project, shas: Sequence[str], case: str, pool: str, metric: str
+) -> Bisection:
+    """Asking twice gives the same one."""
+    refuse_synthetic(project := Project.locked(project.pk))
+    if pool not in project.config.measuring_pools:
+        raise Declined(f"The project has no pool {pool[:60]!r}.")
+    if case not in known_cases(project.config, [project.config.pools[pool]]):
+        raise Declined(f"Pool {pool} measures no case {case[:100]!r}.")
+    alike = {"case": case, "pool": pool, "metric": metric}
+    for running in project.bisections.filter(state=Bisection.State.RUNNING, **alike):
+        if running.commits == list(shas):
+            return running
+    bisection = project.bisections.create(
+        commits=list(shas), requested_by_id=actor.user_id, **alike
+    )
+    actor.did(project, f"Started bisection {bisection.pk}, {shas[0][:10]} to {shas[-1][:10]}")
+    _advance(bisection.pk)
+    return bisection
+
+
+@transaction.atomic
+def stop_bisection(actor: Actor, bisection: Bisection) -> str:
+    bisection = _locked(bisection.pk)
+    if bisection.state != Bisection.State.RUNNING:
+        raise Declined(f"Bisection {bisection.pk} has ended already.")
+    _end(bisection, BisectionEnd(Bisection.State.CANCELLED, f"{actor.name} stopped it."))
+    return actor.did(bisection.project, f"Stopped bisection {bisection.pk}")
+
+
+def trials_of(bisection: Bisection) -> list[BisectionTrial]:
+    return [BisectionTrial.model_validate(each) for each in bisection.trials]
+
+
+def _locked(number: int) -> Bisection:
+    return Bisection.objects.select_for_update(no_key=True).get(pk=number)
+
+
+def _bisect_alert(alert: Alert) -> None:
+    """Its largest step that a worker measured. Uploads cannot be repeated here."""
+    change_points = alert.change_points.filter(recovered=False, series__metric__in=METRICS)
+    for change_point in sorted(
+        change_points.select_related("series"), key=lambda change_point: -change_point.change
+    ):
+        point = Point.objects.filter(
+            series=change_point.series,
+            commit__position=change_point.position,
+            commit__project=alert.project_id,
+        )
+        pool = point.exclude(run=None).values_list("run__pool", flat=True).first()
+        if pool in alert.project.config.measuring_pools:
+            # The step's own range: the alert's is only the likeliest part of it.
+            commits = alert.project.commits.filter(
+                position__range=(change_point.since, change_point.until)
+            )
+            bisection = alert.project.bisections.create(
+                alert=alert,
+                case=change_point.series.case,
+                metric=change_point.series.metric,
+                pool=pool,
+                testbed_id=change_point.series.testbed_id,
+                commits=list(commits.order_by("position").values_list("sha", flat=True)),
+            )
+            _advance(bisection.pk)
+            return
+
+
+@transaction.atomic
+def _advance(number: int) -> None:
+    bisection = _locked(number)
+    run, project = bisection.run, bisection.project
+    if bisection.state != Bisection.State.RUNNING:
+        return
+    if why := _reason_to_stop(bisection):
+        _end(bisection, BisectionEnd(Bisection.State.CANCELLED, why))
+        return
+    if run and run.state in UNFINISHED:
+        return
+    if run and run.state == State.DONE:
+        bisection.trials.append(_read_trial(bisection, run).model_dump())
+        bisection.testbed_id = bisection.testbed_id or run.jobs.get().testbed_id
+    move = next_move(bisection.commits, trials_of(bisection))
+    if isinstance(move, BisectionEnd):
+        _end(bisection, move)
+        return
+    bisection.summary = f"{move.suspects} commit{' is' if move.suspects == 1 else 's are'} left."
+    bisection.run = scheduling.queue_run(
+        project,
+        bisection.pool,
+        kind=Run.Kind.BISECTION,
+        priority=Run.Priority.IDLE,
+        base=bisection.commits[move.base],
+        head=bisection.commits[move.head],
+        only_case=bisection.case,
+        only_testbed_id=bisection.testbed_id,
+        is_rerun=move.again,
+    )
+    bisection.save()
+
+
+def _reason_to_stop(bisection: Bisection) -> str:
+    config = bisection.project.config
+    if bisection.alert and bisection.alert.status not in UNRESOLVED:
+        return f"Its alert is {bisection.alert.status}."
+    if bisection.run and bisection.run.cancelled_by_hand:
+        return "Its run was cancelled."
+    has_suite = bisection.case.partition("/")[0] in config.suites
+    if bisection.pool not in config.measuring_pools or not has_suite:
+        return "Its pool or suite is no longer configured."
+    return ""
+
+
+def _read_trial(bisection: Bisection, run: Run) -> BisectionTrial:
+    places = {
+        side: bisection.commits.index(sha)
+        for side, sha in ((Side.BASE, run.base), (Side.HEAD, run.head))
+    }
+    trial = {
+        "base": places[Side.BASE],
+        "head": places[Side.HEAD],
+        "run": run.pk,
+        "verdict": "inconclusive",
+    }
+    for outcome in run_outcomes(run):
+        judgement = outcome.judgements.get(bisection.metric)
+        if broken := [places[side] for side in outcome.broken_sides]:
+            trial |= {"verdict": "broken", "broken": broken}
+        elif judgement:
+            trial |= {
+                "verdict": _VERDICTS.get(judgement.verdict, "inconclusive"),
+                "change": judgement.change,
+            }
+    return BisectionTrial.model_validate(trial)
+
+
+def _end(bisection: Bisection, end: BisectionEnd) -> None:
+    scheduling.cancel([bisection.run] if bisection.run else [], "its bisection has ended")
+    bisection.state, bisection.summary, bisection.run = end.state, end.summary, None
+    if end.culprit:
+        _blame(bisection, end.culprit)
+    bisection.save()
+    if bisection.alert_id:
+        review(bisection.alert_id)
+
+
+def _blame(bisection: Bisection, trial: BisectionTrial) -> None:
+    project, sha = bisection.project, bisection.commits[trial.head]
+    change = figures.percent(trial.change or 0)
+    bisection.culprit = sha
+    bisection.summary = (
+        f"{sha[:10]} changed the {bisection.metric} of {bisection.case} by {change}, "
+        "measured in turns against its parent."
+    )
+    commit, path = project.commits.filter(sha=sha).first(), bisection.get_absolute_url()
+    if pull := commit.find_pull_request() if commit else None:
+        bisection.pull_request = pull
+        note(pull, "A bisection ended here", [reason(bisection.summary, path)])
+        Refresh.mark_on_commit(pull)
+    announce(project, f"bisection {bisection.pk}", bisection.summary, path)

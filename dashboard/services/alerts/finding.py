@@ -1,0 +1,189 @@
+"""The steps and the drift in one series, and what caused them. Pure functions of its points."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from benchmarks.change_points.causes import SAME_SIZE, accounts_for
+from benchmarks.change_points.detection import DetectedChangePoint as Detected
+from benchmarks.change_points.detection import find_change_points
+from benchmarks.change_points.drift import find_drift
+from dashboard.services.results.history import Points
+from dashboard.storage.alerts.models import ChangePoint, Kind
+
+_LEVEL_POINTS = 20  # the reference's level is read from at most this many, on each side
+_FEWEST_LEVEL_POINTS = 2
+
+
+@dataclass(frozen=True)
+class FoundChange:
+    kind: Kind
+    segment: int
+    since: int
+    position: int
+    until: int
+    before: float
+    after: float
+    cause: ChangePoint.Cause = ChangePoint.Cause.CODE
+    proven: bool = False
+
+    @property
+    def size(self) -> float:
+        return math.log(self.after) - math.log(self.before)
+
+    def meets(self, other: "Found | Step", slack: int = 0) -> bool:
+        """They could be one and the same."""
+        same_way = (self.after > self.before) == (other.after > other.before)
+        overlap = self.since < other.until + slack and other.since < self.until + slack
+        return same_way and overlap and self.kind == other.kind
+
+    def explains(self, drift: "Found | Step") -> bool:
+        """A faint step looks like drift until enough points have come."""
+        share = self.size / (math.log(drift.after) - math.log(drift.before))
+        return (
+            self.kind == Kind.STEP
+            and drift.since < self.position <= drift.until
+            and 0.5 < share < 2
+        )
+
+
+def find_changes(
+    points: Points, control: Points, proven: Sequence[FoundChange], smallest: float, drift: float
+) -> list[FoundChange]:
+    """`control` holds the reference's points, and `proven` what paired runs have called."""
+    found, segments = list(proven), _segments(points)
+    detected: list[Detected] = []
+    for own in segments:
+        detected = find_change_points(own["value"], smallest)
+        reference = control[control["segment"] == own["segment"][0]]
+        found += [
+            each
+            for each in _explain(own, detected, reference, smallest)
+            if not any(each.meets(known) for known in proven)
+        ]
+    joined = _join(segments)
+    change_points = (
+        detected if len(segments) == 1 else find_change_points(joined["value"], smallest)
+    )
+    drifts = _drift(joined, change_points, _join(_segments(control)), drift)
+    return [
+        *found,
+        *(
+            each
+            for each in drifts
+            if not any(change_point.explains(each) for change_point in found)
+        ),
+    ]
+
+
+def find_recovered(worsenings: Sequence[float], smallest: float) -> set[int]:
+    """Which steps for the worse were undone by later ones. Sizes are logarithms, oldest first."""
+    standing: list[int] = []
+    recovered, credit = set(), 0.0
+    for index, size in enumerate(worsenings):
+        if size > 0:
+            standing.append(index)
+            credit = 0.0
+        elif undone := [at for at in standing if _is_alike(worsenings[at], -size, smallest)]:
+            standing.remove(undone[-1])
+            recovered.add(undone[-1])
+        else:
+            credit -= size
+            while standing and accounts_for(credit, worsenings[standing[-1]], smallest):
+                credit -= worsenings[standing[-1]]
+                recovered.add(standing.pop())
+    return recovered
+
+
+def has_drifted_back(drift: ChangePoint, points: Points) -> bool:
+    later = points[(points["segment"] == drift.segment) & (points["position"] > drift.until)]
+    if len(later) < _LEVEL_POINTS // 2:
+        return False
+    left = math.log(np.median(later["value"][-_LEVEL_POINTS // 2 :]) / drift.before)
+    return left / math.log(drift.after / drift.before) < SAME_SIZE
+
+
+def _is_alike(size: float, other: float, smallest: float) -> bool:
+    return accounts_for(other, size, smallest) and abs(size - other) < SAME_SIZE * abs(size)
+
+
+def _segments(points: Points) -> list[Points]:
+    """The one that reaches furthest comes last."""
+    parts = [points[points["segment"] == each] for each in np.unique(points["segment"])]
+    return sorted(parts, key=lambda part: (part["position"][-1], part["position"][0]))
+
+
+def _join(segments: Sequence[Points]) -> Points:
+    """Earlier segments, scaled by the commits that they share with the next. A gap ends it."""
+    if not segments:
+        return np.empty(0, [("position", int), ("value", float)])
+    joined = segments[-1]
+    for earlier in reversed(segments[:-1]):
+        _, theirs, ours = np.intersect1d(
+            earlier["position"], joined["position"], return_indices=True
+        )
+        if len(ours):
+            part = earlier[earlier["position"] < joined["position"][0]].copy()
+            part["value"] *= np.median(joined["value"][ours] / earlier["value"][theirs])
+            joined = np.concatenate([part, joined])
+    return joined
+
+
+def _explain(
+    points: Points, change_points: Sequence[Detected], control: Points, smallest: float
+) -> Iterator[FoundChange]:
+    positions = points["position"].tolist()
+    edges = [0, *(change_point.index for change_point in change_points), len(points)]
+    for change_point, start, end in zip(change_points, edges, edges[2:], strict=False):
+        found = FoundChange(
+            Kind.STEP,
+            segment=int(points["segment"][0]),
+            since=positions[max(change_point.earliest, 1) - 1],
+            position=positions[change_point.index],
+            until=positions[min(change_point.latest, len(positions) - 1)],
+            before=change_point.before,
+            after=change_point.after,
+        )
+        before = (
+            positions[max(start, change_point.index - _LEVEL_POINTS)],
+            positions[change_point.index - 1],
+        )
+        after = found.position, positions[min(end, change_point.index + _LEVEL_POINTS) - 1]
+        if points["imported"][change_point.index - 1 : change_point.index + 1].any():
+            found = replace(found, cause=ChangePoint.Cause.IMPORTED)
+        elif _moved_alike(control, before, after, found.size, smallest):
+            found = replace(found, cause=ChangePoint.Cause.MACHINE)
+        yield found
+
+
+def _drift(
+    points: Points, change_points: list[Detected], control: Points, smallest: float
+) -> list[FoundChange]:
+    drift = (
+        find_drift(points["value"], smallest, change_points=change_points) if len(points) else None
+    )
+    if drift is None or points["imported"][-1]:
+        return []
+    positions, half = points["position"].tolist(), _LEVEL_POINTS // 2
+    since, last = positions[drift.start], positions[-1]
+    found = FoundChange(
+        Kind.DRIFT, int(points["segment"][-1]), since, last, last, drift.before, drift.after
+    )
+    before = positions[max(0, drift.start - half)], positions[drift.start : drift.start + half][-1]
+    if _moved_alike(control, before, (positions[-half:][0], last), found.size, smallest):
+        return [replace(found, cause=ChangePoint.Cause.MACHINE)]
+    return [found]
+
+
+def _moved_alike(
+    control: Points, before: tuple[int, int], after: tuple[int, int], size: float, smallest: float
+) -> bool:
+    levels = []
+    for first, last in (before, after):
+        values = control["value"][(control["position"] >= first) & (control["position"] <= last)]
+        if len(values) < _FEWEST_LEVEL_POINTS:
+            return False
+        levels.append(math.log(np.median(values)))
+    return accounts_for(levels[1] - levels[0], size, smallest)

@@ -1,0 +1,181 @@
+"""Gathers the steps for the worse into alerts, and keeps each alert's status true."""
+
+import math
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from benchmarks.config.plans import rules_for
+from benchmarks.metrics.built_in import TIME
+from benchmarks.metrics.registry import METRICS
+from benchmarks.reports import figures
+from dashboard.services.alerts.notices import announce
+from dashboard.services.automerge.gate import rise_key
+from dashboard.storage.alerts.models import UNRESOLVED, Alert, Bisection, ChangePoint, Kind
+from dashboard.storage.projects.models import Project
+from dashboard.storage.results.models import Series
+
+Finding, Status = Alert.Finding, Alert.Status
+_STATUS_BY_FINDING: dict[str, Alert.Status] = {
+    Finding.ACCEPTED: Status.INTENDED,
+    Finding.RECOVERED: Status.FIXED,
+    Finding.WITHDRAWN: Status.INVALID,
+    Finding.NOT_REPRODUCED: Status.INVALID,
+}
+_NEWS_FROM = 1.5  # times the size of what was closed
+_COMMITS_SEARCHED = 20  # for a pull request that accepted it
+
+
+def regroup(project: Project, changed: Collection[Series], touched: set[int]) -> None:
+    change_points = ChangePoint.objects.filter(series__in=changed).select_related("series")
+    for change_point in change_points.filter(alert__in=touched):
+        if not _deserves_alert(project, change_point):
+            ChangePoint.objects.filter(pk=change_point.pk).update(alert=None)
+    loose = change_points.filter(alert=None, cause=ChangePoint.Cause.CODE).order_by(
+        "-proven", "position"
+    )
+    reopened = {}
+    for change_point in loose:
+        if _deserves_alert(project, change_point) and (alert := _alert_for(project, change_point)):
+            if _reopens(change_point, alert):
+                reopened[alert.pk] = f" for series {change_point.series_id}"
+                Alert.objects.filter(pk=alert.pk).update(status=Status.OPEN, chosen="", finding="")
+            ChangePoint.objects.filter(pk=change_point.pk).update(alert=alert)
+            touched.add(alert.pk)
+    for number in sorted(touched):
+        review(number, reopened.get(number, ""))
+
+
+def review(number: int, occasion: str = "") -> None:
+    """Call it in a transaction. A person's choice gives way only to a new finding."""
+    alert = Alert.objects.select_for_update(no_key=True).get(pk=number)
+    change_points = sorted(
+        alert.change_points.select_related("series__testbed"), key=lambda s: -_size(s)
+    )
+    if change_points:
+        _narrow(alert, change_points)
+        alert.case, alert.title = change_points[0].series.case, _title(alert, change_points)
+    if (finding := _finding(alert, change_points)) != alert.finding:
+        alert.finding = finding
+        closed_by_hand = alert.chosen and alert.chosen not in UNRESOLVED
+        by_itself = None if closed_by_hand else _STATUS_BY_FINDING.get(finding)
+        alert.status = by_itself or alert.chosen or Status.OPEN
+    alert.save()
+    if alert.status == Status.OPEN and is_recent(alert):
+        where = f"as of {alert.until}" if alert.kind == Kind.DRIFT else span(alert)
+        key, text = f"alert {alert.pk}{occasion}", f"{alert.title}, {where}."
+        announce(alert.project, key, text, alert.get_absolute_url())
+
+
+def is_recent(alert: Alert) -> bool:
+    """Steps in an old history that was only now uploaded are listed, but are no news."""
+    days = max(1, alert.project.config.recent_days)
+    return timezone.now() - alert.until.committed_at < timedelta(days=days)
+
+
+def span(alert: Alert) -> str:
+    if alert.commits == 1:
+        return f"at {alert.until}"
+    where = "over" if alert.kind == Kind.DRIFT else "in one of"
+    return f"{where} the {alert.commits} commits up to {alert.until}"
+
+
+def _size(change_point: ChangePoint) -> float:
+    return abs(math.log(change_point.after) - math.log(change_point.before))
+
+
+def _reopens(change_point: ChangePoint, alert: Alert) -> bool:
+    """A closed alert takes in late steps of its own kind, but hides nothing that is news."""
+    if alert.status in UNRESOLVED or change_point.recovered:
+        return False
+    if not (earlier := list(alert.change_points.all())):
+        return alert.case != change_point.series.case
+    if alert.finding == Finding.RECOVERED:
+        return True
+    return _size(change_point) > _NEWS_FROM * max(map(_size, earlier))
+
+
+def _deserves_alert(project: Project, change_point: ChangePoint) -> bool:
+    muted = rules_for(project.config, change_point.series.case).muted
+    return change_point.cause == ChangePoint.Cause.CODE and change_point.is_worse and not muted
+
+
+def _alert_for(project: Project, change_point: ChangePoint) -> Alert | None:
+    overlapping = project.alerts.filter(
+        kind=change_point.kind,
+        since__position__lt=change_point.until,
+        until__position__gt=change_point.since,
+    )
+    # Two steps of one series are two events, however close they lie.
+    others = ChangePoint.objects.filter(
+        series=change_point.series_id, segment=change_point.segment, alert__isnull=False
+    )
+    if alert := overlapping.exclude(pk__in=others.values("alert")).order_by("pk").first():
+        return alert
+    ends = project.commits.filter(position__in=[change_point.since, change_point.until]).order_by(
+        "position"
+    )
+    if len(found := list(ends)) < 2:
+        return None  # a force push has just moved them, and marked the series again
+    return project.alerts.create(kind=change_point.kind, since=found[0], until=found[1])
+
+
+def _narrow(alert: Alert, change_points: Sequence[ChangePoint]) -> None:
+    """To the commits that all its steps allow, or to the one that a bisection found."""
+    commits = alert.project.commits
+    since, until = (
+        max(change_point.since for change_point in change_points),
+        min(change_point.until for change_point in change_points),
+    )
+    if alert.kind == Kind.DRIFT or since >= until:
+        since, until = change_points[0].since, change_points[0].until
+    found = alert.bisections.filter(state=Bisection.State.FOUND).values("culprit")
+    if culprit := commits.filter(sha__in=found).exclude(position=None).first():
+        since, until = (culprit.position or 1) - 1, culprit.position or 1
+    if len(ends := list(commits.filter(position__in=[since, until]).order_by("position"))) == 2:
+        alert.since, alert.until = ends
+
+
+def _title(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
+    worst, series = change_points[0], change_points[0].series
+    change = f"{series.metric} {figures.percent(worst.change)}"
+    if series.metric == TIME.name and not series.higher_is_better:
+        change = f"{worst.change:.1%} slower"
+    if alert.kind == Kind.DRIFT:
+        change += (
+            f" {'than' if change.endswith('slower') else 'against'} {alert.commits} commits ago"
+        )
+    more = f", and {len(change_points) - 1} more" if len(change_points) > 1 else ""
+    return f"{series.case}: {change}{more}"
+
+
+def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
+    if not change_points:
+        return Finding.WITHDRAWN
+    if all(change_point.recovered for change_point in change_points):
+        return Finding.RECOVERED
+    if alert.kind == Kind.STEP and _was_accepted(alert, change_points):
+        return Finding.ACCEPTED
+    cleared = alert.bisections.filter(state=Bisection.State.NOT_REPRODUCED)
+    ruled_out = set(cleared.values_list("case", "metric", "testbed"))
+    if all(
+        (s.series.case, s.series.metric, s.series.testbed_id) in ruled_out for s in change_points
+    ):
+        return Finding.NOT_REPRODUCED
+    return ""
+
+
+def _was_accepted(alert: Alert, change_points: Sequence[ChangePoint]) -> bool:
+    """Its largest step must lie within what was accepted. The rest are its smaller effects."""
+    if alert.commits > _COMMITS_SEARCHED:
+        return False
+    worst, first = change_points[0], (alert.since.position or 0) + 1
+    metric = worst.series.metric if worst.series.metric in METRICS else TIME.name
+    keys = [rise_key(metric, pool, worst.series.case) for pool in alert.project.config.pools]
+    for commit in alert.project.commits.filter(position__range=(first, alert.until.position or 0)):
+        pull = commit.find_pull_request()
+        for acceptance in pull.acceptances.all() if pull else []:
+            if any(worst.change <= acceptance.ceilings.get(each, -1) for each in keys):
+                return True
+    return False

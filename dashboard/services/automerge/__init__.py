@@ -1,0 +1,1 @@
+"""The speed gate, and a pull request's merge state."""

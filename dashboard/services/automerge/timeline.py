@@ -1,0 +1,43 @@
+"""Keeps a pull request's state, and the story of how it got there."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from dashboard.services.automerge.jobs import CiJob, JobState, latest_attempts, passed_on_retry
+from dashboard.services.automerge.state import MergeDecision, MergePhase, Reason, reason
+from dashboard.storage.automerge.models import MergeState, TimelineEntry
+from dashboard.storage.projects.models import PullRequest
+
+
+def note(pull: PullRequest, title: str, details: Sequence[Reason] = (), actor: str = "") -> None:
+    pull.timeline.create(head=pull.head, title=title, details=list(details), actor=actor)
+
+
+@transaction.atomic
+def record_state(pull: PullRequest, state: MergeDecision, attempts: Sequence[CiJob] = ()) -> None:
+    merge_state, is_new = MergeState.objects.get_or_create(pull_request=pull)
+    reasons = list(state.reasons)
+    flaky = [reason(job.name, job.url) for job in passed_on_retry(attempts)]
+    if fresh := [job for job in flaky if job not in merge_state.retried_jobs]:
+        note(pull, "Passed on a retry", fresh)
+    # Jobs end one by one, and a line for each would bury the rest.
+    last = pull.timeline.filter(kind=TimelineEntry.Kind.MERGE_STATE).order_by("pk").last()
+    still_waiting = (
+        merge_state.state == state.phase == MergePhase.WAITING and last and last.head == pull.head
+    )
+    if merge_state.state == state.phase == MergePhase.MERGED:
+        return
+    changed = (merge_state.state, merge_state.reasons) != (state.phase, reasons)
+    if changed and not still_waiting and not (is_new and state.phase is MergePhase.OFF):
+        title = f"Automerge: {state.phase}"
+        pull.timeline.create(
+            kind=TimelineEntry.Kind.MERGE_STATE, head=pull.head, title=title, details=reasons
+        )
+    merge_state.state, merge_state.reasons, merge_state.retried_jobs = state.phase, reasons, flaky
+    if pull.state == PullRequest.State.OPEN:
+        latest = sorted(
+            latest_attempts(attempts), key=lambda job: (job.state is JobState.PASSED, job.name)
+        )
+        merge_state.ci_jobs = [{"name": j.name, "state": j.state, "url": j.url} for j in latest]
+    merge_state.save(update_fields=["state", "reasons", "retried_jobs", "ci_jobs"])

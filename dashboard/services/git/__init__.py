@@ -1,0 +1,1 @@
+"""Reads a project's repository through the server's own mirror."""

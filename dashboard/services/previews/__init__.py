@@ -1,0 +1,1 @@
+"""Checks and stores archives of built API docs."""

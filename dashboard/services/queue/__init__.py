@@ -1,0 +1,1 @@
+"""Queues runs, leases their jobs to workers, and takes in their reports."""

@@ -1,0 +1,178 @@
+"""Gives a worker the best job that it can do."""
+
+import secrets
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from benchmarks.config.plans import plan_suite
+from benchmarks.messages import ANY_POOL, DocsRequest, JobRequest, MeasureRequest
+from benchmarks.records import evidence
+from benchmarks.records.budget import Budget, share_of
+from dashboard.services.queue.leases import lease_time
+from dashboard.services.queue.lifecycle import update_run
+from dashboard.services.results.calibration import with_calibrated_noise, with_planted_slowdowns
+from dashboard.services.results.store import failed_builds, known_evidence
+from dashboard.storage.previews.models import DocsBuild
+from dashboard.storage.projects.models import Refresh
+from dashboard.storage.runs.models import Job, Run, State, Testbed, Worker
+
+_FIRST_READ = 4
+_WHEN_SAME_CODE: dict[str, evidence.WhenSameCode] = {
+    Run.Kind.PULL_REQUEST: "stop",
+    Run.Kind.BRANCH: "measure head",  # its history needs a point
+}
+_DECIDING = (
+    "turn_at", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
+    "run__configuration",
+)  # fmt: skip
+
+
+def waiting_jobs(pool: str) -> QuerySet[Job]:
+    jobs = Job.objects.filter(state=State.QUEUED, not_before__lte=timezone.now())
+    jobs = jobs if pool == ANY_POOL else jobs.filter(run__pool=pool)
+    return jobs.order_by("turn_at", "pk")
+
+
+def may_take(worker: Worker, hardware: evidence.Hardware, run: Run) -> bool:
+    serving = hardware.serving(run.config.pools[run.pool].device)
+    if worker.paused or serving is None or not (run.trusted or worker.takes_forks):
+        return False
+    return run.only_testbed_id is None or run.only_testbed_id == Testbed.of(serving).pk
+
+
+def jobs_for(worker: Worker, hardware: evidence.Hardware) -> Iterator[Job]:
+    """Best first. They are read a few at a time, as the first is nearly always taken."""
+    jobs = waiting_jobs(worker.pool).select_related("run__configuration").only(*_DECIDING)
+    jobs = jobs if worker.takes_forks else jobs.filter(run__trusted=True)
+    later, size = jobs, _FIRST_READ
+    while not worker.paused and (read := list(later[:size])):
+        yield from (job for job in read if may_take(worker, hardware, job.run))
+        last, size = read[-1], 4 * size
+        later = jobs.filter(Q(turn_at__gt=last.turn_at) | Q(turn_at=last.turn_at, pk__gt=last.pk))
+
+
+def claim_job(worker: Worker, hardware: evidence.Hardware) -> JobRequest | None:
+    """Rivals pass over each other's runs, and wait for a lock only when nothing else is left."""
+    for patient in (False, True):
+        for candidate in jobs_for(worker, hardware):
+            if request := _take(candidate, worker, hardware, patient=patient):
+                return request
+    return None
+
+
+@transaction.atomic
+def _take(
+    candidate: Job, worker: Worker, hardware: evidence.Hardware, *, patient: bool
+) -> JobRequest | None:
+    runs = Run.objects.select_for_update(no_key=True, skip_locked=not patient)
+    if not (run := runs.filter(pk=candidate.run_id).first()):
+        return None
+    # The grace after an outage delays a job without its run's lock.
+    job = run.jobs.select_for_update(no_key=True).filter(pk=candidate.pk).first()
+    if job is None or job.state != State.QUEUED or job.not_before > timezone.now():
+        return None
+    run.configuration = candidate.run.configuration
+    serving = hardware.serving(run.config.pools[run.pool].device)
+    assert serving
+    testbed, driver = Testbed.of(serving), hardware.driver
+    if run.kind == Run.Kind.DOCS:
+        _lease(run, job, worker)
+        return _docs_request(run, job)
+    if job.testbed_id not in (None, testbed.pk):
+        if job.extended:  # other hardware cannot add to its evidence
+            job.state = State.DONE
+            job.save()
+            update_run(run)
+            return None
+        job.results.all().delete()
+    device = testbed.hardware.device
+    plan = plan_suite(run.config, job.suite, run.pool, device, run.configuration.suite_files)
+    if run.kind == Run.Kind.CALIBRATION:
+        plan = with_planted_slowdowns(plan)
+    if run.only_case:
+        plan.cases = [case for case in plan.cases if case.id == run.only_case]
+    if run.kind != Run.Kind.CALIBRATION:
+        plan = with_calibrated_noise(plan, run, testbed)
+    budget = _budget_share(run, job)
+    job.budget_seconds = budget.seconds
+    job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
+    job.earlier_phases, job.attempt_phases = job.phases, {}
+    job.planned = plan.model_dump(mode="json")
+    job.testbed, job.driver = testbed, driver if device != "cpu" else ""
+    _lease(run, job, worker)
+    return _measure_request(run, job, budget)
+
+
+def _lease(run: Run, job: Job, worker: Worker) -> None:
+    job.state, job.activity, job.worker = State.RUNNING, "starting", worker
+    job.lease, job.started_at = secrets.token_hex(16), timezone.now()
+    job.lease_expires_at = timezone.now() + lease_time()
+    job.save()
+    if run.state != State.RUNNING:
+        run.state = State.RUNNING
+        run.save(update_fields=["state"])
+        Refresh.mark_on_commit(run.pull_request)
+
+
+def _budget_share(run: Run, job: Job) -> Budget:
+    """What earlier jobs did not need goes to the later ones."""
+    jobs = list(run.jobs.all())
+    taken = sum(
+        each.earlier_seconds + max(each.attempt_seconds, each.budget_seconds)
+        if each.state == State.RUNNING
+        else each.spent_seconds
+        for each in jobs
+    )
+    waiting = sum(each.open_cases for each in jobs if each.state == State.QUEUED)
+    return share_of(run.config.budget_minutes * 60 - taken, job.open_cases, waiting)
+
+
+def _common_fields(run: Run, job: Job) -> JobRequest:
+    config, pull = run.config, run.pull_request
+    head_scope = None if run.trusted else f"pull request {run.pull_request_id}"
+    return JobRequest(
+        job=job.pk,
+        lease=job.lease,
+        lease_seconds=settings.PACELINE_LEASE_SECONDS,
+        project=config.name,
+        repository=config.repository,
+        refs=[f"refs/heads/{config.default_branch}", *([pull.ref] if pull else [])],
+        pull_request=pull.key if pull else "",
+        head=run.head,
+        base=run.base or None,
+        head_scope="calibration" if run.kind == Run.Kind.CALIBRATION else head_scope,
+        subject=config.subject,
+        trusted=run.trusted,
+        environment=config.pools[run.pool].environment,
+        mounts=config.pools[run.pool].mounts,
+    )
+
+
+def _docs_request(run: Run, job: Job) -> DocsRequest:
+    request = DocsRequest(**dict(_common_fields(run, job)), command=run.config.docs.command or "")
+    if DocsBuild.objects.filter(project=run.project_id, commit=run.base).exists():
+        request.base = None
+    return request
+
+
+def _measure_request(run: Run, job: Job, budget: Budget) -> MeasureRequest:
+    config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
+    explained = job.results.filter(explained__isnull=False).values_list("case", flat=True)
+    return MeasureRequest(
+        **dict(_common_fields(run, job)),
+        separate_builds=calibrating,
+        reference=None if calibrating or run.only_case else config.reference,
+        plan=job.plan,
+        family=run.case_count,
+        budget=budget,
+        timeout_seconds=config.timeout_seconds,
+        known=known_evidence(job),
+        failed_builds=failed_builds(run),
+        explained=[run.only_case] if run.only_case else list(explained),
+        rerun=run.is_rerun and not job.launches.exists(),
+        when_same_code="measure" if run.is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
+    )

@@ -1,0 +1,77 @@
+"""Keeps the default branch's first-parent history and the tags, and queues new commits."""
+
+import itertools
+from dataclasses import asdict
+
+from django.db import transaction
+
+from dashboard.services.git.remote import BranchCommit, Remote
+from dashboard.services.queue import scheduling
+from dashboard.services.results.history import repack
+from dashboard.storage.projects.models import Commit, Project, Tag
+from dashboard.storage.results.models import Point
+from dashboard.storage.runs.models import UNFINISHED, Run
+
+_USUALLY_ENOUGH = 200
+_BATCH = 500
+
+
+def follow_default_branch(project: Project, remote: Remote, tip: str) -> None:
+    is_whole = project.commits.filter(position=1).exists()
+    if tip == project.tip and is_whole:
+        return
+    history = remote.first_parents(tip, _USUALLY_ENOUGH)
+    joins = project.commits.filter(sha=history[-1].sha, position=history[-1].position).exists()
+    _place(project, history if is_whole and joins else remote.first_parents(tip))
+
+
+@transaction.atomic
+def _place(project: Project, history: list[BranchCommit]) -> None:
+    project = Project.locked(project.pk)
+    placed = project.commits.filter(position__gte=history[-1].position)
+    still_placed = dict(placed.values_list("sha", "position"))
+    fresh = [each for each in history if still_placed.get(each.sha) != each.position]
+    now_placed = {each.sha: each.position for each in history}
+    gone = {sha: at or 0 for sha, at in still_placed.items() if now_placed.get(sha) != at}
+    if gone:
+        placed.filter(position__gte=min(gone.values())).update(position=None)
+    commits = [Commit(project=project, **asdict(each)) for each in reversed(fresh)]
+    Commit.objects.bulk_create(
+        commits,
+        batch_size=_BATCH,
+        update_conflicts=True,
+        update_fields=["position", "parent", "merged_head", "subject", "committed_at"],
+        unique_fields=["project", "sha"],
+    )
+    unfinished = project.runs.filter(kind=Run.Kind.BRANCH, state__in=UNFINISHED)
+    rewritten = [run for run in unfinished if run.head in gone]
+    scheduling.cancel(rewritten, "the commit left the default branch")
+    on_top = itertools.takewhile(lambda each: each.sha not in still_placed, history)
+    new = commits[len(commits) - len(list(on_top)) :]
+    scheduling.queue_commits(project, new if project.tip else new[-1:])
+    project.tip = history[0].sha
+    project.save(update_fields=["tip"])
+    _move_points(
+        project, min([*gone.values(), *(each.position for each in fresh)], default=0), gone
+    )
+
+
+def _move_points(project: Project, start: int, gone: dict[str, int]) -> None:
+    """Results may have been uploaded before their commit was seen, or have left the branch."""
+    arrived = Point.objects.filter(commit__project=project, commit__position__gte=start)
+    if gone:
+        repack(list(project.series.values_list("pk", flat=True)), start)
+    elif series := set(arrived.values_list("series", flat=True).distinct()):
+        repack(series, start)
+
+
+@transaction.atomic
+def follow_tags(project: Project, remote: Remote) -> None:
+    tags = remote.tags()
+    for stored in project.tags.all():
+        if tags.get(stored.name) == (stored.sha, stored.dated):
+            del tags[stored.name]
+        else:
+            stored.delete()
+    new = [Tag(project=project, name=name, sha=sha, dated=at) for name, (sha, at) in tags.items()]
+    Tag.objects.bulk_create(new, batch_size=_BATCH)

@@ -1,0 +1,1 @@
+"""Stores launches, judges them, and keeps the history of the default branch."""

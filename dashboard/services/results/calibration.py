@@ -1,0 +1,101 @@
+"""What a testbed makes of identical code, and of slowdowns whose size is known."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Sum
+
+from benchmarks.config.plans import SuitePlan
+from benchmarks.judging.assess import Outcome, usable_launches
+from benchmarks.judging.looks import LAUNCHES_TO_EXCLUDE_LUCK
+from benchmarks.judging.noise import measure_noise, pool_noise
+from benchmarks.records.evidence import Noise
+from benchmarks.records.verdict import Verdict
+from dashboard.services.results.store import known_evidence
+from dashboard.storage.results.models import Calibration, Result
+from dashboard.storage.runs.models import Run, Testbed
+
+PLANTED_SIZES = (0.03, 0.05, 0.10, 0.25)
+_POOLED_CALIBRATIONS = 3
+
+
+def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
+    """Adds copies of the suite's last case. Not for loaders: prefetching would hide the wait."""
+    cases = [case.model_copy(update={"floor": None}) for case in plan.cases]
+    deciding = [case for case in cases if not case.muted]
+    if plan.kind != "loading" and deciding:
+        last = deciding[-1]
+        cases += [
+            last.model_copy(update={"id": f"{last.id} (planted {size:.0%})", "planted": size})
+            for size in PLANTED_SIZES
+        ]
+    for case in cases[: len(plan.cases)]:
+        case.fewest_launches = LAUNCHES_TO_EXCLUDE_LUCK
+    return plan.model_copy(update={"cases": cases})
+
+
+def with_calibrated_noise(plan: SuitePlan, run: Run, testbed: Testbed) -> SuitePlan:
+    """Tells each case how much its launches differed in this pool's latest calibrations."""
+    calibrations = testbed.calibrations.filter(run__project=run.project_id, run__pool=run.pool)
+    latest = list(
+        calibrations.order_by("-pk").values_list("noise", flat=True)[:_POOLED_CALIBRATIONS]
+    )
+    for case in plan.cases:
+        case.noise = pool_noise([Noise(**each[case.id]) for each in latest if case.id in each])
+    return plan
+
+
+def record_calibration(run: Run) -> bool:
+    """False if nothing could be compared."""
+    by_testbed: defaultdict[int, list[Outcome]] = defaultdict(list)
+    for result in Result.objects.filter(job__run=run).select_related("job"):
+        if result.job.testbed_id and result.outcome.time and not result.outcome.case.muted:
+            by_testbed[result.job.testbed_id].append(result.outcome)
+    for testbed, outcomes in by_testbed.items():
+        same = [outcome.verdict for outcome in outcomes if not outcome.case.planted]
+        planted = [outcome for outcome in outcomes if outcome.case.planted]
+        fields = {
+            "comparisons": len(same),
+            "false_alarms": same.count(Verdict.SLOWER) + same.count(Verdict.FASTER),
+            "inconclusive": same.count(Verdict.INCONCLUSIVE),
+            "planted": [
+                {"case": each.case.id, "size": each.case.planted, "verdict": each.verdict}
+                for each in planted
+            ],
+            "detectable": _smallest_caught(planted),
+            "noise": _noise(run, testbed),
+        }
+        Calibration.objects.update_or_create(run=run, testbed_id=testbed, defaults=fields)
+    return bool(by_testbed)
+
+
+def _noise(run: Run, testbed: int) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for job in run.jobs.filter(testbed=testbed):
+        known = known_evidence(job, job.segment)
+        for case in job.plan.cases:
+            if not case.planted and (noise := measure_noise(usable_launches(known[case.id]))):
+                found[case.id] = noise.model_dump()
+    return found
+
+
+def _smallest_caught(planted: Sequence[Outcome]) -> float | None:
+    """The smallest size from which on every planted slowdown was called `slower`."""
+    missed = [each.case.planted for each in planted if each.verdict is not Verdict.SLOWER]
+    sizes = [each.case.planted for each in planted if each.case.planted > max(missed, default=0)]
+    return min(sizes, default=None)
+
+
+def describe_calibration(testbed: Testbed, *projects: int) -> str:
+    """False alarms add up over all calibrations; the detectable change is the latest one's."""
+    calibrations = testbed.calibrations.filter(run__project__in=projects)
+    if not (latest := calibrations.order_by("pk").last()):
+        return "not calibrated yet"
+    sums = calibrations.aggregate(
+        alarms=Sum("false_alarms"), cases=Sum("comparisons"), open=Sum("inconclusive")
+    )
+    alarms = f"{sums['alarms']} false alarm{'' if sums['alarms'] == 1 else 's'}"
+    compared = f"{sums['cases']} comparison{'' if sums['cases'] == 1 else 's'} of identical code"
+    compared += f", {sums['open']} inconclusive" if sums["open"] else ""
+    smallest = f"{latest.detectable:.0%}" if latest.detectable else "not established"
+    return f"{alarms} in {compared}; smallest detectable change: {smallest}"

@@ -1,0 +1,186 @@
+"""Writes points, and reads the default branch's history back as arrays.
+
+Points are the truth. Blocks hold a packed copy in branch order, so that a chart or an alert check
+reads a few rows in place of thousands. Writers hold the series' row locks.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+from django.db import connection, transaction
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from dashboard.storage.projects.models import Commit
+from dashboard.storage.results.models import Block, Point, Series
+from dashboard.storage.sql import among, insert_rows, join_bytes, locking, select
+
+BLOCK_POSITIONS = 256
+# Stored. Changing it needs a migration that packs all blocks again.
+RECORD = np.dtype([("position", "<i4"), ("value", "<f8"), ("segment", "<u4"), ("imported", "?")])
+Points = NDArray[np.void]
+NO_POINTS: Points = np.empty(0, RECORD)
+
+
+def segment_number(segment: str) -> int:
+    return zlib.crc32(segment.encode())
+
+
+class NewPoint(NamedTuple):
+    series: int
+    commit: Commit
+    segment: str
+    value: float
+    run: int | None = None
+    imported: bool = False
+    proven_change: float | None = None
+
+
+@transaction.atomic(savepoint=False)
+def put_points(points: Sequence[NewPoint]) -> None:
+    """Each takes the place of any other of its series, commit and segment."""
+    if not points:
+        return
+    ends = _lock({point.series for point in points})
+    rows = ((point.series, point.commit.pk, *point[2:]) for point in points)
+    insert_rows(Point, NewPoint._fields, rows, identity=3)
+    fresh = _by_block(
+        (point.series, point.commit.position, point.value, point.segment, point.imported)
+        for point in points
+        if point.commit.position
+    )
+    if not fresh:
+        return
+    if all(new["position"][0] > (ends[series] or 0) for (series, _), new in fresh.items()):
+        _save(fresh, append=True)  # as nearly always
+    else:
+        _save(_merged(fresh))
+    spans: dict[int, list[int]] = defaultdict(list)
+    for (series, _), new in fresh.items():
+        spans[series] += new["position"].tolist()
+    alike = defaultdict(list)
+    for series, positions in spans.items():
+        alike[min(positions), max(positions)].append(series)
+    for (first, last), same in alike.items():
+        _mark(same, first, last)
+
+
+@transaction.atomic(savepoint=False)
+def repack(series: Collection[int], start: int = 0) -> None:
+    """After points were deleted, or commits from position `start` on have moved."""
+    _lock(series)
+    first_block = start // BLOCK_POSITIONS
+    Block.objects.filter(series__in=series, number__gte=first_block).delete()
+    for one in series:
+        points = Point.objects.filter(
+            series=one, commit__position__gte=first_block * BLOCK_POSITIONS
+        )
+        columns = ("series", "commit__position", "value", "segment", "imported")
+        _save(_by_block(points.order_by("pk").values_list(*columns)))
+        newest = Block.objects.filter(series=one).order_by("-number").first()
+        last = int(np.frombuffer(newest.packed, RECORD)["position"][-1]) if newest else None
+        Series.objects.filter(pk=one).update(last_position=last)
+        _mark([one], start, last)
+
+
+def read_points(
+    series: Collection[int], first: int = 0, last: int | None = None, *, outlined: bool = False
+) -> dict[int, Points]:
+    """Each series' points from position `first` to `last`, in branch order; see `outlines.py`."""
+    column = "COALESCE(outline, packed)" if outlined else "packed"
+    joined = join_bytes(
+        f"SELECT CAST(series_id AS BIGINT), {column} {_blocks(series, first, last)}"
+    )
+    found = {}
+    for one in series:
+        points = np.frombuffer(joined[one], RECORD)
+        positions = points["position"]
+        end = len(points) if last is None else np.searchsorted(positions, last, "right")
+        found[one] = points[np.searchsorted(positions, first) : end]
+    return found
+
+
+def read_with_lead(
+    starts: Mapping[int, int], lead: int, last: int | None = None
+) -> dict[int, Points]:
+    """Each series' points from its own start on, and the `lead` points before that."""
+    found: dict[int, Points] = {}
+    lacking, reach = dict(starts), 2 * lead
+    while lacking:
+        # Series that ended long ago are read apart, or they would drag the others' whole past in.
+        newest = max(lacking.values())
+        near = [one for one, start in lacking.items() if start >= newest - reach]
+        first = max(0, newest - 2 * reach)
+        for one, points in read_points(near, first, last).items():
+            earlier = int(np.searchsorted(points["position"], lacking[one]))
+            if earlier >= lead or first == 0:
+                found[one] = points[max(0, earlier - lead) :]
+                del lacking[one]
+        reach *= 8
+    return found
+
+
+def _blocks(series: Collection[int], first: int, last: int | None) -> str:
+    """A query's words after its columns."""
+    start, end = first // BLOCK_POSITIONS, (2**31 if last is None else last) // BLOCK_POSITIONS
+    return (
+        f"FROM results_block WHERE series_id {among(series)} "
+        f"AND number BETWEEN {start:d} AND {end:d} ORDER BY series_id, number"
+    )
+
+
+def _lock(series: Collection[int]) -> dict[int, int | None]:
+    """Returns each one's last position."""
+    query = f"SELECT id, last_position FROM results_series WHERE id {among(series)} ORDER BY id"
+    return dict(select(query + locking()))
+
+
+def _by_block(
+    rows: Iterable[tuple[int, int | None, float, str, bool]],
+) -> dict[tuple[int, int], Points]:
+    records = defaultdict(list)
+    for series, position, value, segment, imported in rows:
+        assert position is not None
+        record = position, value, segment_number(segment), imported
+        records[series, position // BLOCK_POSITIONS].append(record)
+    return {
+        key: np.array(sorted(found, key=itemgetter(0)), RECORD) for key, found in records.items()
+    }
+
+
+def _merged(fresh: Mapping[tuple[int, int], Points]) -> dict[tuple[int, int], Points]:
+    blocks, starts = dict(fresh), [number * BLOCK_POSITIONS for _, number in fresh]
+    stored = _blocks({key[0] for key in fresh}, min(starts), max(starts))
+    for series, number, packed in select(f"SELECT series_id, number, packed {stored}"):
+        if (new := fresh.get((series, number))) is not None:
+            old = np.frombuffer(packed, RECORD)
+            keys = [
+                each["position"].astype(np.int64) << 32 | each["segment"] for each in (old, new)
+            ]
+            both = np.concatenate([old[~np.isin(*keys)], new])
+            blocks[series, number] = both[np.argsort(both["position"], kind="stable")]
+    return blocks
+
+
+def _save(blocks: Mapping[tuple[int, int], Points], *, append: bool = False) -> None:
+    rows = ((*key, points.tobytes(), None) for key, points in blocks.items())
+    kind = Block._meta.get_field("packed").db_type(connection)
+    joined = f"packed = CAST(results_block.packed || excluded.packed AS {kind}), outline = NULL"
+    columns = ("series", "number", "packed", "outline")
+    insert_rows(Block, columns, rows, identity=2, change=joined if append else "")
+
+
+def _mark(series: Collection[int], first: int, last: int | None) -> None:
+    """Their alerts are due again from `first` on, and they reach at least to `last`."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE results_series SET revision = revision + 1, changed_at = %s, "
+            "unchecked_from = CASE WHEN unchecked_from < %s THEN unchecked_from ELSE %s END, "
+            "last_position = CASE WHEN last_position > %s THEN last_position ELSE %s END "
+            f"WHERE id {among(series)}",
+            [connection.ops.adapt_datetimefield_value(timezone.now()), first, first, last, last],
+        )

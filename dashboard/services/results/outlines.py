@@ -1,0 +1,44 @@
+"""Outlines of blocks: all that a long chart can show of them, in a tenth of the bytes."""
+
+from collections.abc import Collection
+
+import numpy as np
+from django.db.models import F, Sum
+from django.db.models.functions import Length
+
+from dashboard.services.results.history import BLOCK_POSITIONS, RECORD, Points
+from dashboard.storage.results.models import Block
+
+CELL_POSITIONS = 32
+
+
+def outline(points: Points) -> Points:
+    """Each cell's lowest, middle and highest point, and those around a change of segment."""
+    cells = points["position"] // CELL_POSITIONS
+    by_value = np.lexsort((points["value"], cells))
+    starts = np.flatnonzero(np.diff(cells, prepend=-1))
+    ends = np.append(starts[1:], len(points)) - 1
+    changes = np.flatnonzero(np.diff(points["segment"]))
+    ranked = by_value[np.concatenate([starts, (starts + ends) // 2, ends])]
+    return points.take(np.unique(np.concatenate([[0], ranked, changes, changes + 1])))
+
+
+def outline_blocks(series: Collection[int], first: int) -> None:
+    """Those from position `first` on, but for the ones that still grow. Readers need none."""
+    lacking = Block.objects.filter(
+        series__in=series,
+        outline=None,
+        number__gte=first // BLOCK_POSITIONS,
+        number__lt=F("series__last_position") / BLOCK_POSITIONS,
+    )
+    for number, packed in lacking.values_list("pk", "packed").iterator():
+        made = outline(np.frombuffer(packed, RECORD)).tobytes()
+        Block.objects.filter(pk=number, packed=packed).update(outline=made)  # unless it has changed
+
+
+def count_points(series: Collection[int], first: int, last: int) -> dict[int, int]:
+    """Of the blocks that this stretch touches."""
+    span = first // BLOCK_POSITIONS, last // BLOCK_POSITIONS
+    blocks = Block.objects.filter(series__in=series, number__range=span)
+    sizes = blocks.values_list("series").annotate(size=Sum(Length("packed")))
+    return {one: size // RECORD.itemsize for one, size in sizes}

@@ -1,0 +1,103 @@
+"""Keeps a job's evidence, pools it with earlier runs', and judges it."""
+
+from collections.abc import Mapping
+
+from django.db.models import QuerySet
+
+from benchmarks.judging.assess import Outcome, assess, needs_launch
+from benchmarks.records.evidence import Evidence, Failure, Launch
+from dashboard.storage.results.models import Result, StoredLaunch
+from dashboard.storage.runs.models import Job, Run
+
+
+def pooled_launches(job: Job) -> QuerySet[StoredLaunch]:
+    """Those of every run on this head, base and testbed, oldest first.
+
+    Pooling is why a rerun cannot wash a slowdown away. Each calibration stands by itself.
+    """
+    run = job.run
+    launches = StoredLaunch.objects.order_by("pk").filter(
+        job__run__project=run.project_id,
+        job__run__kind=run.kind,
+        job__run__head=run.head,
+        job__run__base=run.base,
+        testbed=job.testbed_id,
+    )
+    return launches.filter(job=job) if run.kind == Run.Kind.CALIBRATION else launches
+
+
+def known_evidence(job: Job, segment: str | None = None) -> dict[str, Evidence]:
+    """The pooled launches that count, and the failures of this job alone."""
+    known = {case.id: Evidence() for case in job.plan.cases}
+    launches = pooled_launches(job).filter(case__in=known, void=None)
+    if segment is not None:
+        launches = launches.filter(segment=segment)
+    for case, samples in launches.values_list("case", "samples"):
+        known[case].launches.append(Launch.model_validate(samples))
+    for result in [] if job.void_id else job.results.filter(case__in=known):
+        known[result.case].failures = [Failure.model_validate(each) for each in result.failures]
+        known[result.case].skipped = result.skipped
+        known[result.case].same_code = result.outcome.same_code
+    return known
+
+
+def store_evidence(job: Job, reported: Mapping[str, Evidence]) -> None:
+    cases = {case.id: (place, case) for place, case in enumerate(job.plan.cases)}
+    reported = {case: evidence for case, evidence in reported.items() if case in cases}
+    new = [
+        StoredLaunch(
+            uid=launch.id,
+            job=job,
+            worker_id=job.worker_id,
+            testbed_id=job.testbed_id,
+            case=case,
+            segment=job.segment,
+            samples=launch.model_dump(mode="json"),
+        )
+        for case, evidence in reported.items()
+        for launch in evidence.launches
+    ]
+    StoredLaunch.objects.bulk_create(new, ignore_conflicts=True)
+    pooled, case_count = known_evidence(job, job.segment), job.run.case_count
+    for name, evidence in reported.items():
+        place, case = cases[name]
+        whole = evidence.model_copy(update={"launches": pooled[name].launches})
+        outcome = assess(case, whole, case_count, has_base=bool(job.run.base))
+        fields = {
+            "place": place,
+            "failures": [failure.model_dump(mode="json") for failure in evidence.failures],
+            "skipped": evidence.skipped,
+            "judged": outcome.model_dump(mode="json"),
+        }
+        Result.objects.update_or_create(job=job, case=name, defaults=fields)
+
+
+def judge_again(job: Job) -> None:
+    known, cases = known_evidence(job, job.segment), {case.id: case for case in job.plan.cases}
+    for result in job.results.filter(case__in=cases):
+        case = cases[result.case]
+        outcome = assess(case, known[case.id], job.run.case_count, has_base=bool(job.run.base))
+        result.judged = outcome.model_dump(mode="json")
+        result.save(update_fields=["judged"])
+
+
+def run_outcomes(run: Run) -> list[Outcome]:
+    return [result.outcome for result in Result.objects.filter(job__run=run).only("judged")]
+
+
+def failed_builds(run: Run) -> list[Failure]:
+    """A build that failed twice for one suite is not tried again for the next."""
+    stored = Result.objects.filter(job__run=run, place=0).values_list("failures", flat=True)
+    failures = [Failure.model_validate(failure) for each in stored for failure in each]
+    return list({each.side: each for each in failures if each.kind == "build"}.values())
+
+
+def cheapest_open_launch(job: Job) -> tuple[int, float]:
+    """How many of the job's cases want another launch, and the seconds of the cheapest."""
+    known, case_count = known_evidence(job, job.segment), job.run.case_count
+    costs = [
+        launches[-1].wall_seconds if (launches := known[case.id].launches) else 0.0
+        for case in job.plan.cases
+        if needs_launch(case, known[case.id], case_count, has_base=bool(job.run.base))
+    ]
+    return len(costs), min(costs, default=0.0)

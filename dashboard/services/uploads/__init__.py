@@ -1,0 +1,1 @@
+"""Stores and judges results that were measured elsewhere."""

@@ -1,0 +1,1 @@
+"""What is stored: one Django app for each group of models, with its migrations."""

@@ -1,0 +1,157 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from benchmarks.metrics.built_in import TIME
+from dashboard.storage.projects.models import Commit, Project, PullRequest
+from dashboard.storage.results.models import Series
+from dashboard.storage.runs.models import Run, Testbed
+
+
+class Kind(models.TextChoices):
+    STEP = "step"
+    DRIFT = "drift"
+
+
+class Alert(models.Model):
+    """The steps for the worse that came after commit `since`, and no later than `until`."""
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        ACKNOWLEDGED = "acknowledged"
+        INTENDED = "intended"
+        FIXED = "fixed"
+        INVALID = "invalid"
+
+    class Finding(models.TextChoices):
+        """What Paceline itself knows that would close it."""
+
+        ACCEPTED = "accepted", "It was accepted on its pull request."
+        RECOVERED = "recovered", "The results have recovered."
+        WITHDRAWN = "withdrawn", "The results no longer show it, or the reference moved too."
+        NOT_REPRODUCED = "not reproduced", "A paired run ruled it out, so the machine changed."
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
+    kind = models.CharField(max_length=10, choices=Kind)
+    since = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    until = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    case = models.CharField(
+        max_length=300, blank=True
+    )  # of its largest change, even once withdrawn
+    title = models.TextField(blank=True)
+    status = models.CharField(max_length=20, choices=Status, default=Status.OPEN)
+    chosen = models.CharField(max_length=20, choices=Status, blank=True)  # by a person
+    finding = models.CharField(max_length=20, choices=Finding, blank=True)
+    owner = models.CharField(max_length=150, blank=True)
+    note = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "status"])]
+
+    def __str__(self) -> str:
+        return f"alert {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("alert", args=[self.pk])
+
+    @property
+    def commits(self) -> int:
+        return max(1, (self.until.position or 0) - (self.since.position or 0))
+
+
+# By the bare column, PostgreSQL would walk through all commits in search of alerts.
+NEWEST_FIRST = (models.F("until__position") + 0).desc()
+UNRESOLVED = [Alert.Status.OPEN, Alert.Status.ACKNOWLEDGED]
+
+
+class ChangePoint(models.Model):
+    """A change of one series' level, for better or worse. Its places are positions of commits."""
+
+    class Cause(models.TextChoices):
+        CODE = "code"
+        MACHINE = "machine"  # the reference moved as well, or this is the reference
+        IMPORTED = "imported"
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="change_points", db_index=False)
+    kind = models.CharField(max_length=10, choices=Kind)
+    cause = models.CharField(max_length=10, choices=Cause)
+    segment = models.BigIntegerField()
+    since = models.PositiveIntegerField()  # surely at the old level
+    position = models.PositiveIntegerField()  # most likely the first at the new one
+    until = models.PositiveIntegerField()  # surely at the new one
+    before = models.FloatField()
+    after = models.FloatField()
+    proven = models.BooleanField(default=False)  # by a paired run
+    recovered = models.BooleanField(default=False)
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="change_points")
+
+    class Meta:
+        db_table = "alerts_step"
+        indexes = [models.Index(fields=["series", "position"])]
+
+    def __str__(self) -> str:
+        return f"{self.kind} of {self.series}"
+
+    @property
+    def change(self) -> float:
+        return min(self.after / self.before, 1e9) - 1
+
+    @property
+    def is_worse(self) -> bool:
+        return (self.after > self.before) != self.series.higher_is_better
+
+
+class Bisection(models.Model):
+    class State(models.TextChoices):
+        RUNNING = "running"
+        FOUND = "found"
+        NOT_REPRODUCED = "not reproduced"
+        UNDECIDED = "undecided"
+        CANCELLED = "cancelled"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="bisections")
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="bisections")
+    case = models.CharField(max_length=300)
+    metric = models.CharField(max_length=50, default=TIME.name)
+    pool = models.CharField(max_length=50)
+    testbed = models.ForeignKey(Testbed, models.PROTECT, null=True)  # settled by its first run
+    commits = models.JSONField()  # their SHAs, from the good one to the bad one
+    trials = models.JSONField(default=list)  # finished `Trial`s
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")  # the present one
+    state = models.CharField(max_length=20, choices=State, default=State.RUNNING, db_index=True)
+    summary = models.TextField(blank=True, db_column="said")
+    culprit = models.CharField(max_length=64, blank=True)
+    pull_request = models.ForeignKey(
+        PullRequest, models.SET_NULL, null=True, related_name="bisections"
+    )
+    requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"bisection {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("bisection", args=[self.pk])
+
+
+class Notice(models.Model):
+    """One piece of news on one channel. Its key is why it goes out once."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="notices")
+    key = models.CharField(max_length=200)
+    channel = models.CharField(max_length=10)
+    text = models.TextField()
+    path = models.TextField()
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    failures = models.PositiveSmallIntegerField(default=0)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "key", "channel"], name="one_notice")
+        ]
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,1 @@
+"""A pull request's merge state, timeline, approvals and accepted slowdowns."""

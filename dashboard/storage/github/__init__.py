@@ -1,0 +1,1 @@
+"""GitHub's credentials and events, and what the bot has written there."""

@@ -1,0 +1,1 @@
+"""Built API docs, and which of them each pull request shows."""

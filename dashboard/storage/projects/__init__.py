@@ -1,0 +1,1 @@
+"""Projects, with their configuration, members, commits and pull requests."""

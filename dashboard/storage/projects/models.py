@@ -1,0 +1,353 @@
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import cached_property, lru_cache
+
+from django.conf import settings
+from django.db import models, transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from benchmarks.config.schema import Config
+from dashboard.storage.sql import find
+
+
+def hash_token(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+@lru_cache(maxsize=64)
+def _parse_config(values: str) -> Config:
+    """Nearly every request needs one. They are frozen, so threads may share them."""
+    return Config.model_validate_json(values)
+
+
+class Configuration(models.Model):
+    """One applied version. It never changes, so a run keeps the one that it was made with."""
+
+    text = models.TextField()
+    values = models.TextField()  # JSON; PostgreSQL's jsonb would reorder the suites and pools
+    suite_files = models.JSONField(default=dict)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"configuration {self.pk}"
+
+    @cached_property
+    def config(self) -> Config:
+        return _parse_config(self.values)
+
+    def measures_like(self, other: "Configuration") -> bool:
+        same = self.config.measuring_digest == other.config.measuring_digest
+        return same and self.suite_files == other.suite_files
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=50, unique=True)
+    configuration = models.ForeignKey(Configuration, models.PROTECT)
+    tip = models.CharField(max_length=64, blank=True)  # empty until the first good poll
+    next_poll_at = models.DateTimeField(default=timezone.now)
+    polled_at = models.DateTimeField(null=True, blank=True)
+    poll_error = models.TextField(blank=True)
+    private_on_forge = models.BooleanField(null=True)  # None until GitHub has said
+    known_names = models.JSONField(default=list)  # every OWNER/REPO it has had, in lower case
+    synthetic = models.BooleanField(default=False)  # generated: it is labelled so, and never polled
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("project", args=[self.name])
+
+    @property
+    def config(self) -> Config:
+        return self.configuration.config
+
+    @classmethod
+    def where(cls, condition: str, value: int | str) -> "Project | None":
+        """With its configuration. Nearly every request starts here, so it goes round the ORM."""
+        for project in find(cls, condition, value):
+            (project.configuration,) = find(Configuration, "id = %s", project.configuration_id)
+            return project
+        return None
+
+    @classmethod
+    def locked(cls, number: int) -> "Project":
+        """Taken before any run's lock, by whatever decides which runs there should be."""
+        return cls.objects.select_for_update(no_key=True).get(pk=number)
+
+    @property
+    def is_private(self) -> bool:
+        on_github = self.config.github is not None
+        return self.config.private or (on_github and self.private_on_forge is not False)
+
+    @property
+    def docs_slug(self) -> str:
+        """OWNER/REPO, as it stands in the address of a preview."""
+        return self.config.github.repository if self.config.github else f"git/{self.name}"
+
+
+class Role(models.IntegerChoices):
+    VIEWER = 1, "viewer"
+    MAINTAINER = 2, "maintainer"
+    ADMIN = 3, "admin"
+
+
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_role")]
+
+    def __str__(self) -> str:
+        return f"{self.user}: {self.get_role_display()} of {self.project}"
+
+
+class Action(models.Model):
+    """The audit trail: what somebody did on a page, in the admin or through the API."""
+
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="actions")
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.TextField()
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.text}"
+
+
+class EventCounter(models.Model):
+    """A counter for the metrics, with the time of its last count."""
+
+    class Name(models.TextChoices):
+        JOB = "job"
+        FORGE = "forge"
+        SWEEP = "sweep"
+        CONTACT = "contact"  # with any worker
+
+    key = models.CharField(max_length=100, unique=True)
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="+")
+    name = models.CharField(max_length=20, choices=Name)
+    label = models.CharField(max_length=50, blank=True)
+    count = models.PositiveBigIntegerField(default=0)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "projects_tally"
+
+    def __str__(self) -> str:
+        return self.key
+
+    @classmethod
+    def add(cls, name: "EventCounter.Name", project_id: int | None = None, label: str = "") -> None:
+        """After the commit, so that this busy row is never part of a longer wait."""
+
+        def count() -> None:
+            key = f"{name} {project_id} {label}"
+            row = cls.objects.filter(key=key)
+            if not row.update(count=models.F("count") + 1, at=timezone.now()):
+                first = cls(key=key, project_id=project_id, name=name, label=label, count=1)
+                EventCounter.objects.bulk_create([first], ignore_conflicts=True)
+
+        transaction.on_commit(count, robust=True)
+
+
+class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        READ = "read"
+        UPLOAD = "upload"
+        DOCS = "docs"
+        RUN = "run"
+        TRIAGE = "triage"
+
+    name = models.CharField(max_length=50, unique=True)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
+    scope = models.CharField(max_length=100)  # several have spaces between them
+    token_hash = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def issue(cls, name: str, project: Project, scopes: Iterable[str]) -> str:
+        token, scope = "pa_" + secrets.token_urlsafe(32), " ".join(sorted(set(scopes)))
+        fields = {"project": project, "scope": scope, "token_hash": hash_token(token)}
+        cls.objects.update_or_create(name=name, defaults=fields)
+        return token
+
+    def allows(self, scope: str) -> bool:
+        return scope in self.scope.split()
+
+
+class Commit(models.Model):
+    """Only the default branch's first-parent commits have a `position`, counted from 1."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commits")
+    sha = models.CharField(max_length=64)
+    parent = models.CharField(max_length=64, blank=True)
+    merged_head = models.CharField(max_length=64, blank=True)  # its second parent
+    position = models.PositiveIntegerField(null=True)
+    subject = models.TextField()
+    committed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "sha"], name="one_row_a_commit")]
+        indexes = [
+            models.Index(fields=["project", "position"]),
+            models.Index(fields=["project", "committed_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.sha[:10]
+
+    def get_absolute_url(self) -> str:
+        return reverse("commit", args=[self.project.name, self.sha])
+
+    def find_pull_request(self) -> "PullRequest | None":
+        """The one that brought it. Without a forge's word, GitHub's usual subjects tell."""
+        pulls = PullRequest.objects.filter(project=self.project_id)
+        brought = models.Q(merge_commit=self.sha) | models.Q(head__in=[self.sha, self.merged_head])
+        if pull := pulls.filter(brought).first():
+            return pull
+        named = re.search(r"^Merge pull request #(\d+) |\(#(\d+)\)$", self.subject)
+        return pulls.filter(key=named[1] or named[2]).first() if named else None
+
+
+class Tag(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tags")
+    name = models.CharField(max_length=255)
+    sha = models.CharField(max_length=64)
+    dated = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_row_a_tag")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class PullRequest(models.Model):
+    class Hold(models.TextChoices):
+        """Why its head is not measured."""
+
+        APPROVAL = "approval"
+        DORMANT = "dormant"
+        DRAFT = "draft"
+        TARGET = "target"
+        PATHS = "paths"
+        UNRELATED = "unrelated"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        MERGED = "merged"
+        CLOSED = "closed"
+        DORMANT = "dormant"  # seen, but not measured until its next push
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="pull_requests")
+    key = models.CharField(max_length=255)  # its number, or its branch
+    ref = models.TextField()
+    title = models.TextField()
+    author = models.TextField(blank=True)
+    head = models.CharField(max_length=64)
+    base = models.CharField(max_length=64, blank=True)
+    trusted = models.BooleanField(default=False)
+    state = models.CharField(max_length=10, choices=State)
+    pushed_at = models.DateTimeField()
+    may_run = models.BooleanField(default=True)  # a stranger's commit needs an approval
+    closed_at = models.DateTimeField(null=True)
+    target = models.TextField(blank=True)  # the branch that it would merge into
+    labels = models.JSONField(default=list)
+    hold = models.CharField(max_length=20, choices=Hold, blank=True)
+    change = models.CharField(max_length=64, blank=True)  # digest of its diff, once one is accepted
+    forge_url = models.TextField(blank=True)
+    merge_commit = models.CharField(max_length=64, blank=True)
+    old_docs_url = models.TextField(blank=True)  # from an earlier bot's comment
+    verdict = models.CharField(max_length=20, blank=True)  # a copy of its runs' worst, to filter by
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "key"], name="one_row_a_pull_request")
+        ]
+        indexes = [
+            models.Index(fields=["project", "-pushed_at", "-id"]),
+            models.Index(fields=["project", "state", "verdict"]),
+            models.Index(fields=["head"]),
+            models.Index(fields=["merge_commit"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"#{self.key}" if self.is_numbered else self.key
+
+    def get_absolute_url(self) -> str:
+        return reverse("pull_request", args=[self.project.name, self.key])
+
+    def close(self, state: "PullRequest.State") -> None:
+        self.state, self.closed_at = state, self.closed_at or timezone.now()
+        self.save()
+
+    @property
+    def is_numbered(self) -> bool:
+        """If not, it is a branch."""
+        return self.ref.endswith("/head") and not self.ref.startswith("refs/heads/")
+
+    @property
+    def hold_reason(self) -> str:
+        return _HOLD_WORDS[self.Hold(self.hold)] if self.hold else ""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Its CI may well be running."""
+        return timezone.now() - self.pushed_at < timedelta(days=1)
+
+    @property
+    def number(self) -> str:
+        """For addresses, in which a branch's slashes would be ambiguous."""
+        return self.key if self.is_numbered else f"b{self.pk}"
+
+
+_HOLD_WORDS = {
+    PullRequest.Hold.APPROVAL: (
+        "it comes from a fork, and nobody with write access has approved this commit"
+    ),
+    PullRequest.Hold.DORMANT: "it was idle when Paceline was set up; any push or comment starts it",
+    PullRequest.Hold.DRAFT: "it is a draft",
+    PullRequest.Hold.TARGET: "pull requests into its target branch are not measured",
+    PullRequest.Hold.PATHS: "it changes no file that is measured",
+    PullRequest.Hold.UNRELATED: "it shares no history with its target branch",
+}
+
+
+class Refresh(models.Model):
+    """When a pull request is next brought in line with its forge. It may not be stored yet."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="refreshes")
+    key = models.CharField(max_length=255)
+    due_at = models.DateTimeField(null=True, db_index=True)
+    failures = models.PositiveIntegerField(default=0)  # in a row
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_refresh")]
+
+    def __str__(self) -> str:
+        return f"refresh of {self.key}"
+
+    @classmethod
+    def mark(cls, project_id: int, key: str) -> None:
+        Refresh.objects.bulk_create(
+            [Refresh(project_id=project_id, key=key, due_at=timezone.now())],
+            update_conflicts=True,
+            update_fields=["due_at"],
+            unique_fields=["project", "key"],
+        )
+
+    @classmethod
+    def mark_on_commit(cls, pull: PullRequest | None) -> None:
+        if pull:
+            transaction.on_commit(lambda: cls.mark(pull.project_id, pull.key))

@@ -1,0 +1,1 @@
+"""Launches, judged results, series of points, and calibrations."""

@@ -1,0 +1,143 @@
+from functools import cached_property
+
+from django.db import models
+
+from benchmarks.judging.assess import Outcome
+from benchmarks.records.explanation import Explanation
+from dashboard.storage.projects.models import Commit, Project
+from dashboard.storage.runs.models import Job, Run, Testbed, Void, Worker
+
+
+class StoredLaunch(models.Model):
+    """Raw samples. They are only ever added."""
+
+    uid = models.CharField(max_length=32, unique=True)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="launches")
+    worker = models.ForeignKey(Worker, models.PROTECT)
+    testbed = models.ForeignKey(Testbed, models.PROTECT)
+    case = models.CharField(max_length=300)
+    segment = models.CharField(max_length=64)
+    samples = models.JSONField()
+    void = models.ForeignKey(Void, models.SET_NULL, null=True, related_name="launches")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"launch {self.uid}"
+
+
+class Result(models.Model):
+    """One case of one job, as judged when its last report came."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="results")
+    case = models.CharField(max_length=300)
+    place = models.PositiveIntegerField()
+    failures = models.JSONField(default=list)
+    skipped = models.TextField(blank=True)
+    judged = models.JSONField()
+    explained = models.JSONField(null=True)  # where the time went, if it is slower
+    traces = models.JSONField(default=list)  # the sides whose trace is on disk
+
+    class Meta:
+        ordering = ["job_id", "place"]
+        constraints = [models.UniqueConstraint(fields=["job", "case"], name="one_result_a_case")]
+
+    def __str__(self) -> str:
+        return self.case
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return Outcome.model_validate(self.judged)
+
+    @property
+    def explanation(self) -> Explanation | None:
+        return Explanation.model_validate(self.explained) if self.explained else None
+
+
+class Series(models.Model):
+    """A Series is the history of one metric of one case, on one framework and testbed."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="series")
+    case = models.CharField(max_length=300)
+    metric = models.CharField(max_length=50)  # an upload may bring any
+    unit = models.CharField(max_length=50, default="s", blank=True)
+    higher_is_better = models.BooleanField(default=False)
+    framework = models.CharField(max_length=50)
+    testbed = models.ForeignKey(Testbed, models.PROTECT)
+    last_position = models.PositiveIntegerField(null=True)  # None while nothing is on the branch
+    unchecked_from = models.PositiveIntegerField(null=True)  # a position; alerts are due from there
+    revision = models.PositiveIntegerField(default=0)
+    changed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "case", "metric", "unit", "framework", "testbed"],
+                name="one_series",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.framework} {self.case} {self.metric}"
+
+    @property
+    def benchmark_key(self) -> tuple[str, str, str, int]:
+        """What it shares with the other frameworks' series of the same work."""
+        return self.case, self.metric, self.unit, self.testbed_id
+
+
+class Point(models.Model):
+    """Change points through `history.py` only, which keeps the blocks in step."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="points", db_index=False)
+    commit = models.ForeignKey(Commit, models.CASCADE)
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")  # None if uploaded
+    segment = models.CharField(max_length=64)
+    value = models.FloatField()
+    imported = models.BooleanField(default=False)  # from an earlier bot's comment
+    proven_change = models.FloatField(null=True)  # if its run called it slower or faster
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["series", "commit", "segment"], name="one_point")
+        ]
+        indexes = [
+            models.Index(
+                fields=["series"], condition=models.Q(proven_change__isnull=False), name="proven"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.series} at {self.commit}"
+
+
+class Block(models.Model):
+    """A packed copy of a series' points over a stretch of the branch. See `history.py`."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="blocks", db_index=False)
+    number = models.PositiveIntegerField()
+    packed = models.BinaryField()
+    outline = models.BinaryField(null=True)  # a few of them, for charts of a long stretch
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["series", "number"], name="one_block")]
+
+    def __str__(self) -> str:
+        return f"block {self.number} of {self.series_id}"
+
+
+class Calibration(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="calibrations")
+    testbed = models.ForeignKey(Testbed, models.PROTECT, related_name="calibrations")
+    comparisons = models.PositiveIntegerField()  # cases with the same code on both sides
+    false_alarms = models.PositiveIntegerField()
+    inconclusive = models.PositiveIntegerField()
+    planted = models.JSONField()  # [{"case", "size", "verdict"}]
+    detectable = models.FloatField(null=True)
+    noise = models.JSONField(default=dict)  # a `Noise` for each case
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "testbed"], name="one_calibration")]
+
+    def __str__(self) -> str:
+        return f"calibration of {self.testbed}"

@@ -1,0 +1,1 @@
+"""Runs, their jobs, and the workers and testbeds that measure them."""

@@ -1,0 +1,263 @@
+import secrets
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from benchmarks.config.plans import SuitePlan, count_run_cases
+from benchmarks.config.schema import Config
+from benchmarks.digest import digest
+from benchmarks.records import evidence
+from benchmarks.records.verdict import rank_of
+from dashboard.storage.projects.models import Configuration, Project, PullRequest, hash_token
+from dashboard.storage.sql import find
+
+NOT_MEASURED = "not measured"
+BAD_VERDICTS = ("slower", "broken")
+
+
+class Testbed(models.Model):
+    """A worker's hardware, or only a name: that which an upload gave its device."""
+
+    fingerprint = models.CharField(max_length=32, unique=True)
+    facts = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.facts.get("name") or self.hardware.label
+
+    def get_absolute_url(self) -> str:
+        return reverse("testbed", args=[self.pk])
+
+    @property
+    def hardware(self) -> evidence.Hardware:
+        return evidence.Hardware.model_validate(self.facts)
+
+    @classmethod
+    def of(cls, hardware: evidence.Hardware) -> "Testbed":
+        facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
+        return cls._with(digest(facts), facts)
+
+    @classmethod
+    def named(cls, name: str, variant: str = "") -> "Testbed":
+        return cls._with(digest("named", name, variant), {"name": name})
+
+    @classmethod
+    def _with(cls, fingerprint: str, facts: dict[str, object]) -> "Testbed":
+        if known := find(cls, "fingerprint = %s", fingerprint):
+            return known[0]
+        return cls.objects.get_or_create(fingerprint=fingerprint, defaults={"facts": facts})[0]
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=50, unique=True)
+    pool = models.CharField(max_length=50)
+    token_hash = models.CharField(max_length=64, db_index=True, blank=True)  # empty: revoked
+    testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, blank=True)
+    seen_at = models.DateTimeField(null=True, blank=True)
+    busy_at = models.DateTimeField(null=True, blank=True)
+    paused = models.BooleanField(default=False)  # it finishes its jobs, and gets no more
+    sandbox = models.CharField(max_length=100, blank=True)  # its kind; empty for none
+    takes_forks = models.BooleanField(default=True)
+    held_by = models.TextField(blank=True)  # what keeps it from claiming, in its own words
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def issue_token(cls, name: str, pool: str) -> str:
+        """Any earlier token of this worker stops working."""
+        token = "pw_" + secrets.token_urlsafe(32)
+        fields = {"pool": pool, "token_hash": hash_token(token)}
+        cls.objects.update_or_create(name=name, defaults=fields)
+        return token
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"  # jobs only: their run is done, and "not measured"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = [State.QUEUED, State.RUNNING]
+
+
+class Void(models.Model):
+    """Takes samples out of every verdict and chart. They stay stored, and deleting it undoes it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="voids")
+    what = models.TextField()
+    reason = models.TextField()
+    actor = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.what
+
+
+class Run(models.Model):
+    class Kind(models.TextChoices):
+        PULL_REQUEST = "pull request"
+        BRANCH = "default branch"
+        CALIBRATION = "calibration"
+        DOCS = "docs"
+        BISECTION = "bisection"
+        COMPARISON = "comparison"
+
+    class Priority(models.IntegerChoices):
+        RERUN = 10
+        AUTOMERGE = 20
+        DOCS = 25
+        PULL_REQUEST = 30
+        BRANCH = 40
+        IDLE = 50
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
+    configuration = models.ForeignKey(Configuration, models.PROTECT)
+    kind = models.CharField(max_length=20, choices=Kind)
+    pull_request = models.ForeignKey(PullRequest, models.CASCADE, null=True, related_name="runs")
+    pool = models.CharField(max_length=50)
+    only_testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, related_name="+")
+    head = models.CharField(max_length=64)
+    base = models.CharField(max_length=64, blank=True)
+    only_case = models.CharField(max_length=300, blank=True)
+    for_segment = models.CharField(max_length=64, blank=True)  # the new one that it ties to the old
+    trusted = models.BooleanField(default=True)
+    priority = models.PositiveSmallIntegerField(choices=Priority)
+    is_rerun = models.BooleanField(default=False)
+    earlier_verdict = models.CharField(max_length=20, blank=True)  # what a rerun starts from
+    requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    verdict = models.CharField(max_length=20, blank=True)  # set early only when it is bad
+    worst = models.JSONField(default=dict)  # {"case", "gist", "at_fault", "devices"}, for lists
+    note = models.TextField(blank=True)
+    cancelled_by_hand = models.BooleanField(default=False)  # so it is not queued again
+    created_at = models.DateTimeField(auto_now_add=True)
+    waiting_since = models.DateTimeField(null=True)  # for a build from CI
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "head"]),
+            models.Index(fields=["project", "kind", "-id"]),
+            models.Index(fields=["project", "-id"]),
+            models.Index(fields=["project", "verdict", "-id"]),
+            models.Index(fields=["state"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def config(self) -> Config:
+        return self.configuration.config
+
+    @property
+    def case_count(self) -> int:
+        """How many cases share its allowance of false alarms."""
+        return 1 if self.only_case else count_run_cases(self.config)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.state in UNFINISHED
+
+    @property
+    def status(self) -> str:
+        return self.verdict or self.state
+
+    @property
+    def standing_verdict(self) -> str:
+        """Asking for a rerun does not lift a bad verdict."""
+        stands = self.unfinished and not self.verdict
+        return self.earlier_verdict if stands and self.earlier_verdict in BAD_VERDICTS else ""
+
+    @property
+    def rank(self) -> float:
+        """Among a pull request's runs, the one with the lowest is the worst."""
+        base_at_fault = self.worst.get("at_fault") == evidence.Side.BASE
+        return rank_of(self.standing_verdict or self.status, base_at_fault=base_at_fault)
+
+    @property
+    def turn_at(self) -> datetime:
+        """Its place in the queue. A priority is a head start, so that nothing starves."""
+        if (self.kind, self.priority) == (Run.Kind.DOCS, Run.Priority.AUTOMERGE):
+            return self.created_at + _AUTOMERGE_DOCS_HANDICAP
+        return self.created_at + _HANDICAPS[Run.Priority(self.priority)]
+
+    @classmethod
+    def locked(cls, number: int) -> "Run":
+        """Every change to a run or its jobs holds this lock, so that none can cross."""
+        return cls.objects.select_for_update(no_key=True).get(pk=number)
+
+
+_AUTOMERGE_DOCS_HANDICAP = timedelta(hours=3)  # docs are quick, so they go before their peers
+_HANDICAPS = {
+    Run.Priority.RERUN: timedelta(0),
+    Run.Priority.AUTOMERGE: timedelta(hours=4),
+    Run.Priority.DOCS: timedelta(hours=7),
+    Run.Priority.PULL_REQUEST: timedelta(hours=8),
+    Run.Priority.BRANCH: timedelta(hours=16),
+    Run.Priority.IDLE: timedelta(hours=40),
+}
+
+
+class Job(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
+    suite = models.CharField(max_length=50)
+    open_cases = models.PositiveIntegerField()  # its claim on the run's budget
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    activity = models.TextField(blank=True)
+    log = models.TextField(blank=True)  # of a docs build that failed
+    journal = models.TextField(blank=True)  # the end of the worker's log
+    turn_at = models.DateTimeField(default=timezone.now)  # a copy of its run's, for the index
+    void = models.ForeignKey(Void, models.SET_NULL, null=True, related_name="jobs")
+    not_before = models.DateTimeField(default=timezone.now)
+    failed_attempts = models.PositiveSmallIntegerField(default=0)
+    extended = models.BooleanField(default=False)  # given what the run's other jobs left over
+
+    carried_over = models.BooleanField(default=False)  # copied into a rerun of another suite
+    worker = models.ForeignKey(Worker, models.PROTECT, null=True)
+    lease = models.CharField(max_length=64, blank=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)  # the present attempt
+    testbed = models.ForeignKey(Testbed, models.PROTECT, null=True)
+    driver = models.TextField(blank=True)
+    planned = models.JSONField(null=True)
+    segment = models.CharField(max_length=64, blank=True)
+    imported = models.JSONField(default=dict)
+
+    budget_seconds = models.FloatField(default=0)  # of the present attempt
+    earlier_seconds = models.FloatField(default=0)
+    attempt_seconds = models.FloatField(default=0)
+    earlier_phases = models.JSONField(default=dict)
+    attempt_phases = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["pk"]
+        indexes = [
+            models.Index(
+                fields=["turn_at", "id"], condition=models.Q(state="queued"), name="job_queue"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.suite} of run {self.run_id}"
+
+    @property
+    def plan(self) -> SuitePlan:
+        return SuitePlan.model_validate(self.planned)
+
+    @property
+    def spent_seconds(self) -> float:
+        return self.earlier_seconds + self.attempt_seconds
+
+    @property
+    def phases(self) -> dict[str, float]:
+        earlier, present = self.earlier_phases, self.attempt_phases
+        return {name: earlier.get(name, 0) + present.get(name, 0) for name in earlier | present}

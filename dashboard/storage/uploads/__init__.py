@@ -1,0 +1,1 @@
+"""Uploaded files, their results and their verdicts."""

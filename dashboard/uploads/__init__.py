@@ -1,1 +1,0 @@
-"""Results that were measured elsewhere: by CI, or by an earlier bot."""

@@ -1,0 +1,1 @@
+"""Everything that answers an HTTP request."""

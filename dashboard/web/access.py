@@ -1,0 +1,81 @@
+"""Finds what a page is about. A private project exists only for its members."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from dashboard.services.errors import Declined
+from dashboard.services.roles import role_of
+from dashboard.storage.projects.models import Project, Role
+
+Owned = TypeVar("Owned", bound=Model)
+
+
+def require(request: HttpRequest, project: Project, least: Role = Role.VIEWER) -> Project:
+    if (role := role_of(request.user, project)) is None:
+        raise Http404
+    if role < least:
+        raise PermissionDenied(f"This needs the role {least.label} in {project}.")
+    return project
+
+
+def named_project(request: HttpRequest, name: str, least: Role = Role.VIEWER) -> Project:
+    if not (project := Project.where("name = %s", name)):
+        raise Http404
+    return require(request, project, least)
+
+
+def owned(
+    request: HttpRequest, rows: QuerySet[Owned], number: int, least: Role = Role.VIEWER
+) -> Owned:
+    """A row that belongs to a project."""
+    found: Any = get_object_or_404(rows.select_related("project__configuration"), pk=number)
+    require(request, found.project, least)
+    return found  # type: ignore[no-any-return]
+
+
+def show(request: HttpRequest, template: str, project: Project, **context: Any) -> HttpResponse:
+    role = role_of(request.user, project) or 0
+    rights = {"maintains": role >= Role.MAINTAINER, "administers": role >= Role.ADMIN}
+    return render(request, template, {"project": project, **rights, **context})
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    if not form.is_valid():
+        message = (
+            f"{form[name].label}: {' '.join(map(str, errors))}"
+            for name, errors in form.errors.items()
+        )
+        raise Declined(" ".join(message))
+    return form.cleaned_data
+
+
+def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
+    """The view returns what happened and where to go. A refusal leads back to the form."""
+
+    @require_POST
+    @functools.wraps(view)
+    def respond(request: HttpRequest, **route: Any) -> HttpResponse:
+        back = request.headers.get("Referer", "")
+        back = back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/"
+        if not request.user.is_authenticated:
+            return redirect_to_login(back)
+        try:
+            message, target = view(request, **route)
+        except Declined as refusal:
+            messages.error(request, str(refusal))
+            return redirect(back)
+        messages.success(request, message)
+        return redirect(target or back)
+
+    return respond

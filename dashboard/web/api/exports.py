@@ -1,0 +1,114 @@
+"""Everything in a project, as CSV or JSON. It is streamed, so its size does not matter."""
+
+import csv
+import io
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, StreamingHttpResponse
+from ninja import Query, Router, Schema
+
+from benchmarks.formats.readings import Reading
+from benchmarks.formats.writing import spreadsheet_safe, write_csv, write_json
+from dashboard.storage.projects.models import Project
+from dashboard.web.api import schemas, tables
+from dashboard.web.api.access import readable
+
+router = Router(tags=["exports"])
+FORMAT_VERSION = 1
+Table = Literal["results", "pulls", "runs", "cases", "launches", "alerts", "uploads", "uploaded"]
+_TABLES: dict[str, tuple[Callable[[Project], QuerySet[Any]], type[Schema]]] = {
+    "pulls": (tables.pull_requests, schemas.PullRequestOut),
+    "runs": (tables.runs, schemas.RunOut),
+    "cases": (tables.cases, schemas.CaseOut),
+    "launches": (tables.launches, schemas.LaunchOut),
+    "alerts": (tables.alerts, schemas.AlertOut),
+    "uploads": (tables.uploads, schemas.UploadOut),
+    "uploaded": (tables.uploaded_results, schemas.UploadedResultOut),
+}
+_TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
+_ANSWER = {"description": "The file.", "content": {"text/csv": {}, "application/json": {}}}
+_AT_ONCE = 500
+_OF_A_POINT = {
+    "commit": "commit__sha",
+    "date": "commit__committed_at",
+    **{name: name for name in ("segment", "value", "imported")},
+}
+
+
+class Selection(Schema):
+    series: list[int] = []
+
+
+@router.get(
+    "projects/{project}/export/{table}.{extension}", openapi_extra={"responses": {200: _ANSWER}}
+)
+def export(
+    request: HttpRequest,
+    project: str,
+    table: Table,
+    extension: Literal["csv", "json"],
+    selection: Query[Selection],
+) -> StreamingHttpResponse:
+    """`results` are the charts' points, of all series or the chosen ones; they upload again."""
+    owner = readable(request, project)
+    if table == "results":
+        pieces = (write_csv if extension == "csv" else write_json)(
+            _readings(owner, selection.series)
+        )
+    else:
+        rows, schema = _TABLES[table]
+        stored = rows(owner).order_by("pk").iterator(_AT_ONCE)
+        records = (schema.model_validate(row).model_dump(mode="json") for row in stored)
+        pieces = (
+            _csv(list(schema.model_fields), records)
+            if extension == "csv"
+            else _json(table, records)
+        )
+    # Without the mark, spreadsheets take UTF-8 for a local encoding.
+    pieces = itertools.chain(["\ufeff"] if extension == "csv" else [], pieces)
+    headers = {"Content-Disposition": f'attachment; filename="{table}.{extension}"'}
+    joined = iter(lambda: "".join(itertools.islice(pieces, _AT_ONCE)), "")
+    return StreamingHttpResponse(joined, content_type=_TYPES[extension], headers=headers)
+
+
+def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
+    wanted = set(chosen)
+    for series in tables.series(project).order_by("pk"):
+        if wanted and series.pk not in wanted:
+            continue
+        shared = Reading(
+            name=series.case,
+            framework=series.framework,
+            metric=series.metric,
+            unit=series.unit,
+            better="higher" if series.higher_is_better else "lower",
+            device=str(series.testbed)[:200],
+            testbed=series.testbed.fingerprint,
+            value=1,
+        )
+        points = series.points.order_by("commit__position", "pk")
+        for row in points.values_list(*_OF_A_POINT.values()).iterator(4 * _AT_ONCE):
+            yield shared.model_copy(update=dict(zip(_OF_A_POINT, row, strict=True)))
+
+
+def _json(name: str, records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    yield f'{{"format": {FORMAT_VERSION}, "{name}": ['
+    for index, record in enumerate(records):
+        yield f"{',' if index else ''}\n{json.dumps(record)}"
+    yield "\n]}\n"
+
+
+def _csv(columns: list[str], records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    for row in itertools.chain([columns], (map(_cell, record.values()) for record in records)):
+        csv.writer(line := io.StringIO()).writerow(row)
+        yield line.getvalue()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return spreadsheet_safe(value)
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,143 @@
+"""The routes that only read."""
+
+from http import HTTPStatus
+from typing import Any
+
+from django.db.models import F
+from django.http import HttpRequest
+from ninja import Query, Router
+from ninja.errors import HttpError
+
+from dashboard.storage.alerts.models import Alert
+from dashboard.storage.projects.models import Project, PullRequest
+from dashboard.storage.runs.models import Run, State
+from dashboard.web.api import schemas, tables
+from dashboard.web.api.access import not_found, readable, readable_projects, token_of
+from dashboard.web.api.paging import Page, Paging, get_or_404, page
+
+router = Router()
+
+
+def _given(**filters: object) -> dict[str, object]:
+    return {name: value for name, value in filters.items() if value is not None}
+
+
+@router.get("token", response=schemas.TokenOut, tags=["projects"])
+def describe_token(request: HttpRequest) -> Any:
+    if not (token := token_of(request)):
+        raise HttpError(HTTPStatus.UNAUTHORIZED, "this needs a token")
+    return {"name": token.name, "project": token.project.name, "scopes": token.scope.split()}
+
+
+@router.get("projects", response=Page[schemas.ProjectOut], tags=["projects"])
+def list_projects(request: HttpRequest, paging: Query[Paging]) -> Any:
+    visible = Project.objects.filter(pk__in=[project.pk for project in readable_projects(request)])
+    return page(request, visible.select_related("configuration"), paging)
+
+
+@router.get("projects/{project}", response=schemas.ProjectOut, tags=["projects"])
+def get_project(request: HttpRequest, project: str) -> Any:
+    return readable(request, project)
+
+
+@router.get(
+    "projects/{project}/pulls", response=Page[schemas.PullRequestOut], tags=["pull requests"]
+)
+def list_pull_requests(
+    request: HttpRequest,
+    project: str,
+    paging: Query[Paging],
+    state: PullRequest.State | None = None,
+    verdict: str | None = None,
+) -> Any:
+    pulls = tables.pull_requests(readable(request, project))
+    return page(request, pulls.filter(**_given(state=state, verdict=verdict)), paging)
+
+
+@router.get(
+    "projects/{project}/pulls/{path:key}", response=schemas.PullRequestOut, tags=["pull requests"]
+)
+def get_pull_request(request: HttpRequest, project: str, key: str) -> Any:
+    if pull := tables.pull_requests(readable(request, project)).filter(key=key).first():
+        return pull
+    raise not_found("pull request")
+
+
+@router.get("projects/{project}/runs", response=Page[schemas.RunOut], tags=["runs"])
+def list_runs(
+    request: HttpRequest,
+    project: str,
+    paging: Query[Paging],
+    pull_request: str | None = None,
+    head: str | None = None,
+    kind: Run.Kind | None = None,
+    state: State | None = None,
+) -> Any:
+    filters = _given(pull_request__key=pull_request, head=head, kind=kind, state=state)
+    return page(request, tables.runs(readable(request, project)).filter(**filters), paging)
+
+
+@router.get("projects/{project}/runs/{run}", response=schemas.RunDetailOut, tags=["runs"])
+def get_run(request: HttpRequest, project: str, run: int) -> Any:
+    return get_or_404(tables.runs(readable(request, project)), run)
+
+
+@router.get("projects/{project}/series", response=Page[schemas.SeriesOut], tags=["series"])
+def list_series(
+    request: HttpRequest,
+    project: str,
+    paging: Query[Paging],
+    case: str | None = None,
+    metric: str | None = None,
+    framework: str | None = None,
+) -> Any:
+    filters = _given(case=case, metric=metric, framework=framework)
+    return page(request, tables.series(readable(request, project)).filter(**filters), paging)
+
+
+@router.get(
+    "projects/{project}/series/{series}/points", response=Page[schemas.PointOut], tags=["series"]
+)
+def list_points(request: HttpRequest, project: str, series: int, paging: Query[Paging]) -> Any:
+    """By the default branch's order. A commit that has points in two segments gives two items."""
+    owner = readable(request, project)
+    points = get_or_404(tables.series(owner), series).points
+    commits = owner.commits.exclude(position=None).filter(point__series=series).distinct()
+    found = page(request, commits.only("position"), paging, "position")
+    listed = points.filter(commit__in=found["items"]).order_by("-commit__position", "-pk")
+    placed = {"position": F("commit__position"), "date": F("commit__committed_at")}
+    rows = listed.values("commit__sha", "value", "segment", "imported", "run", **placed)
+    return found | {"items": [{**row, "commit": row["commit__sha"]} for row in rows]}
+
+
+@router.get("projects/{project}/alerts", response=Page[schemas.AlertOut], tags=["alerts"])
+def list_alerts(
+    request: HttpRequest, project: str, paging: Query[Paging], status: Alert.Status | None = None
+) -> Any:
+    alerts = tables.alerts(readable(request, project))
+    return page(request, alerts.filter(**_given(status=status)), paging)
+
+
+@router.get("projects/{project}/alerts/{alert}", response=schemas.AlertOut, tags=["alerts"])
+def get_alert(request: HttpRequest, project: str, alert: int) -> Any:
+    return get_or_404(tables.alerts(readable(request, project)), alert)
+
+
+@router.get("projects/{project}/uploads", response=Page[schemas.UploadOut], tags=["uploads"])
+def list_uploads(
+    request: HttpRequest, project: str, paging: Query[Paging], pull_request: str | None = None
+) -> Any:
+    uploads = tables.uploads(readable(request, project))
+    return page(request, uploads.filter(**_given(pull_key=pull_request)), paging)
+
+
+@router.get(
+    "projects/{project}/uploads/{upload}/results",
+    response=Page[schemas.UploadedResultOut],
+    tags=["uploads"],
+)
+def list_uploaded_results(
+    request: HttpRequest, project: str, upload: int, paging: Query[Paging]
+) -> Any:
+    results = get_or_404(tables.uploads(readable(request, project)), upload).results
+    return page(request, results.select_related("series__testbed"), paging)

@@ -1,0 +1,277 @@
+"""What the API answers with. Exports of these things have the same fields."""
+
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from ninja import Field, Schema
+
+from benchmarks.records.evidence import Side
+from benchmarks.records.verdict import Judgement
+from dashboard.reports.docs_view import docs_url
+from dashboard.storage.alerts.models import ChangePoint
+from dashboard.storage.projects.models import Project, PullRequest
+from dashboard.storage.results.models import Result, Series
+from dashboard.storage.runs.models import Run
+from dashboard.storage.uploads.models import Upload
+
+
+class Error(Schema):
+    error: str
+
+
+class Linked(Schema):
+    url: str = Field(description="Its page.")
+
+    @staticmethod
+    def resolve_url(thing: Any) -> str:
+        return f"{settings.PACELINE_URL}{thing.get_absolute_url()}"
+
+
+class ProjectOut(Linked):
+    name: str
+    default_branch: str = Field(validation_alias="config.default_branch")
+    tip: str
+    subject: str = Field(validation_alias="config.subject.label")
+    reference: str | None
+    pools: list[str] = Field(validation_alias="config.measuring_pools")
+    private: bool = Field(validation_alias="is_private")
+    synthetic: bool
+
+    @staticmethod
+    def resolve_reference(project: Project) -> str | None:
+        return project.config.reference.label if project.config.reference else None
+
+
+class TokenOut(Schema):
+    name: str
+    project: str
+    scopes: list[str]
+
+
+class PullRequestOut(Linked):
+    key: str = Field(description="Its number, or its branch.")
+    title: str
+    author: str
+    state: str
+    head: str
+    base: str
+    pushed_at: datetime
+    verdict: str = Field(description="Its present runs' worst, or their state while there is none.")
+    not_measured_because: str = Field(validation_alias="hold_reason")
+    automerge: str
+    automerge_reasons: list[str]
+    docs_url: str
+
+    @staticmethod
+    def resolve_automerge(pull: PullRequest) -> str:
+        return pull.merge_state.state if hasattr(pull, "merge_state") else "off"
+
+    @staticmethod
+    def resolve_automerge_reasons(pull: PullRequest) -> list[str]:
+        return (
+            [each["text"] for each in pull.merge_state.reasons]
+            if hasattr(pull, "merge_state")
+            else []
+        )
+
+    @staticmethod
+    def resolve_docs_url(pull: PullRequest) -> str:
+        return docs_url(pull)
+
+
+class RunOut(Linked):
+    id: int
+    kind: str
+    pull_request: str | None
+    pool: str
+    head: str
+    base: str
+    state: str
+    verdict: str
+    note: str
+    created_at: datetime
+    finished_at: datetime | None
+
+    @staticmethod
+    def resolve_pull_request(run: Run) -> str | None:
+        return run.pull_request.key if run.pull_request else None
+
+
+class ChangeOut(Schema):
+    """Head ÷ base − 1, with its interval."""
+
+    verdict: str
+    change: float | None
+    low: float | None
+    high: float | None
+    launches: int
+
+
+class CaseOut(Schema):
+    run: int = Field(validation_alias="job.run_id")
+    case: str
+    device: str
+    verdict: str = Field(validation_alias="outcome.verdict")
+    reason: str = Field(validation_alias="outcome.reason")
+    time: ChangeOut | None
+    memory: ChangeOut | None
+    seconds: dict[Side, float] = Field(description="A step, on each side.")
+    relative_speed: float | None
+    same_code: bool = Field(
+        validation_alias="outcome.same_code",
+        description="Head and base differ in nothing that the case loads, and were not compared.",
+    )
+    seconds_to_settle: float | None = Field(
+        validation_alias="outcome.seconds_to_settle",
+        description="If it is inconclusive: about how much more measuring should decide it.",
+    )
+    metrics: dict[str, ChangeOut] = Field(
+        validation_alias="outcome.metrics", description="Any besides time and memory."
+    )
+
+    @staticmethod
+    def resolve_device(result: Result) -> str:
+        return str(result.job.testbed)
+
+    @staticmethod
+    def resolve_time(result: Result) -> Judgement | None:
+        return result.outcome.time
+
+    @staticmethod
+    def resolve_memory(result: Result) -> Judgement | None:
+        return result.outcome.memory
+
+    @staticmethod
+    def resolve_seconds(result: Result) -> dict[Side, float]:
+        return {side: totals.step_seconds for side, totals in result.outcome.totals.items()}
+
+    @staticmethod
+    def resolve_relative_speed(result: Result) -> float | None:
+        return result.outcome.relative_speed
+
+
+class RunDetailOut(RunOut):
+    cases: list[CaseOut]
+
+    @staticmethod
+    def resolve_cases(run: Run) -> list[Result]:
+        return list(Result.objects.filter(job__run=run).select_related("job__testbed"))
+
+
+class SeriesOut(Schema):
+    id: int
+    case: str
+    metric: str
+    unit: str
+    better: str
+    framework: str
+    device: str
+
+    @staticmethod
+    def resolve_better(series: Series) -> str:
+        return "higher" if series.higher_is_better else "lower"
+
+    @staticmethod
+    def resolve_device(series: Series) -> str:
+        return str(series.testbed)
+
+
+class PointOut(Schema):
+    commit: str
+    position: int = Field(description="Among the default branch's first-parent commits, from 1.")
+    date: datetime
+    value: float
+    segment: str
+    imported: bool
+    run: int | None
+
+
+class StepOut(Schema):
+    series: SeriesOut
+    before: float
+    after: float
+    change: float
+    proven: bool = Field(description="A paired run has called it.")
+    recovered: bool
+
+
+class AlertOut(Linked):
+    id: int
+    kind: str
+    title: str
+    status: str
+    finding: str = Field(description="What closed it, if Paceline did.")
+    owner: str
+    note: str
+    since: str = Field(validation_alias="since.sha", description="The last commit before it.")
+    until: str = Field(validation_alias="until.sha")
+    commits: int
+    culprit: str | None = Field(description="As a bisection confirmed.")
+    created_at: datetime
+    steps: list[StepOut]
+
+    @staticmethod
+    def resolve_steps(alert: Any) -> list[ChangePoint]:
+        return list(alert.change_points.all())
+
+    @staticmethod
+    def resolve_culprit(alert: Any) -> str | None:
+        return next((each.culprit for each in alert.bisections.all() if each.culprit), None)
+
+
+class UploadOut(Linked):
+    id: int
+    name: str
+    format: str
+    commit: str = Field(validation_alias="head", description="Empty if it has several.")
+    pull_request: str = Field(validation_alias="pull_key")
+    results: int = Field(validation_alias="count")
+    broken: int
+    notes: list[str]
+    imported: bool
+    voided: bool
+    created_at: datetime
+
+    @staticmethod
+    def resolve_voided(upload: Upload) -> bool:
+        return upload.void_id is not None
+
+
+class Receipt(UploadOut):
+    new: bool = Field(description="False if these very results were stored before.")
+    verdict: str | None = Field(description="Of all uploads for this commit of the pull request.")
+
+    @staticmethod
+    def resolve_verdict(upload: Upload) -> str | None:
+        if not upload.pull_key:
+            return None
+        verdicts = upload.project.upload_verdicts.filter(pull_key=upload.pull_key, head=upload.head)
+        return verdicts.values_list("verdict", flat=True).first()
+
+
+class UploadedResultOut(Schema):
+    upload: int = Field(validation_alias="upload_id")
+    commit: str = Field(validation_alias="sha")
+    series: SeriesOut
+    value: float | None
+    samples: list[float]
+    broken: str
+
+
+class LaunchOut(Schema):
+    run: int = Field(validation_alias="job.run_id")
+    worker: str = Field(validation_alias="worker.name")
+    created_at: datetime
+    voided: bool
+    launch: dict[str, Any] = Field(validation_alias="samples")
+
+    @staticmethod
+    def resolve_voided(launch: Any) -> bool:
+        return launch.void_id is not None
+
+
+class DocsOut(Schema):
+    commit: str
+    files: int
+    pull_requests: list[str]

@@ -1,0 +1,42 @@
+"""The rows behind each list and export, fetched with all that their schemas read."""
+
+from django.db.models import QuerySet
+
+from dashboard.storage.alerts.models import Alert
+from dashboard.storage.projects.models import Project, PullRequest
+from dashboard.storage.results.models import Result, Series, StoredLaunch
+from dashboard.storage.runs.models import Run
+from dashboard.storage.uploads.models import Upload, UploadedResult
+
+
+def pull_requests(project: Project) -> QuerySet[PullRequest]:
+    return project.pull_requests.select_related("merge_state", "preview")
+
+
+def runs(project: Project) -> QuerySet[Run]:
+    return project.runs.select_related("pull_request")
+
+
+def cases(project: Project) -> QuerySet[Result]:
+    return Result.objects.filter(job__run__project=project).select_related("job__testbed")
+
+
+def launches(project: Project) -> QuerySet[StoredLaunch]:
+    return StoredLaunch.objects.filter(job__run__project=project).select_related("job", "worker")
+
+
+def series(project: Project) -> QuerySet[Series]:
+    return project.series.select_related("testbed")
+
+
+def alerts(project: Project) -> QuerySet[Alert]:
+    related = project.alerts.select_related("since", "until")
+    return related.prefetch_related("change_points__series__testbed", "bisections")
+
+
+def uploads(project: Project) -> QuerySet[Upload]:
+    return project.uploads.all()
+
+
+def uploaded_results(project: Project) -> QuerySet[UploadedResult]:
+    return UploadedResult.objects.filter(upload__project=project).select_related("series__testbed")

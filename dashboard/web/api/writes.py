@@ -1,0 +1,120 @@
+"""The routes that change something. Each needs a token with its scope."""
+
+import re
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from django.http import HttpRequest
+from ninja import Field, Query, Schema, Status
+from ninja.errors import HttpError
+from pydantic import ConfigDict
+
+from benchmarks.formats.detect import LARGEST_BYTES, read_results
+from dashboard.services import actions
+from dashboard.services.alerts.triage import triage
+from dashboard.services.previews.archive import BadArchive
+from dashboard.services.previews.store import note_refusal, receive_docs
+from dashboard.services.uploads.storing import Origin, store_upload
+from dashboard.storage.alerts.models import Alert
+from dashboard.web.api import schemas, tables
+from dashboard.web.api.access import Scope, writable
+from dashboard.web.api.paging import get_or_404
+from dashboard.web.api.reads import router  # the methods of one path must share a router
+from dashboard.web.upload_limit import check_upload_limit
+
+_STORABLE = r"^[^\x00]*$"
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
+
+
+class About(Schema):
+    commit: str = Field("", max_length=255, description="For the results that name none.")
+    pull_request: str = Field("", max_length=255, description="Its number, or its branch.")
+    base: str = Field("", max_length=255, description="Default: the merge base.")
+    device: str = Field("", max_length=200, description="In place of the file's.")
+    framework: str = Field("", max_length=50, description="For the results that name none.")
+    name: str = Field("", description="The file's.")
+
+
+class Triage(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    status: Alert.Status | None = None
+    owner: Annotated[str, Field(max_length=150, pattern=_STORABLE)] | None = None
+    note: Annotated[str, Field(max_length=10_000, pattern=_STORABLE)] | None = None
+
+
+@router.post(
+    "projects/{project}/uploads",
+    response={200: schemas.Receipt, 201: schemas.Receipt},
+    openapi_extra=_RAW_BODY,
+    tags=["uploads"],
+)
+def upload_results(request: HttpRequest, project: str, about: Query[About]) -> Any:
+    """Scope `upload`. The body is the file, in any format that `paceline parse` reads."""
+    owner, actor = writable(request, project, Scope.UPLOAD)
+    check_upload_limit(request, actor)
+    if int(request.META.get("CONTENT_LENGTH") or 0) > LARGEST_BYTES:
+        too_large = f"the file is larger than {LARGEST_BYTES // 10**6} MB; split it"
+        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
+    if request.content_type == "multipart/form-data":
+        raise HttpError(HTTPStatus.BAD_REQUEST, "send the file itself as the body, not a form")
+    if "chunked" in request.headers.get("Transfer-Encoding", ""):
+        raise HttpError(HTTPStatus.BAD_REQUEST, "send the file with a Content-Length, not chunked")
+    fields = about.model_dump()
+    if unknown := request.GET.keys() - fields.keys():  # or a slip would put it into the history
+        message = f"there is no parameter {min(unknown)[:60]!r}; choose from {', '.join(fields)}"
+        raise HttpError(HTTPStatus.BAD_REQUEST, message)
+    origin = Origin(actor.name, pull_key=fields.pop("pull_request"), **fields)
+    upload, is_new = store_upload(owner, read_results(request.body), origin)
+    vars(upload)["new"] = is_new
+    return Status(HTTPStatus.CREATED if is_new else HTTPStatus.OK, upload)
+
+
+@router.put(
+    "projects/{project}/docs/{commit}",
+    response={201: schemas.DocsOut},
+    openapi_extra=_RAW_BODY,
+    tags=["uploads"],
+)
+def upload_docs(request: HttpRequest, project: str, commit: str) -> Any:
+    """Scope `docs`. The body is a zip or tar archive of the built pages."""
+    try:
+        owner, actor = writable(request, project, Scope.DOCS)
+    except HttpError:
+        raise HttpError(
+            HTTPStatus.UNAUTHORIZED, "this needs a docs token of that project"
+        ) from None
+    check_upload_limit(request, actor)
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+        raise HttpError(HTTPStatus.BAD_REQUEST, "the address must end in the commit's full SHA")
+    try:
+        build = receive_docs(owner, commit, request)
+    except BadArchive as problem:
+        note_refusal(owner, commit, problem)
+        raise HttpError(HTTPStatus.BAD_REQUEST, f"the archive was refused: {problem}") from None
+    pulls = owner.pull_requests.filter(head=commit).values_list("key", flat=True)
+    answer = {"commit": commit, "files": build.files.count(), "pull_requests": list(pulls)}
+    return Status(HTTPStatus.CREATED, answer)
+
+
+@router.post("projects/{project}/runs/{run}/rerun", response=schemas.RunOut, tags=["runs"])
+def rerun(request: HttpRequest, project: str, run: int, suite: str = "") -> Any:
+    """Scope `run`. Answers with the new run, or with one of the same commits that is under way."""
+    owner, actor = writable(request, project, Scope.RUN)
+    return actions.rerun(actor, get_or_404(tables.runs(owner), run), suite or None)[0]
+
+
+@router.post("projects/{project}/runs/{run}/cancel", response=schemas.RunOut, tags=["runs"])
+def cancel(request: HttpRequest, project: str, run: int) -> Any:
+    """Scope `run`."""
+    owner, actor = writable(request, project, Scope.RUN)
+    actions.cancel(actor, get_or_404(tables.runs(owner), run))
+    return get_or_404(tables.runs(owner), run)
+
+
+@router.patch("projects/{project}/alerts/{alert}", response=schemas.AlertOut, tags=["alerts"])
+def triage_alert(request: HttpRequest, project: str, alert: int, changes: Triage) -> Any:
+    """Scope `triage`. A field that is left out stays as it is."""
+    owner, actor = writable(request, project, Scope.TRIAGE)
+    return triage(actor, get_or_404(owner.alerts.all(), alert), **changes.model_dump())

@@ -1,0 +1,166 @@
+"""Template filters. Figures are spelled as in the comment and the terminal."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from benchmarks.git import without_credentials
+from benchmarks.records.evidence import Conditions, Samples
+from benchmarks.reports import figures
+from dashboard.reports import drawings
+from dashboard.services.alerts.grouping import span
+from dashboard.services.queue.estimates import describe_wait
+from dashboard.storage.runs.models import Run
+
+register = template.Library()
+_markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+_AGES = ((86400, "d"), (3600, "h"), (60, "min"))
+
+for _spell in (
+    figures.change,
+    figures.duration,
+    figures.memory,
+    figures.metric_verdict,
+    figures.percent,
+    figures.quantity,
+    figures.relative_speed,
+    figures.remarks,
+    figures.side_time,
+    figures.verdict,
+    describe_wait,
+    figures.describe_phases,
+    span,
+    drawings.turns,
+    without_credentials,
+):
+    register.filter(_spell)
+register.simple_tag(drawings.interval)
+
+
+@register.filter
+def badge(label: str, status: str = "") -> SafeString:
+    kind = (status or label).replace(" ", "-")
+    return format_html('<span class="badge {}">{}</span>', kind, label)
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: template.Context, label: str, route: str, *below: str) -> SafeString:
+    match = context["request"].resolver_match
+    url = reverse(route, args=[] if route == "workers" else [context["project"].name])
+    is_current = match and match.url_name in (route, *below)
+    return format_html(
+        '<a href="{}"{}>{}</a>', url, mark_safe(' aria-current="page"' if is_current else ""), label
+    )
+
+
+@register.simple_tag
+def run_cells(run: Run) -> SafeString:
+    """Verdict, worst case and hardware. A tag, as lists draw these many times."""
+    verdict, detail, worst = badge(run.status), "", run.worst
+    if run.standing_verdict:
+        verdict, detail = badge(run.standing_verdict), f"rerun {run.state}"
+    elif run.verdict == "broken" and worst.get("at_fault") == "base":
+        verdict = badge("base is broken", "inconclusive")
+    elif run.verdict and run.unfinished:
+        detail = "still measuring"
+    return format_html(
+        '<td>{}<small>{}</small></td><td class="wraps">{}<small>{}</small></td>'
+        '<td class="wraps"><small>{}<br>pool {}</small></td>',
+        verdict,
+        detail,
+        worst.get("case", figures.NOTHING),
+        shorten(worst.get("gist", ""), 80),
+        ", ".join(worst.get("devices", [])),
+        run.pool,
+    )
+
+
+@register.filter
+def shorten(value: object, longest: int) -> str:
+    """Django's `truncatechars` weighs every character, which long lists cannot afford."""
+    text = str(value)
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+@register.filter
+def mean_step(samples: Samples) -> str:
+    return figures.duration(samples.total_seconds / samples.steps)
+
+
+@register.filter
+def describe_conditions(conditions: Conditions) -> str:
+    spellings = {
+        "load": "load {:.1f}",
+        "foreign_cpu": "other work {:.0%} of our cores",
+        "cpu_mhz": "CPU {:.0f} MHz",
+        "gpu_mhz": "GPU {} MHz",
+        "gpu_celsius": "{} °C",
+        "gpu_processes": "{} other GPU processes",
+    }
+    values = ((form, getattr(conditions, name)) for name, form in spellings.items())
+    message = [form.format(value) for form, value in values if value is not None]
+    return ", ".join(
+        [*message, *(conditions.spoiled or conditions.disturbed_by or conditions.gpu_throttling)]
+    )
+
+
+@register.filter
+def stacked(figure: str) -> SafeString:
+    """Puts what a figure has in brackets on a small line of its own."""
+    value, _, detail = figure.removesuffix(")").partition(" (")
+    return format_html("{}<small>{}</small>", value, detail)
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    html = str(_markdown.render(text))
+    html = html.replace(' style="text-align:right"', ' class="number"')  # only a table writes this
+    return mark_safe(html.replace("<pre>", '<pre tabindex="0">'))
+
+
+@register.filter
+def whole_percent(fraction: float) -> str:
+    return f"{fraction:.0%}"
+
+
+@register.filter
+def moment(at: datetime) -> str:
+    return f"{at:%Y-%m-%d %H:%M}"
+
+
+@register.filter
+def age(at: datetime) -> str:
+    seconds = (timezone.now() - at).total_seconds()
+    return next(
+        (f"{seconds // size:.0f} {unit}" for size, unit in _AGES if seconds >= size), "under 1 min"
+    )
+
+
+@register.filter
+def signed_duration(seconds: float) -> str:
+    return f"{'−' if seconds < 0 else '+'}{figures.duration(abs(seconds))}"
+
+
+@register.filter
+def milliseconds(seconds: Iterable[float]) -> str:
+    return " ".join(f"{each * 1000:.4g}" for each in seconds)
+
+
+@register.filter
+def options(values: Iterable[Any], chosen: object = None) -> SafeString:
+    """Each value may be a pair, with its label."""
+    pairs = (each if isinstance(each, tuple) else (each, each) for each in values)
+    rows = ((value, " selected" if value == chosen else "", label) for value, label in pairs)
+    return format_html_join("", '<option value="{}"{}>{}</option>', rows)
+
+
+@register.simple_tag(takes_context=True)
+def asked_options(context: template.Context, values: Iterable[Any], key: str) -> SafeString:
+    return options(values, context["request"].GET.get(key))

@@ -1,0 +1,140 @@
+"""Any two commits side by side, and the bisection of what lies between them."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+
+from benchmarks.config.plans import known_cases
+from benchmarks.metrics.built_in import TIME
+from benchmarks.metrics.registry import METRICS
+from benchmarks.reports import figures
+from dashboard.reports.charts.choosing import natural_order
+from dashboard.reports.charts.comparing import compare
+from dashboard.reports.compare_text import write_comparison
+from dashboard.reports.drawings import scale_for
+from dashboard.services import actions
+from dashboard.services.alerts.bisecting import MOST_COMMITS, start_bisection
+from dashboard.services.audit import Actor
+from dashboard.services.errors import Declined
+from dashboard.services.git.revisions import (
+    Revision,
+    UnknownRevision,
+    find_revision,
+    first_parent_path,
+    is_trusted,
+)
+from dashboard.storage.alerts.models import NEWEST_FIRST
+from dashboard.storage.projects.models import Project, Role
+from dashboard.storage.runs.models import Run, State
+from dashboard.web.access import action, named_project, show
+from dashboard.web.pages.runs import describe_run
+
+_SHOWN = 30
+
+
+def compare_page(request: HttpRequest, name: str) -> HttpResponse:
+    project = named_project(request, name)
+    tags = list(project.tags.order_by("-dated", "-name").values_list("name", flat=True)[:_SHOWN])
+    names = _names(request, project, tags)
+    context: dict[str, Any] = {"names": names, "tags": tags}
+    try:
+        context |= _compare(request, project, names) if names[0] else {}
+    except UnknownRevision as problem:
+        context["problem"] = str(problem)
+    return show(request, "compare.html", project, **context)
+
+
+def markdown(request: HttpRequest, name: str) -> HttpResponse:
+    project, kind = named_project(request, name), "text/plain; charset=utf-8"
+    tags = list(project.tags.order_by("-dated", "-name").values_list("name", flat=True)[:1])
+    try:
+        found = _compare(request, project, _names(request, project, tags))
+    except UnknownRevision as problem:
+        return HttpResponse(f"{problem}\n", content_type=kind, status=404)
+    views = [section["view"] for section in found["sections"]]
+    text = write_comparison(
+        found["old"], found["new"], views, found["differences"], settings.PACELINE_URL
+    )
+    return HttpResponse(text, content_type=kind)
+
+
+@action
+def measure(request: HttpRequest, name: str) -> tuple[str, str]:
+    project = named_project(request, name, Role.MAINTAINER)
+    old, new = _trusted_pair(request, project)
+    return actions.measure_pair(Actor.of(request), project, old.sha, new.sha), ""
+
+
+@action
+def bisect(request: HttpRequest, name: str) -> tuple[str, str]:
+    project, form = named_project(request, name, Role.MAINTAINER), request.POST
+    try:
+        shas = first_parent_path(project, *_trusted_pair(request, project), MOST_COMMITS)
+    except UnknownRevision as problem:
+        raise Declined(str(problem)) from None
+    metric = form.get("metric", "") if form.get("metric") in METRICS else TIME.name
+    pool = form.get("pool") or next(iter(project.config.pools))
+    bisection = start_bisection(
+        Actor.of(request), project, shas, form.get("case", ""), pool, metric
+    )
+    return "The bisection goes on whenever a worker is idle.", bisection.get_absolute_url()
+
+
+def _names(request: HttpRequest, project: Project, tags: list[str]) -> tuple[str, str]:
+    """By default, what has changed since the last release."""
+    return request.GET.get("from") or next(iter(tags), ""), request.GET.get(
+        "to"
+    ) or project.config.default_branch
+
+
+def _trusted_pair(request: HttpRequest, project: Project) -> tuple[Revision, Revision]:
+    try:
+        old, new = (find_revision(project, request.POST.get(key, "")) for key in ("from", "to"))
+    except UnknownRevision as problem:
+        raise Declined(str(problem)) from None
+    if old.sha == new.sha:
+        raise Declined("Both are the same commit.")
+    for revision in (old, new):
+        if not is_trusted(project, revision):
+            raise Declined(f"{revision.name} is on no branch and under no tag, so it may not run.")
+    return old, new
+
+
+def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> dict[str, Any]:
+    old, new = (find_revision(project, name) for name in names)
+    differences, is_cut = compare(project, old, new, request.GET.get("q", "").strip())
+    paired = project.runs.filter(head=new.sha, base=old.sha, only_case="").exclude(
+        state=State.CANCELLED
+    )
+    paired = paired.exclude(kind__in=[Run.Kind.DOCS, Run.Kind.CALIBRATION]).select_related(
+        "configuration"
+    )
+    runs = {run.pool: run for run in paired.order_by("pk")}.values()
+    context: dict[str, Any] = {}
+    if old.position and new.position:
+        first, last = sorted((old.position, new.position))
+        context["window"] = f"&from={max(1, first - 20)}&to={last + 20}"
+        # Sums, so that the database starts from the few alerts and not from the many commits.
+        ends = project.alerts.alias(start=F("since__position") + 0, end=F("until__position") + 0)
+        alerts = ends.filter(end__gt=first, start__lt=last)
+        context["alerts"] = alerts.select_related("since", "until").order_by(NEWEST_FIRST)[:_SHOWN]
+        context["commits"] = project.commits.filter(
+            position__gt=first, position__lte=last
+        ).order_by("-position")[:_SHOWN]
+        context["distance"], context["is_backwards"] = last - first, new.position < old.position
+    return context | {
+        "old": old,
+        "new": new,
+        "differences": differences,
+        "is_cut": is_cut,
+        "metrics": list(METRICS),
+        "summary": figures.count_verdicts(
+            figures.metric_verdict(d.judgement.verdict, d.series.unit) for d in differences
+        ),
+        "scale": scale_for([each.judgement for each in differences]),
+        "sections": [describe_run(run) for run in runs],
+        "live": any(run.unfinished for run in runs),
+        "cases": sorted(set(known_cases(project.config)), key=natural_order),
+    }

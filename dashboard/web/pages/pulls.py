@@ -1,0 +1,106 @@
+"""The list of pull requests, and each one's page."""
+
+from django.db.models import Prefetch, Q, prefetch_related_objects
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from benchmarks.records.verdict import WORST_FIRST
+from dashboard.reports.listing import describe_pulls, listed_pulls
+from dashboard.reports.pull_comment import write_pull_comment
+from dashboard.reports.pull_view import view_pull
+from dashboard.reports.run_view import RunView, view_run
+from dashboard.services import actions
+from dashboard.services.audit import Actor
+from dashboard.services.automerge.state import MergePhase
+from dashboard.services.queue.pulls import present_runs
+from dashboard.storage.projects.models import PullRequest, Role
+from dashboard.storage.runs.models import BAD_VERDICTS, Run, State
+from dashboard.web.access import action, named_project, show
+from dashboard.web.pages.runs import describe_run
+from dashboard.web.paging import page_of
+
+_TIMELINE_SHOWN = 200
+_EARLIER_SHOWN = 50
+_FILTERS = {"state": "state", "verdict": "verdict", "automerge": "merge_state__state"}
+
+
+def pull_request_list(request: HttpRequest, name: str) -> HttpResponse:
+    project, query = named_project(request, name), request.GET
+    wanted = {
+        key: BAD_VERDICTS if query[key] == "bad" else [query[key]]
+        for key in _FILTERS
+        if query.get(key)
+    }
+    pulls = listed_pulls(project).filter(
+        **{f"{_FILTERS[key]}__in": values for key, values in wanted.items()}
+    )
+    for word in query.get("q", "").split()[:10]:
+        pulls = pulls.filter(
+            Q(title__icontains=word) | Q(author__icontains=word) | Q(key=word.removeprefix("#"))
+        )
+    page = page_of(request, pulls)
+    dormant = Q(state=PullRequest.State.DORMANT) | Q(hold=PullRequest.Hold.DORMANT, state="open")
+    return show(
+        request,
+        "pull_requests.html",
+        project,
+        live=True,
+        page=page,
+        pulls=describe_pulls(page.rows),
+        states=["open", "merged", "closed"],
+        verdicts=[("bad", "slower or broken"), *WORST_FIRST],
+        phases=list(MergePhase),
+        dormant=project.pull_requests.filter(dormant).count(),
+    )
+
+
+def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpResponse:
+    project = named_project(request, name)
+    pull = get_object_or_404(
+        project.pull_requests.select_related("merge_state", "preview"), key=key
+    )
+    newest_first = Run.objects.select_related("requested_by").order_by("-pk")
+    prefetch_related_objects([pull], Prefetch("runs", newest_first))  # for all that follows
+    runs = [run for run in pull.runs.all() if run.kind == Run.Kind.PULL_REQUEST]
+    for run in runs:
+        run.project = project
+        if run.configuration_id == project.configuration_id:
+            run.configuration = project.configuration
+    present, view = [] if pull.hold else present_runs(pull, runs), view_pull(pull)
+    views = {each.url: each for each in view.runs}
+    sections = [describe_run(run, views.get(run.get_absolute_url())) for run in present]
+    for section in sections:
+        section["before"] = _evidence_before(section["run"], runs)
+    return show(
+        request,
+        "pull_request.html",
+        project,
+        live=pull.state == PullRequest.State.OPEN,
+        pull=pull,
+        view=view,
+        comment=write_pull_comment(view, commands=bool(project.config.github)),
+        timeline=pull.timeline.order_by("-at", "-pk")[:_TIMELINE_SHOWN],
+        refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
+        sections=sections,
+        earlier=[run for run in runs if run not in present][:_EARLIER_SHOWN],
+        uploads=project.uploads.filter(pull_key=key).order_by("-created_at")[:_EARLIER_SHOWN],
+        bisections=pull.bisections.all(),
+    )
+
+
+def _evidence_before(run: Run, newest_first: list[Run]) -> RunView | None:
+    """What a rerun's standing verdict rests on."""
+    pair = (run.head, run.base, run.pool, State.DONE)
+    alike = (each for each in newest_first if (each.head, each.base, each.pool, each.state) == pair)
+    return view_run(done) if run.standing_verdict and (done := next(alike, None)) else None
+
+
+@action
+def approve(request: HttpRequest, name: str) -> tuple[str, str]:
+    project = named_project(request, name, Role.MAINTAINER)
+    pull = get_object_or_404(
+        project.pull_requests, key=request.POST.get("key", "").replace("\0", "")
+    )
+    return actions.approve(
+        Actor.of(request), pull, request.POST.get("commit", "")
+    ), pull.get_absolute_url()

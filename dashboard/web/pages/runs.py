@@ -1,0 +1,224 @@
+"""The list of runs, each one's page, and what maintainers do to them."""
+
+import io
+import tarfile
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from benchmarks.git import without_credentials
+from benchmarks.judging.summary import severity
+from benchmarks.metrics.built_in import TIME
+from benchmarks.records.evidence import Launch, Side
+from benchmarks.records.verdict import WORST_FIRST
+from dashboard.reports.charts.choosing import Chart
+from dashboard.reports.comment import write_comment
+from dashboard.reports.headline import headline
+from dashboard.reports.reproducing import is_shareable, reproducing_commands
+from dashboard.reports.run_view import RunView, view_run
+from dashboard.services import actions
+from dashboard.services.audit import Actor
+from dashboard.services.errors import Declined
+from dashboard.services.queue.estimates import estimate_wait
+from dashboard.services.results.store import pooled_launches
+from dashboard.services.results.traces import trace_path
+from dashboard.storage.projects.models import Role
+from dashboard.storage.results.models import Result
+from dashboard.storage.runs.models import UNFINISHED, Run, State, Void
+from dashboard.web.access import action, cleaned, named_project, owned, show
+from dashboard.web.paging import page_of, whole_number
+
+_RUNS = Run.objects.select_related("configuration", "pull_request", "requested_by")
+_CHARTS_SHOWN = 6
+_MOST_AT_ONCE = 200
+# Automerge's follows the label, so the next refresh would take it away again.
+PRIORITIES = [each for each in Run.Priority.choices if each[0] != Run.Priority.AUTOMERGE]
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=500)
+
+
+class PriorityForm(forms.Form):
+    priority = forms.TypedChoiceField(choices=PRIORITIES, coerce=lambda n: Run.Priority(int(n)))
+
+
+def run_list(request: HttpRequest, name: str) -> HttpResponse:
+    project = named_project(request, name)
+    given = {
+        key: request.GET[key]
+        for key in ("kind", "state", "verdict", "pool")
+        if request.GET.get(key)
+    }
+    runs = project.runs.filter(**given).select_related("pull_request").order_by("-pk")
+    return show(
+        request,
+        "runs.html",
+        project,
+        page=page_of(request, runs),
+        kinds=Run.Kind.values,
+        states=[state for state in State.values if state != State.FAILED],
+        verdicts=[verdict for verdict in WORST_FIRST if verdict not in State.values],
+        voids=project.voids.order_by("-pk")[:20],
+    )
+
+
+def run_detail(request: HttpRequest, number: int) -> HttpResponse:
+    run = owned(request, _RUNS, number)
+    section = describe_run(run)
+    rows = sorted(section["view"].rows, key=lambda row: severity(row.outcome))
+    cases = [row.outcome.case.id for row in rows]
+    case = request.GET["case"] if request.GET.get("case") in cases else next(iter(cases), "")
+    jobs = [
+        job for job in section["jobs"] if job.suite == case.partition("/")[0] and job.testbed_id
+    ]
+    stored = (
+        pooled_launches(jobs[0]).filter(case=case, segment=jobs[0].segment).select_related("worker")
+        if jobs
+        else []
+    )
+    worst = rows[0].outcome if rows else None
+    return show(
+        request,
+        "run.html",
+        run.project,
+        live=run.unfinished,
+        section=section,
+        commit=run.project.commits.filter(sha=run.head).first(),
+        cases=[row.outcome.case.id for row in section["view"].rows],
+        case=case,
+        launches=[(each, Launch.model_validate(each.samples)) for each in stored],
+        reproduce=reproducing_commands(
+            run.project.name,
+            run.pull_request.ref if run.pull_request else "",
+            section["view"],
+            worst,
+            shared=is_shareable(run),
+        ),
+        priorities=PRIORITIES,
+        voids={job.void for job in section["jobs"] if job.void},
+    )
+
+
+def describe_run(run: Run, view: RunView | None = None) -> dict[str, Any]:
+    view = view or view_run(run)
+    jobs = list(run.jobs.select_related("worker", "testbed", "void").defer("planned"))
+    return {
+        "run": run,
+        "view": view,
+        "headline": headline(view),
+        "jobs": jobs,
+        "jobs_done": sum(job.state not in UNFINISHED for job in jobs),
+        "estimate": estimate_wait(run) if run.unfinished else None,
+        "charts": _beside_history(run, view) if run.pull_request_id else [],
+    }
+
+
+def _beside_history(run: Run, view: RunView) -> list[Chart]:
+    timed = [
+        (machine, row.outcome)
+        for machine in view.machines
+        for row in machine.rows
+        if Side.HEAD in row.outcome.totals and Side.HEAD not in row.outcome.broken_sides
+    ]
+    timed = sorted(timed, key=lambda pair: severity(pair[1]))[:_CHARTS_SHOWN]
+    stored = run.project.series.filter(
+        metric=TIME.name, case__in=[each.case.id for _, each in timed]
+    )
+    series = list(stored.exclude(last_position=None).select_related("testbed")) if timed else []
+    charts = []
+    for machine, outcome in timed:
+        own = [
+            s for s in series if s.case == outcome.case.id and s.testbed_id == machine.testbed_id
+        ]
+        charts += [Chart(own, outcome.totals[Side.HEAD].step_seconds)] if own else []
+    return charts
+
+
+def comment_source(request: HttpRequest, number: int) -> HttpResponse:
+    markdown = write_comment(
+        view_run(owned(request, _RUNS, number)), settings.PACELINE_URL
+    ).markdown
+    return HttpResponse(markdown, content_type="text/plain; charset=utf-8")
+
+
+def trace(request: HttpRequest, number: int, result: int, side: str) -> FileResponse:
+    found = get_object_or_404(Result, pk=result, job__run=owned(request, _RUNS, number))
+    if side not in found.traces or not (path := trace_path(found.pk, side)).exists():
+        raise Http404
+    name = f"run{number}-{found.case.replace('/', '-')}-{side}.json.gz"
+    return FileResponse(
+        path.open("rb"), as_attachment=True, filename=name, content_type="application/gzip"
+    )
+
+
+@action
+def rerun(request: HttpRequest, number: int) -> tuple[str, str]:
+    run = owned(request, _RUNS, number, Role.MAINTAINER)
+    again, message = actions.rerun(Actor.of(request), run, request.POST.get("suite") or None)
+    return message, (run.pull_request or again).get_absolute_url()
+
+
+@action
+def cancel(request: HttpRequest, number: int) -> tuple[str, str]:
+    return actions.cancel(Actor.of(request), owned(request, _RUNS, number, Role.MAINTAINER)), ""
+
+
+@action
+def reprioritise(request: HttpRequest, number: int) -> tuple[str, str]:
+    run = owned(request, _RUNS, number, Role.MAINTAINER)
+    return actions.reprioritise(Actor.of(request), run, **cleaned(PriorityForm(request.POST))), ""
+
+
+@action
+def void(request: HttpRequest, number: int) -> tuple[str, str]:
+    run = owned(request, _RUNS, number, Role.MAINTAINER)
+    return actions.void_run(
+        Actor.of(request), run, **cleaned(ReasonForm(request.POST))
+    ), run.get_absolute_url()
+
+
+@action
+def restore(request: HttpRequest, number: int) -> tuple[str, str]:
+    return actions.restore(
+        Actor.of(request), owned(request, Void.objects.all(), number, Role.MAINTAINER)
+    ), ""
+
+
+@action
+def change_many(request: HttpRequest, name: str) -> tuple[str, str]:
+    project = named_project(request, name, Role.MAINTAINER)
+    numbers = [
+        number
+        for text in request.POST.getlist("run")[:_MOST_AT_ONCE]
+        if (number := whole_number(text))
+    ]
+    if not (runs := list(project.runs.filter(pk__in=numbers).order_by("pk"))):
+        raise Declined("Tick at least one run.")
+    actor, message = Actor.of(request), []
+    for run in runs:
+        try:
+            cancelling = request.POST.get("do") == "cancel"
+            message.append(
+                f"{actions.cancel(actor, run)}." if cancelling else actions.rerun(actor, run)[1]
+            )
+        except Declined as refusal:
+            message.append(f"Not run {run.pk}: {refusal}")
+    return " ".join(dict.fromkeys(message)), ""
+
+
+def configuration_archive(request: HttpRequest, number: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=number)
+    if not is_shareable(run):
+        raise Http404
+    stored, buffer = run.configuration, io.BytesIO()
+    files = {**stored.suite_files, f"{run.config.name}.toml": without_credentials(stored.text)}
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mtime = len(text.encode()), int(stored.created_at.timestamp())
+            tar.addfile(entry, io.BytesIO(text.encode()))
+    return HttpResponse(buffer.getvalue(), content_type="application/x-tar")
