@@ -4,7 +4,7 @@ GPU_MACHINE ?= x86_64
 BIN := .venv/bin
 SIDE_BY_SIDE := --numprocesses=3 --dist=worksteal
 
-.PHONY: setup demo test lint bench-web drill gpu-wheels
+.PHONY: setup demo test test-fast format lint bench-web drill gpu-wheels
 
 setup: .venv/installed
 
@@ -30,9 +30,18 @@ else
 	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest $(SIDE_BY_SIDE) tests/dashboard
 endif
 
+test-fast: setup
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not slow" -q
+
+format: setup
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format
+	$(BIN)/djlint templates --reformat --quiet || true # it fails when it changes a file
+
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/djlint templates --check --lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -19,13 +19,11 @@ METRIC_ON_THE_SERVER = """
 from dashboard.services.automerge.gating import gate_of
 
 def test_a_new_metric_reaches_the_gate_the_comment_the_api_and_a_chart(project, worker, client):
-    for count in (30, 10):  # the pull request, and then the default branch
-        while order := worker.claim():
-            evidence = worker.evidence(order)
-            for launch in (launch for each in evidence.values() for launch in each.launches):
-                launch.sides["base"].metrics = {"open files": 10}
-                launch.sides["head"].metrics = {"open files": count}
-            worker.report(order, "done", evidence=evidence)
+    while order := worker.claim():
+        evidence = worker.evidence(order, metrics={"open files": 30})
+        for launch in (launch for each in evidence.values() for launch in each.launches):
+            launch.sides["base"].metrics = {"open files": 10}
+        worker.report(order, "done", evidence=evidence)
     pull = project.pull_requests.get()
     run = pull.runs.get()
     assert "needs more open files by 200.0%" in gate_of(pull).why
@@ -34,7 +32,7 @@ def test_a_new_metric_reaches_the_gate_the_comment_the_api_and_a_chart(project, 
     assert "the number of open files: 30 (+200.0%, more)" in comment
     case = client.get(f"/api/v1/projects/demo/runs/{run.pk}").json()["cases"][0]
     assert case["metrics"]["open files"]["verdict"] == "slower"
-    assert "data-url" in client.get("/projects/demo/history/?metric=open files").text
+    assert "data-source" in client.get("/projects/demo/history/?metric=open files").text
 """
 
 

@@ -1,4 +1,4 @@
-"""Finds the points at which a series moved to a new level. docs/steps.md describes the method."""
+"""Finds the points at which a series moved to a new level. docs/change-points.md describes the method."""
 
 import math
 from dataclasses import dataclass

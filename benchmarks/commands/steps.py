@@ -1,6 +1,6 @@
 """Find the steps in series of values, given as JSON lines, with the detector behind alerts.
 
-docs/steps.md describes the format.
+docs/change-points.md describes the format.
 """
 
 import argparse

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from benchmarks.config.plans import CasePlan
 from benchmarks.judging import step_times
 from benchmarks.judging.floors import crossed_floor
-from benchmarks.judging.paired import MIN_LAUNCHES, judge_per_launch
+from benchmarks.judging.looks import MIN_LAUNCHES
+from benchmarks.judging.paired import judge_per_launch
 from benchmarks.judging.timing import judge_timing
 from benchmarks.judging.work import loss_departure
 from benchmarks.metrics.built_in import MEMORY, TIME

@@ -27,8 +27,6 @@ from benchmarks.judging.priors import Prior
 from benchmarks.judging.samples import BadSamples, Launches, log_mean, log_samples, middle_mean
 from benchmarks.records.verdict import Judgement, Limits, Verdict
 
-__all__ = ["MIN_LAUNCHES", "judge_memory", "judge_times", "judge_times_until_decided", "time_looks"]
-
 # Three launches cannot measure their own noise, so gross changes are also tested against this
 # much: the standard deviation of a launch's ratio on a machine too busy to be of much use.
 _NOISE_CEILING = 0.075

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.judging.assess import needs_launch, usable_launches
-from benchmarks.judging.paired import MIN_LAUNCHES
+from benchmarks.judging.looks import MIN_LAUNCHES
 from benchmarks.measuring import pacing
 from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.launches import Launcher

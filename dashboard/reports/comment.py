@@ -49,9 +49,9 @@ def write_comment(run: RunView, site: str) -> Comment:
 
 
 def fit(write: Callable[[int], Comment], rows: int) -> Comment:
-    """Shows fewer and fewer cases, until GitHub would take it."""
+    """Shows fewer and fewer cases, down to each run's worst. After that it cuts the end off."""
     while len((comment := write(rows)).markdown.encode()) > LARGEST_BYTES:
-        if not rows:
+        if rows <= 1:
             kept = comment.summary.encode()[: LARGEST_BYTES - 100].decode(errors="ignore")
             return Comment(kept.rpartition("\n\n")[0] + "\n\nThe rest is on the page.", "")
         rows = rows * 3 // 4

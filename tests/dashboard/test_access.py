@@ -241,9 +241,9 @@ def test_guessing_a_password_is_cut_short(admin_user, client, form):
     assert (sign_in("password"), sign_in("guess", "other")) == (429, 200)
 
 
-def test_behind_a_proxy_one_guesser_does_not_lock_everyone_out(client, db, settings, monkeypatch):
-    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    monkeypatch.setattr("dashboard.accounts.throttling._FAILURES_AN_ADDRESS", 1)
+def test_behind_a_proxy_one_guesser_does_not_lock_everyone_out(client, db, settings):
+    settings.ALLAUTH_TRUSTED_PROXY_COUNT = 1
+    settings.ACCOUNT_RATE_LIMITS = {"login_failed": "1/m/ip"}
 
     def guess(hops):
         form = {"username": "ada", "password": "wrong"}

@@ -25,10 +25,8 @@ def test_any_result_fits_with_its_worst_cases_first(pools, cases):
         machine = TestbedRows(CPU, "quick", "", "", [*rows, *more])
         return RunView("a", "b", pool, "/", "Ember", "", "done", verdict, machines=[machine])
 
-    runs = [
-        *(run(f"p{n}", "unchanged") for n in range(1, pools)),
-        run("last", "slower", row("worst", "slower")),
-    ]
+    runs = [run("first", "slower", row("worst", "slower"))]
+    runs += [run(f"p{n}", "unchanged") for n in range(1, pools)]
     view = PullView(
         "demo",
         "refs/pull/1/head",
@@ -44,4 +42,5 @@ def test_any_result_fits_with_its_worst_cases_first(pools, cases):
     assert len(text.encode()) <= 65_000
     assert text.startswith("### ❌ Slower")
     assert "on the page" in text
-    assert pools > 1 or "| worst | slower |" in text
+    assert "| worst | slower |" in text
+    assert text.count("| unchanged |") < pools * cases

@@ -218,7 +218,7 @@ def test_a_pull_request_that_mends_its_base_is_told_that_it_runs(run, worker, cl
 
 
 def test_a_bad_verdict_stands_while_its_rerun_waits(run, worker, client):
-    again = rerun(worker.finish_run(change=0.3), None)
+    again = rerun(worker.finish_run(change=0.3), None).run
     assert comment(client, again).startswith("### ❌ Slower, and a rerun is queued")
     assert "slower</span><small>rerun queued" in client.get("/").text
 

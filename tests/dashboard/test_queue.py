@@ -26,7 +26,7 @@ def let_time_pass():
 
 def test_reruns_come_first_then_pull_requests_then_the_branch(project, run, repo, worker):
     assert worker.finish_run() == run
-    again = rerun(run, None)
+    again = rerun(run, None).run
     assert worker.finish_run() == again
     assert worker.finish_run().kind == Run.Kind.BRANCH
     assert worker.claim() is None
@@ -145,7 +145,7 @@ def test_suites_share_the_budget_and_one_error_rate(run, worker):
     worker.finish(first, spent=100)
     second = worker.claim()
     assert (first.budget.seconds, second.budget.seconds) == (600, 1100)
-    assert first.case_count == second.case_count == 2
+    assert first.family == second.family == 2
 
 
 def test_time_left_over_goes_back_to_an_undecided_suite_once(run, worker):

@@ -223,7 +223,7 @@ def test_a_sandbox_that_cannot_work_is_explained(tmp_path, monkeypatch):
 
 
 def test_only_the_jobs_gpus_are_passed_in(tmp_path):
-    view = SandboxView([tmp_path], [], [], tmp_path, False, [DeviceAccess("GPU-b", 1)], 10**9)
+    view = SandboxView([tmp_path], [], [], tmp_path, False, [DeviceAccess("GPU-b", ("/dev/nvidia1",))], 10**9)
     line, _ = Bubblewrap("true").wrap(["command"], view)
     assert {"/dev/nvidia1", "/dev/nvidiactl"} <= set(line)
     assert "/dev/nvidia0" not in line

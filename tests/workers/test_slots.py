@@ -20,7 +20,7 @@ def fake_gpus(count, name="Test GPU"):
     def fake(index):
         gpu = SimpleNamespace(name=name, uuid=f"GPU-{index}", idle=True, near_cores=set())
         gpu.exclusive = False
-        gpu.device, gpu.is_idle = DeviceAccess(gpu.uuid, index), lambda: gpu.idle
+        gpu.device, gpu.is_idle = DeviceAccess(gpu.uuid), lambda: gpu.idle
         return gpu
 
     return [fake(index) for index in range(count)]

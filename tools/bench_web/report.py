@@ -11,7 +11,7 @@ _FAILURES_SHOWN = 10
 
 
 @dataclass
-class Report:
+class WebReport:
     points: int
     pages: dict[str, dict[str, Timings]] = field(default_factory=dict)  # by visitor, then kind
     drawing: Timings | None = None

@@ -18,7 +18,7 @@ from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point
 from tools.bench_web import lnt, serving, uploading, visiting
 from tools.bench_web.addresses import Addresses, admins_addresses, visitors_addresses
-from tools.bench_web.report import Report
+from tools.bench_web.report import WebReport
 from tools.bench_web.side_by_side import compare
 from tools.throwaway import ServerFailed
 
@@ -28,11 +28,11 @@ _MOST_UPLOADS_A_SECOND = 100  # while the readers read
 _UPLOADS_TO_SHOW = 5
 
 
-def measure(args: argparse.Namespace, folder: Path) -> Report:
+def measure(args: argparse.Namespace, folder: Path) -> WebReport:
     if "browser" in args.only:
         visiting.find_chromium()
     project, url = _synthetic_project(args.points), settings.PACELINE_URL
-    report = Report(Point.objects.filter(series__project=project).count())
+    report = WebReport(Point.objects.filter(series__project=project).count())
     commits = args.commits + _UPLOADS_TO_SHOW + _MOST_UPLOADS_A_SECOND * args.reader_seconds
     with contextlib.ExitStack() as stack:
         _remove_own_rows()
@@ -94,7 +94,7 @@ def _await_scheduler(project: Project) -> None:
 
 
 def _compare_uploads(
-    args: argparse.Namespace, folder: Path, uploader: uploading.Uploader, report: Report
+    args: argparse.Namespace, folder: Path, uploader: uploading.Uploader, report: WebReport
 ) -> None:
     with contextlib.ExitStack() as stack:
         peer = None

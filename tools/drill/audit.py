@@ -9,7 +9,7 @@ from typing import Any
 from dashboard.services.queue.lifecycle import MOST_ATTEMPTS
 from tests.fake_github.world import APP_LOGIN
 from tools.drill.books import Books
-from tools.drill.forge import Forge
+from tools.drill.forge import FakeForge
 from tools.drill.people import People
 from tools.drill.sites import Site
 from tools.drill.witness import DEADLY, Ticket, Witness
@@ -19,7 +19,7 @@ _MARK = re.compile(r"<!-- paceline drill (.*) -->")
 
 @dataclass(frozen=True)
 class Audit:
-    forge: Forge
+    forge: FakeForge
     people: People
     witness: Witness
     site: Site

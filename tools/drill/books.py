@@ -15,7 +15,7 @@ from dashboard.storage.results.models import StoredLaunch
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, Worker
 from tests.fake_github.world import APP_ID
 from tools.drill import workload
-from tools.drill.forge import Forge
+from tools.drill.forge import FakeForge
 
 # The limits are wide, as the machine is overloaded on purpose.
 _PROJECT = """
@@ -58,7 +58,7 @@ class Books:
     tickets: list[int]  # of every stored side of every launch
 
 
-def set_up(forge: Forge, mount: Path, poll_seconds: float, workers: int) -> dict[str, str]:
+def set_up(forge: FakeForge, mount: Path, poll_seconds: float, workers: int) -> dict[str, str]:
     """Returns the workers' tokens."""
     migrate()
     github = forge.github

@@ -14,7 +14,7 @@ from pathlib import Path
 from tools.drill import books
 from tools.drill.audit import Audit
 from tools.drill.faults import Fault, Faults
-from tools.drill.forge import Forge
+from tools.drill.forge import FakeForge
 from tools.drill.people import People
 from tools.drill.sites import Site
 from tools.drill.waiting import DrillFailed, wait_until
@@ -43,7 +43,7 @@ class Drill:
         self._site, self._servers, self._size = site, servers, size
         self._draws, self._began = random.Random(seed), time.monotonic()
         self._address = _made(site.folder / "witness") / "socket"
-        self._forge = Forge(site.folder / "remote", self._address, seed)
+        self._forge = FakeForge(site.folder / "remote", self._address, seed)
         self._people, self._witness = People(self._forge, seed), Witness(self._address, site)
         self._faults = Faults(site, self._people, self._witness, self._draws)
         self._looks = itertools.count()

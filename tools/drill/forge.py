@@ -26,7 +26,7 @@ _STALL_SECONDS = 21  # the client gives up after 20
 _WRITES = "^(POST|PUT|PATCH) /repos/"
 
 
-class Forge:
+class FakeForge:
     def __init__(self, folder: Path, witness: Path, seed: int) -> None:
         self._witness, self._draws = witness, random.Random(seed)
         repo = GitRepo(folder)

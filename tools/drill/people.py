@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from tools.drill.forge import Forge
+from tools.drill.forge import FakeForge
 
 _GOOD = "good"
 _KINDS = [
@@ -16,7 +16,7 @@ _AT_ONCE = 4
 
 
 class People:
-    def __init__(self, forge: Forge, seed: int) -> None:
+    def __init__(self, forge: FakeForge, seed: int) -> None:
         self.events = 0
         self.kinds: dict[int, str] = {}  # by number
         self.wrong_merges: list[str] = []

@@ -33,13 +33,13 @@ class FoundChange:
     def size(self) -> float:
         return math.log(self.after) - math.log(self.before)
 
-    def meets(self, other: "Found | Step", slack: int = 0) -> bool:
+    def meets(self, other: "FoundChange | ChangePoint", slack: int = 0) -> bool:
         """They could be one and the same."""
         same_way = (self.after > self.before) == (other.after > other.before)
         overlap = self.since < other.until + slack and other.since < self.until + slack
         return same_way and overlap and self.kind == other.kind
 
-    def explains(self, drift: "Found | Step") -> bool:
+    def explains(self, drift: "FoundChange | ChangePoint") -> bool:
         """A faint step looks like drift until enough points have come."""
         share = self.size / (math.log(drift.after) - math.log(drift.before))
         return (

@@ -51,7 +51,7 @@ def test_drift_shows_through_a_step_the_other_way():
 
 
 def test_given_steps_are_used_as_they_are():
-    assert find_drift([100] * 80 + [110] * 40, steps=[]).change == pytest.approx(0.1)
+    assert find_drift([100] * 80 + [110] * 40, change_points=[]).change == pytest.approx(0.1)
 
 
 def test_noise_is_not_drift():

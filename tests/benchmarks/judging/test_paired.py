@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks.judging.paired import MIN_LAUNCHES, judge_times, judge_times_until_decided
+from benchmarks.judging.looks import MIN_LAUNCHES
+from benchmarks.judging.paired import judge_times, judge_times_until_decided
 from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 LIMITS = Limits()

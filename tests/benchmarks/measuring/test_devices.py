@@ -1,5 +1,6 @@
 """CI has no GPU: NVML is simulated here, behind the real pynvml module's names."""
 
+from benchmarks.accelerators import cuda
 import os
 import subprocess
 import sys
@@ -115,7 +116,7 @@ def test_a_lost_gpu_is_reported_and_hides_no_other(nvml, monkeypatch, wanted, uu
     nvml.cards[0]["error"] = pynvml.NVML_ERROR_GPU_IS_LOST
     if wanted:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", wanted)
-    survey = survey_gpus()
+    _, survey = survey_gpus()
     assert [gpu.uuid for gpu in survey.gpus] == uuids
     assert list(survey.faults) == ["GPU 0 cannot be read: GPU is lost"] * faults
 
@@ -162,7 +163,7 @@ def test_a_sandbox_gets_the_nodes_of_its_own_mig_instance(nvml, monkeypatch, tmp
         "config 1\ngpu0/gi11/access 102\ngpu2/gi1/access 282\ngpu2/gi11/access 372\n"
         "gpu2/gi11/ci0/access 373\ngpu2/gi11/ci1/access 374\n"
     )
-    monkeypatch.setattr(sandbox, "_MIG_MINORS", minors)
+    monkeypatch.setattr(cuda, "_MIG_MINORS", minors)
     view = sandbox.SandboxView([], [], [], tmp_path, False, [visible_gpus()[0].device], 10**9)
     line, _ = sandbox.Bubblewrap("true").wrap(["command"], view)
     assert "/dev/nvidia2" in line

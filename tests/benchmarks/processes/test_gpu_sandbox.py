@@ -1,5 +1,6 @@
 """GPUs in sandboxes. The driver is a small C library, and a plain file is its device node."""
 
+from benchmarks.accelerators.cuda import TRIAL
 import os
 import shutil
 import subprocess
@@ -14,7 +15,10 @@ from benchmarks.processes.sandbox import DeviceAccess, SandboxView, Wrapper
 from benchmarks.processes.sandbox_choice import choose_sandbox
 from tests.support import ROOT, require, write_files
 
-GPUS = [DeviceAccess("GPU-a", 0), DeviceAccess("GPU-b", 1)]
+def gpus(count, *nodes):
+    return [DeviceAccess(f"GPU-{n}", tuple(map(str, nodes)), TRIAL) for n in range(count)]
+
+
 # Like the real one, it creates its node at first use, and a sandbox gives it no place for that.
 DRIVER = """
 #include <fcntl.h>
@@ -47,7 +51,6 @@ def node(tmp_path, monkeypatch):
     subprocess.run(["cc", *options, "driver.c"], cwd=folder, check=True)
     shutil.copy(folder / "libcuda.so.1", folder / "libnvidia-ml.so.1")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))
-    monkeypatch.setattr(sandbox, "_device_nodes", lambda gpus: [str(node)] if gpus else [])
     return node
 
 
@@ -64,29 +67,28 @@ def bubblewrap(tmp_path, monkeypatch):
 
 def test_a_missing_node_is_created_before_it_is_bound_once_a_job(node, bubblewrap):
     isolation = Isolation(sandbox=bubblewrap)
-    ProcessGroup(isolation, gpus=GPUS).close()
+    ProcessGroup(isolation, gpus=gpus(2, node)).close()
     assert node.exists()
     node.unlink()
-    ProcessGroup(isolation, gpus=GPUS).close()
+    ProcessGroup(isolation, gpus=gpus(2, node)).close()
     assert not node.exists()
 
 
-def test_a_sandbox_that_lacks_the_device_is_the_machines_fault(node, bubblewrap, monkeypatch):
-    monkeypatch.setattr(sandbox, "_device_nodes", lambda gpus: [])
+def test_a_sandbox_that_lacks_the_device_is_the_machines_fault(node, bubblewrap):
     with pytest.raises(MachineFault, match=r"in the sandbox.*cuInit returned CUDA_ERROR_UNKNOWN"):
-        ProcessGroup(Isolation(sandbox=bubblewrap), gpus=GPUS[:1])
+        ProcessGroup(Isolation(sandbox=bubblewrap), gpus=gpus(1))
 
 
 def test_a_gpu_that_fails_outside_too_is_not_blamed_on_the_sandbox(node, bubblewrap):
     with pytest.raises(MachineFault, match="on this machine: cuMemAlloc_v2 returned"):
-        ProcessGroup(Isolation({"FULL": "1"}, sandbox=bubblewrap), gpus=GPUS[:1])
+        ProcessGroup(Isolation({"FULL": "1"}, sandbox=bubblewrap), gpus=gpus(1, node))
 
 
 def test_a_gpu_that_nccl_cannot_open_stops_only_jobs_with_ranks(node, bubblewrap):
     isolation = Isolation({"UNBOUND": "1"}, sandbox=bubblewrap)
-    ProcessGroup(isolation, gpus=GPUS[:1]).close()
+    ProcessGroup(isolation, gpus=gpus(1, node)).close()
     with pytest.raises(MachineFault, match="NCCL needs every GPU, and NVML cannot open 2"):
-        ProcessGroup(isolation, gpus=GPUS)
+        ProcessGroup(isolation, gpus=gpus(2, node))
 
 
 def test_docker_gets_a_system_interpreter_with_its_libraries(tmp_path, monkeypatch):

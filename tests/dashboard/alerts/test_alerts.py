@@ -1,3 +1,4 @@
+from dashboard.services.automerge.gate import rise_key
 import pytest
 
 from dashboard.forges.polling import poll
@@ -198,7 +199,7 @@ def test_a_slowdown_accepted_on_its_pull_request_arrives_as_intended(
 ):
     worker.finish_run()
     worker.finish_run()
-    ceilings = {f"a slowdown of {s}/2x3x64x64 (pool default)": ceiling for s in ("ddp", "resnet50")}
+    ceilings = {rise_key("time", "default", f"{s}/2x3x64x64"): ceiling for s in ("ddp", "resnet50")}
     project.pull_requests.get().acceptances.create(ceilings=ceilings, actor="ana", reason="safer")
     measure_commit(project, repo, worker, "Fuse the optimizer (#7)", change=0.2)
     assert [each.status for each in History(project, []).alerts()] == [status]

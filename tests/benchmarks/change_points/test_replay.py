@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tools.step_replay import replay
+from tools.change_point_replay import replay
 
 VALUES = np.array([100.0] * 20 + [110.0] * 20)
 

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.child.context import Context, backend_for
-from benchmarks.child.operators import profiler_for
+from benchmarks.child.frameworks.registry import FRAMEWORKS
+from benchmarks.child.operators import Profiler
+from benchmarks.child.session import Session
 from benchmarks.explaining.shares import Cost, operator_shares
 from benchmarks.measuring.framework_environment import framework_environment
 from tests.support import ROOT
@@ -53,8 +54,8 @@ class Cuda:
 
 
 @pytest.fixture
-def backend(monkeypatch):
-    def make(api, device="cuda:0"):
+def adapter(monkeypatch):
+    def make(api):
         cudnn = SimpleNamespace(benchmark=False, version=lambda: 8200)
         core = SimpleNamespace(
             cuda=Cuda(),
@@ -64,18 +65,18 @@ def backend(monkeypatch):
             _oneflow_internal=SimpleNamespace(flags=SimpleNamespace(with_cuda=lambda: True)),
         )
         monkeypatch.setitem(sys.modules, api, core)
-        return backend_for(Context(core, api, device, 0, 1))
+        return FRAMEWORKS[api]("cuda")
 
     return make
 
 
-def isolation(settings):
+def cuda_settings(settings):
     return [settings[name] for name in ("cudnn_benchmark", "tf32_convolutions", "tf32_matmul")]
 
 
-def test_old_torch_gets_the_same_settings(backend):
-    torch = backend("torch")
-    assert isolation(torch.start(1, "")) == [True, True, False]
+def test_old_torch_gets_the_same_settings(adapter):
+    torch = adapter("torch")
+    assert cuda_settings(torch.start(1, "nccl", "")) == [True, True, False]
     cudnn, matmul = torch.core.backends.cudnn, torch.core.backends.cuda.matmul
     assert [cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32] == [True, True, False]
 
@@ -83,9 +84,9 @@ def test_old_torch_gets_the_same_settings(backend):
 def test_real_torch_accepts_the_gpu_settings():
     script = """
 import torch
-from benchmarks.child.context import Backend, Context
+from benchmarks.child.frameworks.pytorch import PyTorch
 torch.backends.cudnn.version = lambda: 0  # it would look for a GPU
-Backend(Context(torch, "torch", "cuda:0", 0, 1)).tune_gpu()
+PyTorch("cuda").configure_cuda()
 cudnn = torch.backends.cudnn
 print(cudnn.benchmark, cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp32_precision)
 """
@@ -96,23 +97,25 @@ print(cudnn.benchmark, cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp3
 @pytest.mark.parametrize(
     ("environment", "expected"),
     [
-        (framework_environment("oneflow", True), [False, True, False]),
+        (framework_environment("oneflow", "cuda"), [False, True, False]),
         ({}, [False, True, True]),
         ({"NVIDIA_TF32_OVERRIDE": "0"}, [False, False, False]),
     ],
 )
-def test_oneflow_records_the_terms_that_hold(backend, monkeypatch, environment, expected):
+def test_oneflow_records_the_terms_that_hold(adapter, monkeypatch, environment, expected):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    assert isolation(backend("oneflow").start(1, "")) == expected
+    assert cuda_settings(adapter("oneflow").start(1, "nccl", "")) == expected
 
 
-def test_autotunings_scratch_is_neither_counted_nor_kept(backend):
-    torch = backend("torch")
-    torch.start(1, "")
+def test_autotunings_scratch_is_neither_counted_nor_kept(adapter):
+    torch = adapter("torch")
+    torch.start(1, "nccl", "")
     for size in (100, 5000, -5000):
         torch.core.cuda.hold(size)
-    torch.end_autotuning()
+    session = Session({})
+    session.adapter = torch
+    session.end_autotuning()
     torch.core.cuda.hold(20)
     assert torch.peak_gpu_bytes() == torch.core.cuda.reserved == 120
 
@@ -122,7 +125,7 @@ def test_autotunings_scratch_is_neither_counted_nor_kept(backend):
     ("host", "device", "named"), [(900, 500, "aten::relu on the host"), (20, 900, "aten::relu")]
 )
 def test_a_slowdown_names_its_operator_and_its_place(
-    backend, monkeypatch, api, host, device, named
+    adapter, monkeypatch, api, host, device, named
 ):
     def turns(host, device):
         event = SimpleNamespace(
@@ -149,7 +152,7 @@ def test_a_slowdown_names_its_operator_and_its_place(
             ),
         )
         monkeypatch.setitem(sys.modules, f"{api}.profiler", module)
-        costs = profiler_for(backend(api)).time(lambda: None, 1)
+        costs = Profiler(adapter(api)).time(lambda: None, 1)
         return [{name: Cost(**cost) for name, cost in costs.items()}] * 5
 
     assert [s.name for s in operator_shares(turns(20, 500), turns(host, device))] == [named]

@@ -33,7 +33,7 @@ class Tally:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools.step_replay", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.change_point_replay", description=__doc__)
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="without it, only time")
     args = parser.parse_args()
     print("| Figure | Value |\n|---|---|")
@@ -69,7 +69,7 @@ def _replay_one(values: Floats, steps: list[int], tally: Tally) -> None:
             if not any(rises == rose and first + step.index in seen for rose, seen in alerts):
                 alerts.append((rises, span))
                 tally.false_alerts += not true
-        if drift := find_drift(values[first:arrived], steps=found):
+        if drift := find_drift(values[first:arrived], change_points=found):
             if first + drift.start >= drifting_until:
                 # A true step that cannot be pinned to a few commits is meant to show as drift.
                 moved = any(first + drift.start - 40 < index < arrived for index in steps)
