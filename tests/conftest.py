@@ -10,6 +10,30 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# These start servers, browsers, measured processes or real frameworks, or simulate many runs.
+SLOW = (
+    "benchmarks/building/test_builds",
+    "benchmarks/commands/test_compare",
+    "benchmarks/explaining/test_profiling",
+    "benchmarks/gpu_check/",
+    "benchmarks/judging/test_timing",
+    "benchmarks/measuring/",
+    "benchmarks/processes/",
+    "benchmarks/test_suites",
+    "dashboard/github/",
+    "dashboard/test_operations",
+    "dashboard/test_scale",
+    "end_to_end/",
+    "tools/",
+    "workers/",
+)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.removeprefix("tests/").startswith(SLOW):
+        item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk torch, Django and GitHub's schemas
 

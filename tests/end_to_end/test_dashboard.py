@@ -57,6 +57,8 @@ def test_every_page_is_accessible_fits_a_phone_and_keeps_to_its_policy(site, bro
         policy = browser.goto(site.url + path).headers["content-security-policy"]
         assert "default-src 'none'" in policy and "unsafe" not in policy
         browser.wait_for_function("() => !document.querySelector('.chart:not([data-drawn])')")
+        if path == "/api/v1/docs":
+            browser.get_by_text("List Pull Requests").wait_for()
         assert browser.evaluate("document.documentElement.scrollWidth") <= 360, path
         found = Axe().run(browser).response["violations"]
         assert [each["id"] for each in found if each["impact"] in ("serious", "critical")] == [], (

@@ -17,3 +17,34 @@ def test_a_released_backup_opens_and_its_launches_are_judged_as_before(paceline)
     assert restored.returncode == 0, restored.stderr
     judged = paceline.run("shell", "--no-imports", "--command", JUDGE_AGAIN)
     assert judged.stdout == "slower unchanged slower unchanged {}\n", judged.stderr
+
+
+READ_KEYS = """
+from django.contrib.auth.models import User
+from dashboard.services.automerge.gating import gate_of
+from dashboard.services.queue.scheduling import cancel, rerun
+from dashboard.storage.alerts.models import Alert, Bisection
+from dashboard.storage.projects.models import PullRequest
+pull = PullRequest.objects.get()
+waiting = pull.runs.get(state="queued")
+print(rerun(waiting, None, "resnet50").adds_work, rerun(waiting, None, "ddp").adds_work)
+cancel([waiting], "a test")
+print(gate_of(pull).result, *sorted(pull.acceptances.get().ceilings), sep="; ")
+print(*pull.timeline.order_by("pk").values_list("kind", flat=True))
+print(Alert.objects.get().case, Alert.objects.get().change_points.count(), Bisection.objects.get().summary)
+print(User.objects.get(username="staff").has_perm("automerge.view_timelineentry"))
+"""
+
+
+def test_sentences_that_a_release_stored_as_keys_still_count(paceline):
+    restored = paceline.run("restore", ROOT / "tests/released/a417d75/accepted.zip")
+    assert restored.returncode == 0, restored.stderr
+    read = paceline.run("shell", "--no-imports", "--command", READ_KEYS)
+    assert read.stdout.splitlines() == [
+        "False True",
+        "passed; missing; other_result:default:a (b): c; rise:memory:default:ddp/2x3x64x64; "
+        "rise:time:default:resnet50/2x3x64x64",
+        "merge_state note imported_docs imported_removal",
+        "conv: 3x3 1 8 commits are left.",
+        "True",
+    ], read.stderr

@@ -49,6 +49,16 @@ def test_commands_are_answered_and_audited(bot, world, pull):
     assert not world.own_comments(pull, "@everyone")
 
 
+def test_a_suite_is_added_to_a_waiting_rerun_of_another(bot, pull, worker):
+    worker.finish_run()
+    bot.settle()
+    assert "Queued resnet50" in bot.say(pull, "/paceline rerun resnet50")
+    assert "Queued ddp" in bot.say(pull, "/paceline rerun ddp")
+    assert "already being measured" in bot.say(pull, "/paceline rerun ddp")
+    waiting = Job.objects.filter(state="queued", run__is_rerun=True)
+    assert sorted(job.suite for job in waiting) == ["ddp", "resnet50"]
+
+
 def test_bots_edits_and_strangers_start_nothing(bot, world, pull):
     assert bot.say(pull, "/paceline cancel", by="helper[bot]") == ""
     assert "write access" in bot.say(pull, "/paceline cancel", by="stranger")
