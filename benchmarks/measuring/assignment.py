@@ -19,6 +19,8 @@ from benchmarks.records.evidence import Evidence, Side, WhenSameCode
 
 @dataclass(frozen=True)
 class Assignment:
+    """An Assignment is a runner's input: one suite's plan, its sides and its limits."""
+
     plan: SuitePlan
     sides: Sequence[SideSpec]
     case_count: int  # cases in the whole run

@@ -22,10 +22,11 @@ class _Part(NamedTuple):
 
 
 def step_concurrently(sides: Sequence[RunningSide], steps: int) -> dict[Side, ConcurrentTurn]:
-    """A heap grows now and then, long after warm-up, and the first touch of its pages is slow.
+    """Run `steps` steps on all sides at once, and return each side's times a step.
 
-    So the steps come in parts, and those in which a side's memory grew lend no CPU time, unless
-    most did: that is a leak, and its cost is real.
+    A heap can grow long after warm-up, and the first touch of its pages is slow. So the steps come
+    in parts, and the CPU time of parts in which a side's memory grew is left out, unless that is
+    most of them: then it is a leak, and its cost is real.
     """
     sizes = [size for part in range(_PARTS) if (size := (steps + part) // _PARTS)]
     parts = _take_parts(sides, sizes)
@@ -46,7 +47,7 @@ def step_concurrently(sides: Sequence[RunningSide], steps: int) -> dict[Side, Co
 def load_concurrently(
     sides: Sequence[RunningSide], steps: int, burst: int
 ) -> dict[Side, ConcurrentTurn]:
-    """Loaders start and end with full queues, so that each does the work of just these batches."""
+    """Time data loaders at once, from full queues to full queues, so only these batches count."""
     _let_queues_fill(sides)
     parts = _take_parts(sides, [steps])
     _let_queues_fill(sides)
@@ -73,14 +74,14 @@ def joined(earlier: ConcurrentTurn | None, later: ConcurrentTurn) -> ConcurrentT
 
 
 def _mean(waits: Sequence[float | None], weights: Sequence[int], steps: int) -> float | None:
-    """A step, unless any is unknown."""
+    """The weighted sum of the waits divided by `steps`, or None if any wait is unknown."""
     if None in waits:
         return None
     return sum((wait or 0) * weight for wait, weight in zip(waits, weights, strict=True)) / steps
 
 
 def _take_parts(sides: Sequence[RunningSide], sizes: list[int]) -> dict[RunningSide, list[_Part]]:
-    """No side waits for the other between parts, or what a step does last would run alone."""
+    """Run each side's parts back to back, with no barrier, or the end of a step would run alone."""
     parts: dict[RunningSide, list[_Part]] = {side: [] for side in sides}
     resident = {side: side.resident_bytes() for side in sides}
     for side in random.SystemRandom().sample(sides, len(sides)):

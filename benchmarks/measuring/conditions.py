@@ -20,7 +20,7 @@ _OWN_COLUMNS, _STOLEN_COLUMN = (1, 2, 3, 6, 7), 8  # of /proc/stat
 
 
 class _Busy(NamedTuple):
-    """Running totals, in seconds."""
+    """A core's cumulative busy time, in seconds."""
 
     seconds: float
     stolen: float  # the part of it that a hypervisor took
@@ -47,7 +47,10 @@ def idlest_cores(allowed: Sequence[int], count: int) -> list[int]:
 
 
 class ConditionWatch:
-    """`own_gpu_processes` is a count, since NVML's process ids mean nothing in a container."""
+    """A ConditionWatch detects other load and throttling on the cores and GPUs during turns.
+
+    `own_gpu_processes` is a count, since NVML's process ids mean nothing in a container.
+    """
 
     def __init__(
         self, cores: Sequence[int], gpus: Sequence[Gpu] = (), own_gpu_processes: int = 0
@@ -63,7 +66,7 @@ class ConditionWatch:
         self._started = time.monotonic()
 
     def end_turn(self, own_cpu_seconds: float, *, core_wait_is_known: bool = False) -> bool:
-        """Whether the turn was disturbed. A known wait for a core is subtracted instead."""
+        """Return whether the turn was disturbed. A known wait for a core is subtracted instead."""
         after, offered = self._busy(), (time.monotonic() - self._started) * len(self._cores)
         foreign = after.seconds - self._before.seconds - own_cpu_seconds
         self._foreign_seconds += foreign

@@ -30,7 +30,7 @@ def throttled_seconds() -> float:
 
 @functools.cache
 def _quotas() -> dict[Path, float]:
-    """In cores, by the folder of each cgroup that has one."""
+    """The CPU quota in cores, by the folder of each cgroup that has one."""
     try:
         return {group: cores for group in _own_groups() if (cores := _quota(group))}
     except OSError:
@@ -38,7 +38,7 @@ def _quotas() -> dict[Path, float]:
 
 
 def _own_groups() -> Iterator[Path]:
-    """With their ancestors, whose quotas apply too."""
+    """The folders of this process's cgroups and of their ancestors, whose quotas apply too."""
     memberships = {}
     for line in (_PROCESS / "cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)

@@ -13,7 +13,7 @@ _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": 
 
 
 def framework_environment(framework: str, device: str) -> dict[str, str]:
-    """Defaults, which a pool's `environment` overrides."""
+    """The default variables of a measured process, which a pool's `environment` overrides."""
     of_device = {} if device == "cpu" else dict(ACCELERATORS[device].environment)
     return (
         _MALLOC | of_device | (FRAMEWORKS[framework].cuda_environment if device == "cuda" else {})

@@ -13,7 +13,7 @@ _GRAIN = 17
 
 
 def synthetic_images(cache: Path) -> Path:
-    """Made once; a folder that exists is whole."""
+    """The folder of synthetic images, which is created atomically on first use."""
     folder = cache / "synthetic-images-1"
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "synthetic-images.lock"):

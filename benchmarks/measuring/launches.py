@@ -16,6 +16,8 @@ from benchmarks.records.evidence import Conditions, Imported, Launch, Samples, S
 
 
 class Launcher:
+    """A Launcher starts the sides' processes, and measures cases in them."""
+
     def __init__(self, resources: JobResources) -> None:
         self._resources = resources
         self.stopwatch = Stopwatch()
@@ -26,7 +28,7 @@ class Launcher:
 
     @contextlib.contextmanager
     def start(self, specs: Sequence[SideSpec]) -> Iterator[dict[Side, RunningSide]]:
-        """All sides import at once, unless they already have."""
+        """Start the sides and import their frameworks in parallel, reusing any on standby."""
         running = self._running = {}
         try:
             with self.stopwatch.phase("imports"):
@@ -50,13 +52,13 @@ class Launcher:
         return timed.measure(choose_pace, own_gpu_processes=len(self._running))
 
     def release(self, sides: Sequence[RunningSide]) -> bool:
-        """Drop their case. False if a side keeps its memory, and so can serve no other."""
+        """Free the sides' case. Returns False if one keeps its memory, and so cannot be reused."""
         for side in sides:
             side.send_release()
         return all([side.receive_release() for side in sides])  # noqa: C419  Each must be heard.
 
     def apart(self, specs: Sequence[SideSpec], case: CasePlan, choose_pace: ChoosePace) -> Launch:
-        """For sides that cannot be on the device together."""
+        """Measure a case one side at a time, for sides that cannot share the device."""
         self.standby.close()
         samples: dict[Side, Samples] = {}
         seen: list[Conditions] = []

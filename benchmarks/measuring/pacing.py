@@ -50,7 +50,7 @@ class Pace:
 
 @dataclass(frozen=True)
 class CaseBudget:
-    """What a case has had, and what it may still spend."""
+    """A CaseBudget is a case's earlier launches, and the time that it may still spend."""
 
     case: CasePlan
     compares: bool  # or head is measured only for the charts
@@ -62,14 +62,14 @@ class CaseBudget:
 
 
 def steps_per_turn(step_seconds: float, handover_seconds: Sequence[float], multiple: int) -> int:
-    """Enough that the measured cost of handing the turn over is lost in it."""
+    """The number of steps that makes the cost of switching sides negligible in a turn."""
     handover = min(handover_seconds, default=0.0)  # longer ones waited for a core
     wanted = min(max(_SHORTEST_TURN_SECONDS, handover / _HANDOVER_SHARE), _LONGEST_TURN_SECONDS)
     return multiple * max(1, math.ceil(wanted / (step_seconds * multiple)))
 
 
 def is_warm(turns_by_side: Sequence[Sequence[float]], elapsed: float) -> bool:
-    """Takes the step times of the turns after the cold steps. Warm: no side still gains."""
+    """Whether no side is still speeding up, given each turn's step time after the cold steps."""
     count = len(turns_by_side[0])
     if count >= MOST_WARMUP:
         return True
@@ -100,7 +100,7 @@ def late_warmup(turns: Sequence[float]) -> int:
 
 
 def choose_pace(budget: CaseBudget, round_seconds: float, steps: int, concurrent: bool) -> Pace:
-    """`steps` are those of a turn."""
+    """Choose the length of a case's next launch. `steps` is the number of steps in a turn."""
     earlier = budget.earlier
 
     def affordable(launches: int) -> float:
@@ -140,7 +140,7 @@ def shortest_launch_seconds(launch: Launch) -> float:
 
 
 def _useful_rounds(budget: CaseBudget, round_seconds: float, steps: int, concurrent: bool) -> float:
-    """More turns average out the noise within a launch, but not the noise between launches."""
+    """The rounds worth taking: more reduce the noise within a launch, not that between launches."""
     if not budget.compares:
         return 0
     if not concurrent and (paired := [launch for launch in budget.earlier if launch.paired]):
@@ -150,7 +150,7 @@ def _useful_rounds(budget: CaseBudget, round_seconds: float, steps: int, concurr
 
 
 def _rounds_for_stalls(budget: CaseBudget, round_seconds: float, steps: int) -> float:
-    """One long launch before an all-clear, and ever longer ones once head was seen to stall."""
+    """The rounds needed to catch rare stalls: one long launch, and longer ones if head stalls."""
     paired = [launch for launch in budget.earlier if launch.paired]
     if any(map(_head_stalled, paired)):
         last = paired[-1].timed_seconds

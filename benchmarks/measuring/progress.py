@@ -16,7 +16,7 @@ class LaunchProgress:
         self._told = {case.id: (0, 0, "", False) for case in cases}
 
     def news(self, evidence: Mapping[str, Evidence]) -> list[str]:
-        """Of the cases whose evidence has grown since the last call."""
+        """Progress lines for the cases whose evidence has grown since the last call."""
         lines = []
         for case in self._cases:
             if (own := evidence.get(case.id)) is None:

@@ -15,6 +15,8 @@ _SPARE_SHARE = 4  # on a GPU machine, one core in this many imports for the next
 
 @dataclass(frozen=True)
 class JobResources:
+    """JobResources are the plan, devices and limits that all sides of a job share."""
+
     plan: SuitePlan
     gpus: Sequence[Gpu]
     timeout_seconds: float
@@ -28,14 +30,14 @@ class JobResources:
 
     @property
     def cores(self) -> list[int]:
-        """Those that measured steps may use. Next to the GPUs, where that is known."""
+        """The cores that measured steps may use: those near the GPUs, where that is known."""
         allowed = os.sched_getaffinity(0)
         near = allowed & {core for gpu in self.gpus for core in gpu.near_cores}
         return sorted(near if len(near) >= self.plan.world_size else allowed)
 
     @property
     def threads(self) -> int:
-        """Of each rank."""
+        """The number of threads of each rank."""
         count = min(len(self.cores), usable_core_count())
         if self.gpus:
             count -= count // _SPARE_SHARE
@@ -43,5 +45,5 @@ class JobResources:
 
     @property
     def sides_can_share_cores(self) -> bool:
-        """Never on a GPU. Nor with a thread pool, whose threads spin while one of them waits."""
+        """Whether concurrent steps are possible: on a CPU, with one thread, as idle pools spin."""
         return not self.gpus and self.threads == 1

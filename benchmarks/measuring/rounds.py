@@ -25,7 +25,7 @@ class TakenTurn:
 
 
 class Rounds:
-    """Sides that keep in step, so that the turns of a round do the very same work."""
+    """Rounds runs the sides' turns in lockstep, so that those of a round do the same work."""
 
     def __init__(
         self, sides: Sequence[RunningSide], burst: int, watch: ConditionWatch, places: Iterator[int]
@@ -66,7 +66,7 @@ class Rounds:
             self.turns[side.side].append(TakenTurn(turn, next(self._places), disturbed))
 
     def play_concurrently(self, turns: int) -> None:
-        """Adds to the concurrent steps so far."""
+        """Take `turns` turns' worth of concurrent steps, and add them to those so far."""
         if not (steps := turns * self.steps):
             return
         if self.prefetches:
@@ -77,7 +77,7 @@ class Rounds:
             self.concurrent[side] = joined(self.concurrent.get(side), turn)
 
     def warm_up(self) -> None:
-        """Also settles the steps in a turn. The rounds that prove the sides warm are kept."""
+        """Play rounds until warm, and settle the steps in a turn. Rounds already warm are kept."""
         history: list[list[float]] = [[] for _ in self.sides]
         handovers: list[float] = []
         started = time.monotonic()
@@ -97,7 +97,7 @@ class Rounds:
                 return
 
     def drop_late_warmup(self) -> int:
-        """Returns how many rounds it dropped."""
+        """Drop the leading rounds that proved to be warm-up, and return how many."""
         times = [[taken.own_seconds for taken in turns] for turns in self.turns.values()]
         late = max(map(pacing.late_warmup, times))
         self._keep_last(len(self) - late)

@@ -19,7 +19,7 @@ _MOST_LAUNCHES = 60  # in one job
 
 
 class Runner:
-    """`evidence` grows while `run` works, and `on_progress` is called after each addition."""
+    """A Runner measures one assignment, calling `on_progress` whenever `evidence` has grown."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class Runner:
 
     @property
     def spent_seconds(self) -> float:
-        """Time lost to failures is not charged, or one hang would starve the other cases."""
+        """The budget used. Time lost to failures is free, or one hang would starve other cases."""
         return self._launcher.stopwatch.elapsed - self._lost_seconds
 
     def run(self) -> dict[str, Evidence]:
@@ -83,7 +83,10 @@ class Runner:
                 self._launch_apart(case, len(cases))
 
     def _affordable_cases(self) -> list[CasePlan]:
-        """Least measured first. Whatever the budget, each gets one launch; a gross one two."""
+        """The cases to launch next, least measured first.
+
+        Whatever the budget, each gets one launch, and one with a gross change gets two.
+        """
         assignment = self._assignment
         wanted = [
             case
@@ -111,7 +114,7 @@ class Runner:
         return chosen
 
     def _compares(self, case: CasePlan) -> bool:
-        """If not, head is measured only for the charts."""
+        """Whether the case is compared with base. If not, head is measured only for the charts."""
         assignment = self._assignment
         if self.evidence[case.id].same_code and assignment.when_same_code == "measure head":
             return False
@@ -128,7 +131,7 @@ class Runner:
         return sides if any(spec.side is Side.HEAD for spec in sides) else []
 
     def _launch_together(self, cases: list[CasePlan], among: int) -> list[CasePlan]:
-        """Serves as many of the cases as its processes can, and returns the rest."""
+        """Measure as many of the cases as one set of processes can, and return the rest."""
         launcher, served = self._launcher, cases[:1] if self._one_by_one else cases
         at_stake, since = served, launcher.stopwatch.elapsed
         try:
@@ -238,7 +241,7 @@ class Runner:
         self._on_progress(self)
 
     def _check_base(self, cases: Sequence[CasePlan]) -> None:
-        """Head is not to blame for what fails on base too."""
+        """Try base on the cases that broke head, which is not to blame if they fail there too."""
         if not cases or all(spec.side is not Side.BASE for spec in self._assignment.sides):
             return
         evidence = self.evidence[cases[0].id]

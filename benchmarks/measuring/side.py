@@ -35,7 +35,7 @@ _PROTOCOL_SECONDS = 0.001  # reading a request and answering it
 
 @dataclass(frozen=True)
 class SideSpec:
-    """With a `folder`, the module must come from it; without, from the interpreter."""
+    """A SideSpec says how to start one side. With a `folder`, its module must come from there."""
 
     side: Side
     framework: Framework
@@ -187,13 +187,13 @@ class RunningSide:
             tree.pause()
 
     def resume(self) -> None:
-        """The time limit of its request starts anew."""
+        """Resume the processes, and restart the time limit of their request."""
         self._asked_at = time.perf_counter()
         for tree in self._trees:
             tree.resume()
 
     def check_imported(self) -> Imported:
-        """Receive the answer to `start`."""
+        """Receive the answer to `start`, and check that the module came from the side's build."""
         imported = Imported.model_validate(self.receive()[0])
         folder, module = self.spec.folder, self.spec.framework.import_name
         if folder and not Path(imported.file).is_relative_to(folder):
@@ -231,7 +231,7 @@ class RunningSide:
         return Turn(seconds[0], wall, cpu[0], cpu[0], wait if 0 <= wait < seconds[0] else 0.0)
 
     def cpu_seconds(self) -> float:
-        """Since its last turn began."""
+        """The side's CPU time since its last turn began."""
         return sum(self._usage.cpu_seconds())
 
     def processes(self) -> list[psutil.Process]:
@@ -257,7 +257,7 @@ class RunningSide:
         self.send("release", gpu_memory=self._memory_is_on_gpu)
 
     def receive_release(self) -> bool:
-        """Whether it gave the case's memory back. If not, that would count in the next peak."""
+        """Whether the side freed the case's memory. If not, that would count in the next peak."""
         return all(reply.get("clean") for reply in self.receive())
 
     @property
@@ -283,7 +283,7 @@ class RunningSide:
         self._usage.find_processes()
 
     def failed(self, kind: FailureKind, message: str) -> SideFailed:
-        """Kill the side, and wrap up why. Raises MachineFault if the disk is the cause."""
+        """Kill the side, and return the error to raise. Raises MachineFault for a full disk."""
         self._cell.end_processes()
         try:
             self._resources.isolation.require_room(message)
@@ -351,7 +351,7 @@ def _free_port() -> int:
 
 
 def close_all(sides: Sequence[RunningSide]) -> None:
-    """A large process takes a while to die, so all are told before any is awaited."""
+    """Close the sides in parallel, as a large process takes a while to exit."""
     for side in sides:
         side.start_closing()
     for side in sides:

@@ -1,1 +1,1 @@
-"""What decides: the rules and workflows that change stored data. None knows a forge."""
+"""The business logic: rules and workflows that change stored data, independent of any forge."""

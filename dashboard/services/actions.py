@@ -99,7 +99,7 @@ def pause(actor: Actor, worker: Worker, *, paused: bool) -> str:
 
 @transaction.atomic
 def approve(actor: Actor, pull: PullRequest, commit: str) -> str:
-    """`commit` is the one that they were shown."""
+    """Let a fork's head run. Declined unless it is still `commit`, which the approver was shown."""
     Project.locked(pull.project_id)
     pull.refresh_from_db()
     if pull.head != commit:

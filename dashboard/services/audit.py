@@ -1,4 +1,4 @@
-"""Who does something, and the record of it."""
+"""The audit trail: who acts, and the record of what they did."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ from dashboard.storage.projects.models import Action, Project
 
 @dataclass(frozen=True)
 class Actor:
+    """An Actor is the user or token that an audited action is attributed to."""
+
     name: str
     user_id: int | None = None
 

@@ -30,7 +30,7 @@ app.conf.worker_prefetch_multiplier = 0
 
 
 def wake(pool: str) -> None:
-    """After the commit, and the caller does not wait. The sweeper makes up for a lost message."""
+    """Wake a pool's workers on commit, without waiting. The sweeper covers for a lost message."""
 
     def ask() -> None:
         pools = Worker.objects.filter(pool__in=[pool, ANY_POOL], seen_at__isnull=False)
@@ -57,7 +57,7 @@ def nudge(task: str) -> None:
 
 
 def _send(task: str, asked_at: float, **options: Any) -> None:
-    """What waited behind a failure is dropped, so that an outage builds no backlog."""
+    """Send a task, unless it was asked for before the last failure: an outage builds no backlog."""
     global _failed_at
     if asked_at < _failed_at:
         return

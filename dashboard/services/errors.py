@@ -2,4 +2,4 @@
 
 
 class Declined(Exception):
-    """What somebody asked for cannot be done now. The message tells them why."""
+    """A user's request cannot be carried out now. The message tells them why."""

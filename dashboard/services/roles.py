@@ -9,7 +9,7 @@ Visitor = AbstractBaseUser | AnonymousUser
 
 
 def role_of(visitor: Visitor, project: Project) -> Role | None:
-    """None means that the project does not exist for them."""
+    """The visitor's role in a project, or None if they may not know that it exists."""
     role = None if project.is_private else Role.VIEWER
     if not isinstance(visitor, User) or not visitor.is_active:
         return role

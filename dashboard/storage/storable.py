@@ -4,7 +4,7 @@ from typing import Any
 
 
 def storable(fields: dict[str, Any]) -> dict[str, Any]:
-    """JSON can carry NUL and half a surrogate pair, and databases cannot."""
+    """The fields with NULs and lone surrogates cleaned out: JSON allows them, databases do not."""
     return {
         name: value.replace("\0", "").encode(errors="replace").decode()
         if isinstance(value, str)

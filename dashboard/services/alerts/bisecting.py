@@ -40,7 +40,7 @@ def advance_bisections() -> None:
 
 
 def bisect_new_alerts(project: Project) -> None:
-    """Of a single commit too: a paired run then confirms or clears it."""
+    """Bisect each recent, unresolved alert. For a single commit, that confirms or clears it."""
     if project.synthetic or not project.config.alerts.bisect:
         return
     alerts = project.alerts.filter(kind=Kind.STEP, status__in=UNRESOLVED)
@@ -54,7 +54,7 @@ def bisect_new_alerts(project: Project) -> None:
 def start_bisection(
     actor: Actor, project: Project, shas: Sequence[str], case: str, pool: str, metric: str
 ) -> Bisection:
-    """Asking twice gives the same one."""
+    """Start a bisection of `shas`, or return the identical one that is already running."""
     refuse_synthetic(project := Project.locked(project.pk))
     if pool not in project.config.measuring_pools:
         raise Declined(f"The project has no pool {pool[:60]!r}.")
@@ -90,7 +90,7 @@ def _locked(number: int) -> Bisection:
 
 
 def _bisect_alert(alert: Alert) -> None:
-    """Its largest step that a worker measured. Uploads cannot be repeated here."""
+    """Bisect the alert's largest change point that a worker measured. Uploads cannot be rerun."""
     change_points = alert.change_points.filter(recovered=False, series__metric__in=METRICS)
     for change_point in sorted(
         change_points.select_related("series"), key=lambda change_point: -change_point.change
@@ -102,7 +102,7 @@ def _bisect_alert(alert: Alert) -> None:
         )
         pool = point.exclude(run=None).values_list("run__pool", flat=True).first()
         if pool in alert.project.config.measuring_pools:
-            # The step's own range: the alert's is only the likeliest part of it.
+            # The change point's own range: the alert's is only the likeliest part of it.
             commits = alert.project.commits.filter(
                 position__range=(change_point.since, change_point.until)
             )

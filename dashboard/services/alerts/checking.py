@@ -1,4 +1,4 @@
-"""Brings the stored steps in line with the points that have changed."""
+"""Updates the stored change points of the series whose points have changed."""
 
 import contextlib
 import math
@@ -27,13 +27,13 @@ from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point, Series
 
 _LEAD = 300  # points before the first changed one that the detector is shown
-_REVISED = 100  # of those, the newest may gain or lose a step; older ones are settled
-_SHIFT = 4  # points by which a step may move, and still be the same one
+_REVISED = 100  # of those, the newest may gain or lose a change point; the rest are settled
+_SHIFT = 4  # points by which a change point may move, and still be the same one
 _SERIES_AT_ONCE = 200
 
 
 def check_project(project: Project) -> None:
-    """One at a time. Points that arrive meanwhile are checked next time."""
+    """Check the changed series, under a lock. Points that arrive meanwhile wait for next time."""
     with (
         contextlib.suppress(Timeout),
         FileLock(mirror_path(project).with_suffix(".alerts"), timeout=1),
@@ -97,7 +97,7 @@ def _threshold(project: Project, series: Series) -> float:
 
 
 def _within(points: Mapping[int, Points]) -> Q:
-    """Steps among these points. With none left, a series' earlier steps are all in question."""
+    """A filter for the change points among these points, or all of them if a history is short."""
     first = min(
         (int(each["position"][0]) if len(each) >= _LEAD else 0 for each in points.values()),
         default=0,
@@ -133,7 +133,7 @@ def _store(
     stored: list[ChangePoint],
     touched: set[int],
 ) -> bool:
-    """Whether anything changed. The alerts that this concerns are added to `touched`."""
+    """Store the found change points, and return whether any changed. Adds alerts to `touched`."""
     positions = points["position"]
     earlier = int(np.searchsorted(positions, start))
     settled = int(positions[earlier - _REVISED]) if earlier > _REVISED else 0
@@ -180,7 +180,7 @@ def _store(
 
 
 def _is_current(change_point: ChangePoint, found: FoundChange) -> bool:
-    """Levels move a little with every point, which is not worth a write."""
+    """Whether the stored change point still matches. A small move of its levels is ignored."""
     same = all(
         getattr(change_point, name) == getattr(found, name)
         for name in ("since", "position", "until", "cause", "proven")

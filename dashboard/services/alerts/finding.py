@@ -1,4 +1,4 @@
-"""The steps and the drift in one series, and what caused them. Pure functions of its points."""
+"""Finds the change points and drift in one series, and their causes. Pure functions."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,8 @@ _FEWEST_LEVEL_POINTS = 2
 
 @dataclass(frozen=True)
 class FoundChange:
+    """A FoundChange is a detected change point or drift, not yet stored as a `ChangePoint`."""
+
     kind: Kind
     segment: int
     since: int
@@ -34,13 +36,13 @@ class FoundChange:
         return math.log(self.after) - math.log(self.before)
 
     def meets(self, other: "FoundChange | ChangePoint", slack: int = 0) -> bool:
-        """They could be one and the same."""
+        """Whether the two could be the same change: same kind and direction, overlapping ranges."""
         same_way = (self.after > self.before) == (other.after > other.before)
         overlap = self.since < other.until + slack and other.since < self.until + slack
         return same_way and overlap and self.kind == other.kind
 
     def explains(self, drift: "FoundChange | ChangePoint") -> bool:
-        """A faint step looks like drift until enough points have come."""
+        """Whether this change point accounts for `drift`. A faint one looks like drift at first."""
         share = self.size / (math.log(drift.after) - math.log(drift.before))
         return (
             self.kind == Kind.STEP
@@ -52,7 +54,10 @@ class FoundChange:
 def find_changes(
     points: Points, control: Points, proven: Sequence[FoundChange], smallest: float, drift: float
 ) -> list[FoundChange]:
-    """`control` holds the reference's points, and `proven` what paired runs have called."""
+    """The change points and drift in a series.
+
+    `control` holds the reference's points, and `proven` the changes that paired runs found.
+    """
     found, segments = list(proven), _segments(points)
     detected: list[Detected] = []
     for own in segments:
@@ -79,7 +84,7 @@ def find_changes(
 
 
 def find_recovered(worsenings: Sequence[float], smallest: float) -> set[int]:
-    """Which steps for the worse were undone by later ones. Sizes are logarithms, oldest first."""
+    """The indices of the regressions that later changes undid. Takes log ratios, oldest first."""
     standing: list[int] = []
     recovered, credit = set(), 0.0
     for index, size in enumerate(worsenings):
@@ -110,13 +115,13 @@ def _is_alike(size: float, other: float, smallest: float) -> bool:
 
 
 def _segments(points: Points) -> list[Points]:
-    """The one that reaches furthest comes last."""
+    """The points split by segment, with the segment that reaches furthest last."""
     parts = [points[points["segment"] == each] for each in np.unique(points["segment"])]
     return sorted(parts, key=lambda part: (part["position"][-1], part["position"][0]))
 
 
 def _join(segments: Sequence[Points]) -> Points:
-    """Earlier segments, scaled by the commits that they share with the next. A gap ends it."""
+    """The segments as one series, each scaled to the next by shared commits, or else left out."""
     if not segments:
         return np.empty(0, [("position", int), ("value", float)])
     joined = segments[-1]

@@ -1,4 +1,4 @@
-"""Gathers the steps for the worse into alerts, and keeps each alert's status true."""
+"""Groups regressions into alerts, and keeps each alert's status up to date."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -48,7 +48,10 @@ def regroup(project: Project, changed: Collection[Series], touched: set[int]) ->
 
 
 def review(number: int, occasion: str = "") -> None:
-    """Call it in a transaction. A person's choice gives way only to a new finding."""
+    """Update an alert's range, title and status, and announce it. Call it in a transaction.
+
+    A status that a person chose gives way only to a new finding.
+    """
     alert = Alert.objects.select_for_update(no_key=True).get(pk=number)
     change_points = sorted(
         alert.change_points.select_related("series__testbed"), key=lambda s: -_size(s)
@@ -69,7 +72,7 @@ def review(number: int, occasion: str = "") -> None:
 
 
 def is_recent(alert: Alert) -> bool:
-    """Steps in an old history that was only now uploaded are listed, but are no news."""
+    """Whether the alert's commits are recent enough to announce. Older alerts are only listed."""
     days = max(1, alert.project.config.recent_days)
     return timezone.now() - alert.until.committed_at < timedelta(days=days)
 
@@ -86,7 +89,7 @@ def _size(change_point: ChangePoint) -> float:
 
 
 def _reopens(change_point: ChangePoint, alert: Alert) -> bool:
-    """A closed alert takes in late steps of its own kind, but hides nothing that is news."""
+    """Whether a late change point reopens a closed alert, which absorbs only more of the same."""
     if alert.status in UNRESOLVED or change_point.recovered:
         return False
     if not (earlier := list(alert.change_points.all())):
@@ -107,7 +110,7 @@ def _alert_for(project: Project, change_point: ChangePoint) -> Alert | None:
         since__position__lt=change_point.until,
         until__position__gt=change_point.since,
     )
-    # Two steps of one series are two events, however close they lie.
+    # Two change points of one series are two events, however close they lie.
     others = ChangePoint.objects.filter(
         series=change_point.series_id, segment=change_point.segment, alert__isnull=False
     )
@@ -122,7 +125,7 @@ def _alert_for(project: Project, change_point: ChangePoint) -> Alert | None:
 
 
 def _narrow(alert: Alert, change_points: Sequence[ChangePoint]) -> None:
-    """To the commits that all its steps allow, or to the one that a bisection found."""
+    """Narrow the alert to the commits that all its change points allow, or to a bisected one."""
     commits = alert.project.commits
     since, until = (
         max(change_point.since for change_point in change_points),
@@ -167,7 +170,7 @@ def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
 
 
 def _was_accepted(alert: Alert, change_points: Sequence[ChangePoint]) -> bool:
-    """Its largest step must lie within what was accepted. The rest are its smaller effects."""
+    """Whether a pull request accepted the alert's largest change. The rest count as its effects."""
     if alert.commits > _COMMITS_SEARCHED:
         return False
     worst, first = change_points[0], (alert.since.position or 0) + 1

@@ -1,4 +1,4 @@
-"""Sends news to a Slack-compatible webhook and by e-mail, once each."""
+"""Sends notifications to a Slack-compatible webhook and by e-mail, once each."""
 
 import html
 import logging
@@ -20,7 +20,7 @@ _FIRST_RETRY = timedelta(minutes=1)
 
 
 class _NotSent(Exception):
-    """It surely did not arrive, so it can be sent again."""
+    """A notice certainly did not arrive, so it can be sent again."""
 
 
 def announce(project: Project, key: str, text: str, path: str) -> None:

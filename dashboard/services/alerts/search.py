@@ -1,4 +1,4 @@
-"""A bisection's next move, as a pure function of its trials. Commits are places in its list."""
+"""A bisection's next move, as a pure function of its trials. Commits are indices into its list."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

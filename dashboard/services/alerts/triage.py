@@ -14,7 +14,7 @@ def triage(
     owner: str | None = None,
     note: str | None = None,
 ) -> Alert:
-    """None leaves a field as it is."""
+    """Set an alert's status, owner and note. None leaves a field as it is."""
     alert = Alert.objects.select_for_update(no_key=True).get(pk=alert.pk)
     wanted = {"status": status, "owner": owner, "note": note}
     changes = {name: new for name, new in wanted.items() if new not in (None, getattr(alert, name))}

@@ -1,4 +1,4 @@
-"""Notices the troubles that no step shows: a broken branch, a dead pool, stale results."""
+"""Reports problems that are not change points: a broken branch, a dead pool, stale results."""
 
 from datetime import timedelta
 
@@ -26,7 +26,7 @@ def watch(project: Project) -> None:
 
 
 def _watch_branch(project: Project) -> None:
-    """A breakage goes by the first of the runs in a row that it broke."""
+    """Announce a broken default branch once, keyed by the first run in the row of broken ones."""
     runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
     recent = list(runs.exclude(verdict="").order_by("-pk")[:_RUNS_READ])
     for pool in project.config.measuring_pools:
@@ -83,7 +83,7 @@ def _watch_pools(project: Project) -> None:
 
 
 def _watch_freshness(project: Project) -> None:
-    """Stale means that the branch has moved on without them, not that it is quiet."""
+    """Announce testbeds with no recent result although the branch has newer commits."""
     days = project.config.alerts.stale_days
     limit = timezone.now() - timedelta(days=days)
     charted = project.series.exclude(last_position=None).values("testbed")

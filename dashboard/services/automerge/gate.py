@@ -34,7 +34,7 @@ class GateResult(StrEnum):
 
 @dataclass(frozen=True)
 class Measurement:
-    """One pool's part. `missing` says why it is incomplete."""
+    """A Measurement is one pool's input to the gate. `missing` says why it is incomplete."""
 
     pool: str
     outcomes: Sequence[Outcome] = ()
@@ -61,6 +61,8 @@ class Objection:
 
 @dataclass(frozen=True)
 class Waiver:
+    """A Waiver accepts objections, each by its key and up to a size."""
+
     ceilings: Mapping[str, float]
     actor: str
     reason: str
@@ -73,6 +75,8 @@ class Waiver:
 
 @dataclass(frozen=True)
 class Gate:
+    """A Gate is the speed gate's decision on a pull request, with its reasons."""
+
     result: GateResult
     required: bool
     why: str = ""
@@ -145,7 +149,7 @@ def _objections(config: bot.GateConfig, measurement: Measurement) -> Iterator[Ob
 
 
 def _rise(metric: str, pool: str, case: CasePlan, judgement: Judgement) -> Objection:
-    """The next measurement of the same change will differ a little, and must still be covered."""
+    """The objection to a rise in a metric. Its ceiling leaves room for a rerun's noise."""
     size = judgement.change or 0.0
     text, subject = f"needs more {metric}", f"more {metric} in"
     if metric == TIME.name:

@@ -1,4 +1,4 @@
-"""Gathers what the gate decides on from the database."""
+"""Loads the speed gate's inputs from the database."""
 
 from datetime import timedelta
 
@@ -26,7 +26,7 @@ _SKIPPING_HOLDS = (Hold.DRAFT, Hold.TARGET, Hold.PATHS)  # the others do not pas
 
 
 def verdict_matters(pull: PullRequest) -> bool:
-    """Only then is a finished run repeated when the configuration changes."""
+    """Whether the gate or automerge needs the verdict, so that a new configuration reruns it."""
     config = pull.project.config
     return is_required(config.gate, pull.labels) or has_label(pull.labels, config.automerge.label)
 

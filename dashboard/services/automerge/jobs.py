@@ -16,6 +16,8 @@ class JobState(StrEnum):
 
 @dataclass(frozen=True)
 class CiJob:
+    """A CiJob is one attempt of a CI job on a commit."""
+
     name: str
     state: JobState
     url: str = ""
@@ -34,7 +36,7 @@ class CiJob:
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
-    """A name such as `test [cuda]` also matches itself."""
+    """Whether a name equals or glob-matches a pattern, so that `test [cuda]` matches itself."""
     return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 

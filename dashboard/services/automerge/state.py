@@ -31,6 +31,8 @@ def reason(text: str, url: str = "") -> Reason:
 
 @dataclass(frozen=True)
 class MergeFacts:
+    """MergeFacts are the inputs to the automerge decision on one pull request."""
+
     gate: Gate
     labelled: bool
     state: str = "open"
@@ -48,6 +50,8 @@ class MergeFacts:
 
 @dataclass(frozen=True)
 class MergeDecision:
+    """A MergeDecision is a pull request's automerge phase, with the reasons for it."""
+
     phase: MergePhase
     reasons: Sequence[Reason] = ()
     needs_only_update: bool = False
@@ -86,7 +90,7 @@ def counted_jobs(config: Config, facts: MergeFacts) -> list[CiJob]:
 
 
 def failures_since(config: Config, facts: MergeFacts, labelled_at: datetime) -> list[CiJob]:
-    """The jobs that take the label off, in the order of their failing."""
+    """The failed jobs that remove the automerge label, in the order in which they failed."""
     jobs, gate = counted_jobs(config, facts), facts.gate
     if gate.required and gate.result is GateResult.FAILED:
         jobs.append(CiJob(config.check_name, JobState.FAILED, ended_at=gate.decided_at))

@@ -1,4 +1,4 @@
-"""Keeps a pull request's state, and the story of how it got there."""
+"""Stores a pull request's merge state and its timeline."""
 
 from collections.abc import Sequence
 

@@ -17,7 +17,7 @@ def mirror_path(project: Project) -> Path:
 
 
 def digest_change(pull: PullRequest) -> str:
-    """The same after a merge from the target branch or a rebase, and after nothing else.
+    """A digest of a pull request's diff, which survives a rebase or a merge from its target.
 
     `git patch-id` would overlook a change of indentation.
     """

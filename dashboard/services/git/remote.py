@@ -12,6 +12,8 @@ _LATEST_TIME = 253402300799  # a commit may claim any date
 
 @dataclass(frozen=True)
 class Proposal:
+    """A Proposal is a branch or pull-request ref in the mirror, with its head commit."""
+
     key: str
     ref: str
     head: str
@@ -38,7 +40,7 @@ class Remote:
         self._mirror, self._config, self._pull_refs = mirror, config, pull_refs
 
     def fetch(self) -> str:
-        """Returns the default branch's tip."""
+        """Update the mirror, and return the default branch's tip."""
         config = self._config
         refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
         if self._pull_refs:
@@ -88,12 +90,12 @@ class Remote:
             return None
 
     def first_subject(self, base: str, head: str) -> str:
-        """A pull request's title, which later pushes leave alone."""
+        """The first commit's subject, which serves as a title that later pushes leave alone."""
         subjects = self._lines("log", "--first-parent", "--format=%s", f"{base}..{head}")
         return subjects[-1] if subjects else ""
 
     def labels(self, base: str, head: str) -> list[str]:
-        """From `Label:` trailers of the pull request's commits."""
+        """The labels in the `Label:` trailers of a pull request's commits."""
         trailers = "--format=%(trailers:key=Label,valueonly,unfold)"
         return sorted({line.strip() for line in self._lines("log", trailers, f"{base}..{head}")})
 
@@ -102,7 +104,7 @@ class Remote:
         return {ref: head for ref, _, head in (line.rpartition(" ") for line in lines)}
 
     def tags(self) -> dict[str, tuple[str, datetime]]:
-        """Those of commits, with their dates."""
+        """The commit and date of each tag that points to a commit, by name."""
         fields = ["refname:lstrip=2", "creatordate:unix", "objecttype", "objectname"]
         layout = " ".join(f"%({field})" for field in [*fields, "*objecttype", "*objectname"])
         rows = (
@@ -116,7 +118,7 @@ class Remote:
         }
 
     def first_parents(self, tip: str, most: int | None = None) -> list[BranchCommit]:
-        """Newest first."""
+        """The first-parent history of `tip`, newest first."""
         count = int(self._mirror.run("rev-list", "--count", "--first-parent", tip))
         lines = self._lines(
             "log", "--first-parent", f"-{most or count}", "--format=%H%x00%P%x00%ct%x00%s", tip

@@ -21,7 +21,7 @@ class Revision:
 
     @property
     def position(self) -> int | None:
-        """None off the default branch."""
+        """The commit's position on the default branch, or None if it is not on it."""
         return self.commit.position if self.commit else None
 
 
@@ -39,7 +39,7 @@ def find_revision(project: Project, name: str) -> Revision:
 
 
 def is_trusted(project: Project, revision: Revision) -> bool:
-    """On a branch or under a tag, so someone with write access put it there."""
+    """Whether the commit is on a branch or under a tag, which takes write access."""
     if revision.position or project.tags.filter(sha=revision.sha).exists():
         return True
     try:
@@ -56,7 +56,7 @@ def is_trusted(project: Project, revision: Revision) -> bool:
 
 
 def first_parent_path(project: Project, good: Revision, bad: Revision, most: int) -> list[str]:
-    """From `good` to `bad`, both included."""
+    """The first-parent SHAs from `good` to `bad`, both included."""
     if good.position and bad.position:
         commits = project.commits.filter(position__range=(good.position, bad.position))
         path = list(commits.order_by("position").values_list("sha", flat=True)[: most + 1])

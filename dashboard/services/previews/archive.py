@@ -1,4 +1,4 @@
-"""Reads a zip or tar archive from a stranger. Nothing is ever extracted under its own name."""
+"""Reads an untrusted zip or tar archive. Nothing is ever extracted under its own name."""
 
 import contextlib
 import lzma
@@ -35,7 +35,7 @@ class Member:
     open: Callable[[], IO[bytes] | None]
 
     def chunks(self) -> Iterator[bytes]:
-        """Both readers stop at the size that was declared, and checked."""
+        """The file's content. zipfile and tarfile stop at the declared size, which was checked."""
         with _damage_explained(), self.open() or contextlib.nullcontext() as stream:
             while stream and (chunk := stream.read(2**20)):
                 yield chunk
@@ -52,7 +52,7 @@ class _ModestTarInfo(tarfile.TarInfo):
 
 @contextlib.contextmanager
 def open_archive(file: IO[bytes]) -> Iterator[dict[str, Member]]:
-    """Its files by path, from the folder that holds index.html. All are checked first."""
+    """Check a whole archive, then yield its files by path from the folder that has index.html."""
     with contextlib.ExitStack() as opened:
         with _damage_explained():
             files = _checked(_members(file, opened))
@@ -117,7 +117,7 @@ def _safe_path(name: str) -> str:
 
 
 def _from_the_index(files: dict[str, Member]) -> dict[str, Member]:
-    """Archives are often made of the folder, and not of its content."""
+    """Strip leading folders until index.html is at the top, as archives often include them."""
     while "index.html" not in files:
         if len({path.partition("/")[0] for path in files}) != 1 or any("/" not in p for p in files):
             raise BadArchive("it has no index.html at its top; pack the folder of HTML pages")

@@ -1,4 +1,4 @@
-"""Keeps each distinct file once, under its digest."""
+"""Stores docs builds, keeping each distinct file once under its digest."""
 
 import contextlib
 import hashlib
@@ -33,7 +33,7 @@ def receive_docs(project: Project, commit: str, request: HttpRequest) -> DocsBui
 
 
 def store_docs(project: Project, commit: str, chunks: Iterable[bytes]) -> DocsBuild:
-    """All or nothing: after a BadArchive, the earlier docs are still there."""
+    """Store a commit's docs from an archive. After a BadArchive, the earlier docs remain."""
     with tempfile.TemporaryFile(dir=_folder()) as file:
         for chunk in chunks:
             file.write(chunk)

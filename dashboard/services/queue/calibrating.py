@@ -31,7 +31,7 @@ def queue_calibration(
 
 @transaction.atomic
 def refresh_calibration(worker: Worker, hardware: evidence.Hardware) -> None:
-    """Only where this hardware has measured before."""
+    """Queue a due calibration for an idle worker, where its hardware has measured before."""
     now = timezone.now()
     if worker.busy_at is None or now - worker.busy_at < _IDLE_AFTER:
         return

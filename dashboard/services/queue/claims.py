@@ -45,7 +45,7 @@ def may_take(worker: Worker, hardware: evidence.Hardware, run: Run) -> bool:
 
 
 def jobs_for(worker: Worker, hardware: evidence.Hardware) -> Iterator[Job]:
-    """Best first. They are read a few at a time, as the first is nearly always taken."""
+    """The jobs that a worker may take, best first. Read in batches, as the first is usual."""
     jobs = waiting_jobs(worker.pool).select_related("run__configuration").only(*_DECIDING)
     jobs = jobs if worker.takes_forks else jobs.filter(run__trusted=True)
     later, size = jobs, _FIRST_READ
@@ -56,7 +56,7 @@ def jobs_for(worker: Worker, hardware: evidence.Hardware) -> Iterator[Job]:
 
 
 def claim_job(worker: Worker, hardware: evidence.Hardware) -> JobRequest | None:
-    """Rivals pass over each other's runs, and wait for a lock only when nothing else is left."""
+    """Lease the best job to a worker. Locked runs are skipped unless nothing else is left."""
     for patient in (False, True):
         for candidate in jobs_for(worker, hardware):
             if request := _take(candidate, worker, hardware, patient=patient):
@@ -119,7 +119,7 @@ def _lease(run: Run, job: Job, worker: Worker) -> None:
 
 
 def _budget_share(run: Run, job: Job) -> Budget:
-    """What earlier jobs did not need goes to the later ones."""
+    """A job's share of the run's remaining budget, including what earlier jobs did not use."""
     jobs = list(run.jobs.all())
     taken = sum(
         each.earlier_seconds + max(each.attempt_seconds, each.budget_seconds)

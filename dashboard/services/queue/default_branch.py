@@ -57,7 +57,7 @@ def _place(project: Project, history: list[BranchCommit]) -> None:
 
 
 def _move_points(project: Project, start: int, gone: dict[str, int]) -> None:
-    """Results may have been uploaded before their commit was seen, or have left the branch."""
+    """Repack the series whose commits have joined or left the branch from position `start` on."""
     arrived = Point.objects.filter(commit__project=project, commit__position__gte=start)
     if gone:
         repack(list(project.series.values_list("pk", flat=True)), start)

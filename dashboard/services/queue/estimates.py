@@ -1,4 +1,4 @@
-"""Whether a waiting run will be served, and about when."""
+"""Queue estimates: whether a waiting run has a worker, and about when it will finish."""
 
 import math
 from dataclasses import dataclass

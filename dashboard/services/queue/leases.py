@@ -15,9 +15,9 @@ def lease_time() -> timedelta:
 
 
 def note_contact() -> None:
-    """A silence of all workers at once is most likely ours.
+    """Record contact with a worker, and extend the leases if all workers had been silent.
 
-    Those who hold jobs then get time to deliver, before anyone may measure the same again.
+    That was most likely the server's outage, so they get time to deliver before jobs are retried.
     """
     now = timezone.now()
     last = (

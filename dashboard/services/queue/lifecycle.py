@@ -1,4 +1,4 @@
-"""What becomes of a job and its run after a report or a lapse. Callers hold the run's lock."""
+"""State changes of a job and its run after a report or an expired lease. Hold the run's lock."""
 
 from datetime import timedelta
 from typing import Any
@@ -32,7 +32,7 @@ def fail_attempt(job: Job, why: str) -> None:
 
 
 def wait_for_build(run: Run, job: Job, message: str) -> None:
-    """The run's other jobs need the same build, so they wait, or give up, with this one."""
+    """Delay the run's queued jobs until their shared build is ready, or fail them on time-out."""
     now, minutes = timezone.now(), run.config.subject.build_wait_minutes
     run.waiting_since = run.waiting_since or now
     run.save(update_fields=["waiting_since"])
@@ -64,7 +64,7 @@ def update_run(run: Run) -> None:
 def _judge(run: Run, jobs: list[Job]) -> None:
     outcomes = run_outcomes(run)
     verdict, worst = run_verdict(outcomes), _describe_worst(outcomes, jobs)
-    # Planted slowdowns are no news.
+    # A calibration's planted slowdowns are not head's fault.
     at_fault = run.kind != Run.Kind.CALIBRATION and any(map(blames_head, outcomes))
     if run.unfinished and (
         any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs)
@@ -78,7 +78,7 @@ def _judge(run: Run, jobs: list[Job]) -> None:
         run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
         if run.kind == Run.Kind.CALIBRATION and not incomplete:
             run.verdict = "" if record_calibration(run) else NOT_MEASURED
-    if not run.standing_verdict:  # which keeps the case that it stands on
+    if not run.standing_verdict:  # a standing verdict keeps its own worst case
         run.worst = worst
 
 
@@ -95,7 +95,7 @@ def _describe_worst(outcomes: list[Outcome], jobs: list[Job]) -> dict[str, Any]:
 
 
 def _extend_undecided(run: Run, jobs: list[Job]) -> bool:
-    """Once: queue again the jobs that ran out of their share, if the run has time left."""
+    """Requeue, once, the undecided jobs if the run has time left. Returns whether any was."""
     left = run.config.budget_minutes * 60 - sum(job.spent_seconds for job in jobs)
     extended = False
     for job in jobs:

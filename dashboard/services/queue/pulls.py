@@ -1,4 +1,4 @@
-"""Which runs speak for a pull request now, and which it still needs."""
+"""Finds a pull request's current runs, and queues those that it still needs."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from dashboard.storage.runs.models import NOT_MEASURED, UNFINISHED, Run, State
 
 
 def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[Run]:
-    """Each pool's latest on this head and base. A cancelled rerun leaves the run before it."""
+    """Each pool's latest run on this head and base, preferring one that was not cancelled."""
     alike = [
         run
         for run in (pull.runs.all() if runs is None else runs)
@@ -25,7 +25,7 @@ def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[R
 
 
 def copy_verdict(pull: PullRequest) -> None:
-    """Onto the pull request, where lists can filter by it."""
+    """Copy the worst current verdict onto the pull request, where lists can filter by it."""
     runs = [] if pull.hold else present_runs(pull)
     uploaded = pull.project.upload_verdicts.filter(pull_key=pull.key, head=pull.head)
     ranked = [(run.rank, run.standing_verdict or run.status) for run in runs]

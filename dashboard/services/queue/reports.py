@@ -31,7 +31,7 @@ def held_job(worker: Worker, number: int, lease: str) -> Job:
 
 @transaction.atomic
 def receive_report(worker: Worker, number: int, report: Report) -> ReportReceipt:
-    """It counts, even after its lease lapsed, unless a newer attempt has claimed the job."""
+    """Apply a worker's report, even after its lease expired, unless the job was claimed again."""
     run = Run.locked(held_job(worker, number, report.lease).run_id)
     job = held_job(worker, number, report.lease)  # again, now that nothing can change it
     job.run = run

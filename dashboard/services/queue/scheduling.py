@@ -53,7 +53,7 @@ def queue_run(project: Project, pool: str, **fields: Any) -> Run:
 
 
 def queue_commits(project: Project, commits: list[Commit]) -> None:
-    """Oldest first. Past the backlog, the oldest waiting runs become one that spans them all."""
+    """Queue runs of new commits, oldest first. Past the backlog, the oldest merge into one run."""
     for pool in project.config.measuring_pools:
         branch = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.BRANCH}
         for commit in commits[-BRANCH_BACKLOG:]:
@@ -72,7 +72,7 @@ def queue_commits(project: Project, commits: list[Commit]) -> None:
 
 @transaction.atomic
 def queue_past_commits(project: Project, count: int, every: int) -> int:
-    """Newest first, each against the next older one. Those that have a run are left out."""
+    """Queue runs of past commits without one, each against the next older. Returns how many."""
     project = Project.locked(project.pk)
     placed = project.commits.exclude(position=None).order_by("-position")
     shas = list(placed.values_list("sha", flat=True)[: count * every + 1])[::every]
@@ -92,9 +92,9 @@ def _span_note(base: str) -> str:
 
 @transaction.atomic
 def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Rerun:
-    """Every rerun starts here, under the present configuration. Asking twice gives the same run.
+    """Queue a rerun under the present configuration, or return the one that is under way.
 
-    With a `suite`, the other suites' results are carried over.
+    Every rerun goes through here. With a `suite`, the other suites' results are carried over.
     """
     project = Project.locked(run.project_id)
     refuse_synthetic(project)
@@ -131,7 +131,7 @@ def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Rerun:
 
 
 def follow_earlier_verdict(run: Run) -> None:
-    """For a waiting rerun, after the run before it was judged again."""
+    """Update a waiting rerun's `earlier_verdict` after the run before it was judged again."""
     if run.is_rerun and run.unfinished and (earlier := _alike(run).filter(state=State.DONE).last()):
         run.earlier_verdict = earlier.verdict
         if run.state == State.QUEUED:
@@ -194,7 +194,7 @@ def set_priority(number: int, priority: int) -> None:
 
 
 def put_first(run: Run) -> None:
-    """Also before those of its own priority, and those that have waited long."""
+    """Move a run to the front of its pool's queue, whatever the others' priority or age."""
     waiting = Job.objects.filter(state=State.QUEUED, run__pool=run.pool)
     if first := waiting.aggregate(first=Min("turn_at"))["first"]:
         run.jobs.update(turn_at=first - timedelta(milliseconds=1))
@@ -202,7 +202,7 @@ def put_first(run: Run) -> None:
 
 @transaction.atomic
 def cancel(runs: Iterable[Run], why: str, *, by_hand: bool = False) -> None:
-    """A worker learns of it from the answer to its next heartbeat."""
+    """Cancel the unfinished runs. A worker learns of it from the answer to its next heartbeat."""
     for number in [run.pk for run in runs if run.unfinished]:
         if (run := Run.locked(number)).unfinished:
             run.jobs.filter(state__in=UNFINISHED).update(state=State.CANCELLED, activity="")

@@ -1,4 +1,4 @@
-"""Mends what lost messages and dead workers leave behind."""
+"""Requeues the jobs of dead workers, and resends wake-up messages that may have been lost."""
 
 from datetime import timedelta
 

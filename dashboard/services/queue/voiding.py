@@ -19,7 +19,7 @@ from dashboard.storage.runs.models import NOT_MEASURED, Job, Run, State, Void, W
 
 @transaction.atomic
 def void_run(run: Run, actor: str, reason: str) -> Void | None:
-    """None if there was nothing left to void."""
+    """Void a run's samples. Returns None if there was nothing left to void."""
     project = Project.locked(run.project_id)
     scheduling.cancel([run], f"{actor} voided it", by_hand=True)
     void = Void(project=project, what=f"Run {run.pk}", actor=actor, reason=reason)
@@ -66,7 +66,7 @@ def _apply(void: Void, launches: Q, jobs: Q) -> Void | None:
 
 
 def _touched(void: Void) -> list[int]:
-    """Runs of the same commits pool their launches, so they change too."""
+    """The ids of the runs that a void affects: all on the same heads, as they pool launches."""
     heads = {*void.launches.values_list("job__run__head", flat=True)}
     heads |= {*void.jobs.values_list("run__head", flat=True)}
     runs = void.project.runs.filter(head__in=heads).exclude(kind=Run.Kind.DOCS)

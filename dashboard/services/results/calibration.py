@@ -1,4 +1,4 @@
-"""What a testbed makes of identical code, and of slowdowns whose size is known."""
+"""Calibration: a testbed's verdicts on identical code, and on slowdowns of known size."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _POOLED_CALIBRATIONS = 3
 
 
 def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
-    """Adds copies of the suite's last case. Not for loaders: prefetching would hide the wait."""
+    """The plan plus slowed copies of its last case. Not for loaders, whose prefetch hides it."""
     cases = [case.model_copy(update={"floor": None}) for case in plan.cases]
     deciding = [case for case in cases if not case.muted]
     if plan.kind != "loading" and deciding:
@@ -35,7 +35,7 @@ def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
 
 
 def with_calibrated_noise(plan: SuitePlan, run: Run, testbed: Testbed) -> SuitePlan:
-    """Tells each case how much its launches differed in this pool's latest calibrations."""
+    """The plan with each case's noise between launches, from this pool's latest calibrations."""
     calibrations = testbed.calibrations.filter(run__project=run.project_id, run__pool=run.pool)
     latest = list(
         calibrations.order_by("-pk").values_list("noise", flat=True)[:_POOLED_CALIBRATIONS]
@@ -46,7 +46,7 @@ def with_calibrated_noise(plan: SuitePlan, run: Run, testbed: Testbed) -> SuiteP
 
 
 def record_calibration(run: Run) -> bool:
-    """False if nothing could be compared."""
+    """Store a run's calibration of each testbed. Returns False if nothing could be compared."""
     by_testbed: defaultdict[int, list[Outcome]] = defaultdict(list)
     for result in Result.objects.filter(job__run=run).select_related("job"):
         if result.job.testbed_id and result.outcome.time and not result.outcome.case.muted:
@@ -87,7 +87,7 @@ def _smallest_caught(planted: Sequence[Outcome]) -> float | None:
 
 
 def describe_calibration(testbed: Testbed, *projects: int) -> str:
-    """False alarms add up over all calibrations; the detectable change is the latest one's."""
+    """A summary of the false alarms in all calibrations, and the latest's detectable change."""
     calibrations = testbed.calibrations.filter(run__project__in=projects)
     if not (latest := calibrations.order_by("pk").last()):
         return "not calibrated yet"

@@ -42,7 +42,7 @@ class NewPoint(NamedTuple):
 
 @transaction.atomic(savepoint=False)
 def put_points(points: Sequence[NewPoint]) -> None:
-    """Each takes the place of any other of its series, commit and segment."""
+    """Store points, replacing any others of the same series, commit and segment."""
     if not points:
         return
     ends = _lock({point.series for point in points})
@@ -56,7 +56,7 @@ def put_points(points: Sequence[NewPoint]) -> None:
     if not fresh:
         return
     if all(new["position"][0] > (ends[series] or 0) for (series, _), new in fresh.items()):
-        _save(fresh, append=True)  # as nearly always
+        _save(fresh, append=True)  # the usual case: all points are newer
     else:
         _save(_merged(fresh))
     spans: dict[int, list[int]] = defaultdict(list)
@@ -71,7 +71,7 @@ def put_points(points: Sequence[NewPoint]) -> None:
 
 @transaction.atomic(savepoint=False)
 def repack(series: Collection[int], start: int = 0) -> None:
-    """After points were deleted, or commits from position `start` on have moved."""
+    """Rebuild the blocks from position `start` on, after points were deleted or commits moved."""
     _lock(series)
     first_block = start // BLOCK_POSITIONS
     Block.objects.filter(series__in=series, number__gte=first_block).delete()
@@ -125,7 +125,7 @@ def read_with_lead(
 
 
 def _blocks(series: Collection[int], first: int, last: int | None) -> str:
-    """A query's words after its columns."""
+    """The FROM, WHERE and ORDER BY clauses that select the blocks from `first` to `last`."""
     start, end = first // BLOCK_POSITIONS, (2**31 if last is None else last) // BLOCK_POSITIONS
     return (
         f"FROM results_block WHERE series_id {among(series)} "
@@ -134,7 +134,7 @@ def _blocks(series: Collection[int], first: int, last: int | None) -> str:
 
 
 def _lock(series: Collection[int]) -> dict[int, int | None]:
-    """Returns each one's last position."""
+    """Lock the series' rows, and return each one's last position."""
     query = f"SELECT id, last_position FROM results_series WHERE id {among(series)} ORDER BY id"
     return dict(select(query + locking()))
 
@@ -175,7 +175,7 @@ def _save(blocks: Mapping[tuple[int, int], Points], *, append: bool = False) -> 
 
 
 def _mark(series: Collection[int], first: int, last: int | None) -> None:
-    """Their alerts are due again from `first` on, and they reach at least to `last`."""
+    """Mark the series for an alert check from `first` on, and extend them to `last` if shorter."""
     with connection.cursor() as cursor:
         cursor.execute(
             "UPDATE results_series SET revision = revision + 1, changed_at = %s, "

@@ -1,4 +1,4 @@
-"""Outlines of blocks: all that a long chart can show of them, in a tenth of the bytes."""
+"""Outlines: blocks downsampled for long charts, to a tenth of the bytes."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ CELL_POSITIONS = 32
 
 
 def outline(points: Points) -> Points:
-    """Each cell's lowest, middle and highest point, and those around a change of segment."""
+    """Each bucket's lowest, median and highest point, and those around a change of segment."""
     cells = points["position"] // CELL_POSITIONS
     by_value = np.lexsort((points["value"], cells))
     starts = np.flatnonzero(np.diff(cells, prepend=-1))
@@ -24,7 +24,7 @@ def outline(points: Points) -> Points:
 
 
 def outline_blocks(series: Collection[int], first: int) -> None:
-    """Those from position `first` on, but for the ones that still grow. Readers need none."""
+    """Store outlines of the complete blocks from position `first` on. Readers work without them."""
     lacking = Block.objects.filter(
         series__in=series,
         outline=None,
@@ -37,7 +37,7 @@ def outline_blocks(series: Collection[int], first: int) -> None:
 
 
 def count_points(series: Collection[int], first: int, last: int) -> dict[int, int]:
-    """Of the blocks that this stretch touches."""
+    """The number of each series' points in the blocks that overlap `first` to `last`."""
     span = first // BLOCK_POSITIONS, last // BLOCK_POSITIONS
     blocks = Block.objects.filter(series__in=series, number__range=span)
     sizes = blocks.values_list("series").annotate(size=Sum(Length("packed")))

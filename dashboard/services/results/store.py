@@ -11,7 +11,7 @@ from dashboard.storage.runs.models import Job, Run
 
 
 def pooled_launches(job: Job) -> QuerySet[StoredLaunch]:
-    """Those of every run on this head, base and testbed, oldest first.
+    """The launches of every run on this job's head, base and testbed, oldest first.
 
     Pooling is why a rerun cannot wash a slowdown away. Each calibration stands by itself.
     """
@@ -27,7 +27,7 @@ def pooled_launches(job: Job) -> QuerySet[StoredLaunch]:
 
 
 def known_evidence(job: Job, segment: str | None = None) -> dict[str, Evidence]:
-    """The pooled launches that count, and the failures of this job alone."""
+    """Each case's evidence: the pooled launches that are not void, and this job's failures."""
     known = {case.id: Evidence() for case in job.plan.cases}
     launches = pooled_launches(job).filter(case__in=known, void=None)
     if segment is not None:
@@ -86,7 +86,7 @@ def run_outcomes(run: Run) -> list[Outcome]:
 
 
 def failed_builds(run: Run) -> list[Failure]:
-    """A build that failed twice for one suite is not tried again for the next."""
+    """The run's build failures, one a side, so that its next suite does not try them again."""
     stored = Result.objects.filter(job__run=run, place=0).values_list("failures", flat=True)
     failures = [Failure.model_validate(failure) for each in stored for failure in each]
     return list({each.side: each for each in failures if each.kind == "build"}.values())

@@ -23,7 +23,7 @@ _Side = dict[_Key, list[UploadedResult]]
 
 
 class UploadRow(BaseModel):
-    """`judgement` tells of the value itself: a throughput that is `slower` has fallen."""
+    """An UploadRow is one series' comparison. For a throughput, `slower` means that it fell."""
 
     series: int
     case: str
@@ -46,7 +46,7 @@ def present_verdict(pull: PullRequest) -> UploadVerdict | None:
 
 
 def follow_merge_base(pull: PullRequest) -> None:
-    """The uploads may have come before the pull request was seen."""
+    """Judge the uploads again if their base has changed, as when they preceded the pull request."""
     if (verdict := present_verdict(pull)) and verdict.base != _base(
         pull.project, pull.key, pull.head
     ):

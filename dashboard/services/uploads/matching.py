@@ -1,4 +1,4 @@
-"""Finds the commits and series that an upload's results speak of."""
+"""Resolves an upload's results to commits and series."""
 
 import bisect
 import re
@@ -42,7 +42,7 @@ class Matcher:
         self._resolved: dict[str, str] = {}
 
     def sha(self, name: str, line: int | None = None) -> str:
-        """From a full SHA, the start of one on the default branch, or a tag."""
+        """The full SHA for a SHA, a tag, or a prefix of a commit on the default branch."""
         if name not in self._resolved:
             try:
                 self._resolved[name] = self._resolve(name)
@@ -86,7 +86,7 @@ class Matcher:
     def series(
         self, keys: Sequence[SeriesKey], readings: Sequence[Reading], *, may_change: bool
     ) -> dict[SeriesKey, int]:
-        """Creates those that are new. `may_change` lets a file correct the better direction."""
+        """Each key's series id, created if new. `may_change` lets a file set `higher_is_better`."""
         higher = {key: each.better == "higher" for key, each in zip(keys, readings, strict=True)}
         stated = {key for key, each in zip(keys, readings, strict=True) if each.states_better}
         if len(higher) > MOST_SERIES:

@@ -37,7 +37,7 @@ def batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
 
 
 def lock_commits(project: Project, dates: Mapping[str, datetime | None]) -> dict[str, Commit]:
-    """So that a poll cannot place one unseen. One that is not known yet gets a row to wait in."""
+    """Lock the commits' rows against a concurrent poll, creating those that are not known yet."""
     commits: dict[str, Commit] = {}
     for batch in batches(sorted(dates)):
         wanted = f"project_id = %s AND sha {one_of(batch)} ORDER BY sha{locking()}"
@@ -60,7 +60,7 @@ def keep_rows(rows: Sequence[IncomingResult]) -> None:
 def add_points(
     project: Project, rows: Sequence[IncomingResult], commits: Mapping[str, Commit]
 ) -> int:
-    """Returns how many changed nothing."""
+    """Store uploaded results and update their points. Returns how many changed nothing."""
     shas = {commit.pk: sha for sha, commit in commits.items()}
     stored = select(
         "SELECT series_id, commit_id, segment, value, run_id FROM results_point "
@@ -101,6 +101,6 @@ def counted_values(project: Project, shas: Collection[str]) -> defaultdict[_Key,
 
 
 def median(values: list[float]) -> float:
-    """A commit's value, from all that were uploaded for it. Unlike a sum, it cannot overflow."""
+    """The median, computed so that it cannot overflow as a sum of two values can."""
     low, high = statistics.median_low(values), statistics.median_high(values)
     return low + (high - low) / 2

@@ -1,4 +1,4 @@
-"""Stores what a file holds: all of it or nothing, and nothing twice."""
+"""Stores an uploaded file's results in one transaction. A repeated upload changes nothing."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ _OWN_FORMATS = ("paceline-csv", "paceline-json")
 
 @dataclass(frozen=True)
 class Origin:
-    """What the uploader says of the file."""
+    """An Origin is the metadata that the uploader gives with a file."""
 
     actor: str
     name: str = ""
@@ -43,7 +43,7 @@ class Origin:
 
 
 def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Upload, bool]:
-    """The upload, and whether it is new."""
+    """Store a parsed file. Returns the upload, and whether it is new."""
     matcher = Matcher(project, origin.device, origin.framework)
     pull_key = _pull_key(parsed.readings, origin)
     shas = _commits(matcher, parsed, origin, pull_key)

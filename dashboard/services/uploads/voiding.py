@@ -13,7 +13,7 @@ from dashboard.storage.uploads.models import Upload
 
 
 def void_upload(upload: Upload, actor: str, reason: str) -> bool:
-    """False if it was void already. Call it in a transaction."""
+    """Void an upload, or return False if it was void already. Call it in a transaction."""
     void = upload.project.voids.create(what=f"Upload {upload.pk}", actor=actor, reason=reason)
     if not Upload.objects.filter(pk=upload.pk, void=None).update(void=void):
         void.delete()
@@ -23,7 +23,7 @@ def void_upload(upload: Upload, actor: str, reason: str) -> bool:
 
 
 def recount(upload: Upload) -> None:
-    """After it has stopped counting, or counts again."""
+    """Recompute the points or the verdict that an upload feeds, after it was voided or restored."""
     if upload.pull_key:
         judge_uploads(upload.project, upload.pull_key, upload.head)
         transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))

@@ -1,3 +1,5 @@
+"""Models of alerts, change points, bisections and notices."""
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -15,7 +17,7 @@ class Kind(models.TextChoices):
 
 
 class Alert(models.Model):
-    """The steps for the worse that came after commit `since`, and no later than `until`."""
+    """An Alert groups the regressions after commit `since`, up to and including `until`."""
 
     class Status(models.TextChoices):
         OPEN = "open"
@@ -25,7 +27,7 @@ class Alert(models.Model):
         INVALID = "invalid"
 
     class Finding(models.TextChoices):
-        """What Paceline itself knows that would close it."""
+        """A reason to close the alert that Paceline found by itself."""
 
         ACCEPTED = "accepted", "It was accepted on its pull request."
         RECOVERED = "recovered", "The results have recovered."
@@ -67,7 +69,7 @@ UNRESOLVED = [Alert.Status.OPEN, Alert.Status.ACKNOWLEDGED]
 
 
 class ChangePoint(models.Model):
-    """A change of one series' level, for better or worse. Its places are positions of commits."""
+    """A ChangePoint is a shift in a series' level, for better or worse, at commit positions."""
 
     class Cause(models.TextChoices):
         CODE = "code"
@@ -104,6 +106,8 @@ class ChangePoint(models.Model):
 
 
 class Bisection(models.Model):
+    """A Bisection searches a range of commits, by paired runs, for the one that slowed a case."""
+
     class State(models.TextChoices):
         RUNNING = "running"
         FOUND = "found"
@@ -118,7 +122,7 @@ class Bisection(models.Model):
     pool = models.CharField(max_length=50)
     testbed = models.ForeignKey(Testbed, models.PROTECT, null=True)  # settled by its first run
     commits = models.JSONField()  # their SHAs, from the good one to the bad one
-    trials = models.JSONField(default=list)  # finished `Trial`s
+    trials = models.JSONField(default=list)  # finished `BisectionTrial`s
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")  # the present one
     state = models.CharField(max_length=20, choices=State, default=State.RUNNING, db_index=True)
     summary = models.TextField(blank=True, db_column="said")
@@ -137,7 +141,7 @@ class Bisection(models.Model):
 
 
 class Notice(models.Model):
-    """One piece of news on one channel. Its key is why it goes out once."""
+    """A Notice is one notification on one channel. Its unique key keeps it from going twice."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="notices")
     key = models.CharField(max_length=200)

@@ -1,3 +1,5 @@
+"""Models of a pull request's merge state, timeline, approvals and acceptances."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -5,7 +7,7 @@ from dashboard.storage.projects.models import PullRequest
 
 
 class MergeState(models.Model):
-    """The automerge state at the last refresh."""
+    """A MergeState is a pull request's automerge state at its last refresh."""
 
     pull_request = models.OneToOneField(PullRequest, models.CASCADE, related_name="merge_state")
     state = models.CharField(max_length=20)
@@ -48,7 +50,7 @@ class TimelineEntry(models.Model):
 
 
 class Approval(models.Model):
-    """Lets one commit of a fork run on the workers."""
+    """An Approval lets one commit of a fork run on the workers."""
 
     pull_request = models.ForeignKey(PullRequest, models.CASCADE, related_name="approvals")
     commit = models.CharField(max_length=64)
@@ -59,6 +61,8 @@ class Approval(models.Model):
 
 
 class Acceptance(models.Model):
+    """An Acceptance is a maintainer's waiver of the speed gate's objections to one change."""
+
     pull_request = models.ForeignKey(PullRequest, models.CASCADE, related_name="acceptances")
     commit = models.CharField(max_length=64)
     change = models.CharField(max_length=64)  # a digest of its diff, which base updates keep
@@ -71,7 +75,7 @@ class Acceptance(models.Model):
 
 
 class Removal(models.Model):
-    """The automerge label was taken off one head."""
+    """A Removal records that the automerge label was taken off one head."""
 
     pull_request = models.ForeignKey(PullRequest, models.CASCADE, related_name="removals")
     head = models.CharField(max_length=64)

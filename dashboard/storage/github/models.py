@@ -1,3 +1,5 @@
+"""Models of GitHub credentials, events, commands and posted comments."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -21,7 +23,7 @@ class Connection(models.Model):
 
 
 class RepositoryLink(models.Model):
-    """A project's repository. Its id lasts through renames."""
+    """A RepositoryLink ties a project to its GitHub repository, by an id that survives renames."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="github")
     connection = models.ForeignKey(Connection, models.CASCADE, related_name="links")
@@ -39,6 +41,8 @@ class RepositoryLink(models.Model):
 
 
 class Event(models.Model):
+    """An Event is one webhook delivery, stored before it is handled."""
+
     connection = models.ForeignKey(Connection, models.CASCADE, related_name="events")
     delivery = models.CharField(max_length=100, unique=True)
     kind = models.CharField(max_length=100)
@@ -51,7 +55,7 @@ class Event(models.Model):
 
 
 class Push(models.Model):
-    """Only an event tells who pushed. Without one, `sender` is empty: some outsider, perhaps."""
+    """A Push moved a pull request's head. If no event named its `sender`, it may be an outsider."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="pushes")
     number = models.PositiveIntegerField()
@@ -72,7 +76,7 @@ class Push(models.Model):
 
 
 class PullRequestSync(models.Model):
-    """What a refresh must remember of a pull request."""
+    """A PullRequestSync is the state that a pull request's refreshes keep between them."""
 
     pull_request = models.OneToOneField(PullRequest, models.CASCADE, related_name="sync")
     updated_at = models.DateTimeField(null=True)
@@ -91,7 +95,7 @@ class PullRequestSync(models.Model):
 
 
 class PostedComment(models.Model):
-    """A comment of ours. It is written down before it is sent, so that it is never sent twice."""
+    """A PostedComment is one of the bot's comments, stored before sending so that it goes once."""
 
     pull_request = models.ForeignKey(PullRequest, models.CASCADE, related_name="posted_comments")
     key = models.CharField(max_length=100)
@@ -109,7 +113,7 @@ class PostedComment(models.Model):
 
 
 class Command(models.Model):
-    """Those of one comment, or one click on the check."""
+    """A Command holds the `/paceline` commands of one comment, or of one click on the check."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="commands")
     number = models.PositiveIntegerField()

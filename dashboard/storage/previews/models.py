@@ -1,3 +1,5 @@
+"""Models of docs builds and pull requests' previews."""
+
 from django.db import models
 
 from dashboard.storage.projects.models import Project, PullRequest

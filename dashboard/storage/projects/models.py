@@ -1,3 +1,5 @@
+"""Models of projects, configurations, members, commits and pull requests."""
+
 import hashlib
 import re
 import secrets
@@ -20,12 +22,12 @@ def hash_token(token: str) -> str:
 
 @lru_cache(maxsize=64)
 def _parse_config(values: str) -> Config:
-    """Nearly every request needs one. They are frozen, so threads may share them."""
+    """Parse a configuration, cached as most requests need one. It is frozen, so thread-safe."""
     return Config.model_validate_json(values)
 
 
 class Configuration(models.Model):
-    """One applied version. It never changes, so a run keeps the one that it was made with."""
+    """A Configuration is one applied version. It is immutable, so a run keeps its own."""
 
     text = models.TextField()
     values = models.TextField()  # JSON; PostgreSQL's jsonb would reorder the suites and pools
@@ -45,6 +47,8 @@ class Configuration(models.Model):
 
 
 class Project(models.Model):
+    """A Project is one tracked repository, with its present configuration and polling state."""
+
     name = models.CharField(max_length=50, unique=True)
     configuration = models.ForeignKey(Configuration, models.PROTECT)
     tip = models.CharField(max_length=64, blank=True)  # empty until the first good poll
@@ -70,7 +74,7 @@ class Project(models.Model):
 
     @classmethod
     def where(cls, condition: str, value: int | str) -> "Project | None":
-        """With its configuration. Nearly every request starts here, so it goes round the ORM."""
+        """The project that matches, with its configuration. Raw SQL, as most requests call it."""
         for project in find(cls, condition, value):
             (project.configuration,) = find(Configuration, "id = %s", project.configuration_id)
             return project
@@ -78,7 +82,7 @@ class Project(models.Model):
 
     @classmethod
     def locked(cls, number: int) -> "Project":
-        """Taken before any run's lock, by whatever decides which runs there should be."""
+        """Lock and return a project. Code that queues or cancels runs takes this lock first."""
         return cls.objects.select_for_update(no_key=True).get(pk=number)
 
     @property
@@ -146,7 +150,7 @@ class EventCounter(models.Model):
 
     @classmethod
     def add(cls, name: "EventCounter.Name", project_id: int | None = None, label: str = "") -> None:
-        """After the commit, so that this busy row is never part of a longer wait."""
+        """Add one to a counter on commit, so that no long transaction holds this busy row."""
 
         def count() -> None:
             key = f"{name} {project_id} {label}"
@@ -159,6 +163,8 @@ class EventCounter(models.Model):
 
 
 class ApiToken(models.Model):
+    """An ApiToken grants some scopes on one project. Only its hash is stored."""
+
     class Scope(models.TextChoices):
         READ = "read"
         UPLOAD = "upload"
@@ -186,7 +192,7 @@ class ApiToken(models.Model):
 
 
 class Commit(models.Model):
-    """Only the default branch's first-parent commits have a `position`, counted from 1."""
+    """A Commit of a project. `position` counts the default branch's first parents from 1."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="commits")
     sha = models.CharField(max_length=64)
@@ -210,7 +216,7 @@ class Commit(models.Model):
         return reverse("commit", args=[self.project.name, self.sha])
 
     def find_pull_request(self) -> "PullRequest | None":
-        """The one that brought it. Without a forge's word, GitHub's usual subjects tell."""
+        """The pull request that brought this commit, by SHA or else by GitHub's usual subjects."""
         pulls = PullRequest.objects.filter(project=self.project_id)
         brought = models.Q(merge_commit=self.sha) | models.Q(head__in=[self.sha, self.merged_head])
         if pull := pulls.filter(brought).first():
@@ -233,6 +239,8 @@ class Tag(models.Model):
 
 
 class PullRequest(models.Model):
+    """A PullRequest is a proposed change: a forge's pull request, or a branch under plain git."""
+
     class Hold(models.TextChoices):
         """Why its head is not measured."""
 
@@ -293,7 +301,7 @@ class PullRequest(models.Model):
 
     @property
     def is_numbered(self) -> bool:
-        """If not, it is a branch."""
+        """Whether this is a numbered pull request, as opposed to a branch."""
         return self.ref.endswith("/head") and not self.ref.startswith("refs/heads/")
 
     @property
@@ -302,12 +310,12 @@ class PullRequest(models.Model):
 
     @property
     def is_fresh(self) -> bool:
-        """Its CI may well be running."""
+        """Whether it was pushed within a day, so that its CI may still be running."""
         return timezone.now() - self.pushed_at < timedelta(days=1)
 
     @property
     def number(self) -> str:
-        """For addresses, in which a branch's slashes would be ambiguous."""
+        """Its id in URLs: the number, or `b` and the row's id, as a branch may contain slashes."""
         return self.key if self.is_numbered else f"b{self.pk}"
 
 
@@ -324,7 +332,7 @@ _HOLD_WORDS = {
 
 
 class Refresh(models.Model):
-    """When a pull request is next brought in line with its forge. It may not be stored yet."""
+    """A Refresh schedules a pull request's next sync with its forge, even before it is stored."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="refreshes")
     key = models.CharField(max_length=255)

@@ -1,3 +1,5 @@
+"""Models of launches, results, series, points and calibrations."""
+
 from functools import cached_property
 
 from django.db import models
@@ -9,7 +11,7 @@ from dashboard.storage.runs.models import Job, Run, Testbed, Void, Worker
 
 
 class StoredLaunch(models.Model):
-    """Raw samples. They are only ever added."""
+    """A StoredLaunch holds one launch's raw samples of one case. Rows are only ever added."""
 
     uid = models.CharField(max_length=32, unique=True)
     job = models.ForeignKey(Job, models.CASCADE, related_name="launches")
@@ -26,7 +28,7 @@ class StoredLaunch(models.Model):
 
 
 class Result(models.Model):
-    """One case of one job, as judged when its last report came."""
+    """A Result is one case of one job, as judged when its last report came."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="results")
     case = models.CharField(max_length=300)
@@ -81,12 +83,15 @@ class Series(models.Model):
 
     @property
     def benchmark_key(self) -> tuple[str, str, str, int]:
-        """What it shares with the other frameworks' series of the same work."""
+        """The key that this series shares with other frameworks' series of the same work."""
         return self.case, self.metric, self.unit, self.testbed_id
 
 
 class Point(models.Model):
-    """Change points through `history.py` only, which keeps the blocks in step."""
+    """A Point is a series' value at one commit.
+
+    Write it only through `services/results/history.py`, which keeps the blocks in sync.
+    """
 
     series = models.ForeignKey(Series, models.CASCADE, related_name="points", db_index=False)
     commit = models.ForeignKey(Commit, models.CASCADE)
@@ -126,6 +131,8 @@ class Block(models.Model):
 
 
 class Calibration(models.Model):
+    """A Calibration is a testbed's false alarms, noise and sensitivity, from one run."""
+
     run = models.ForeignKey(Run, models.CASCADE, related_name="calibrations")
     testbed = models.ForeignKey(Testbed, models.PROTECT, related_name="calibrations")
     comparisons = models.PositiveIntegerField()  # cases with the same code on both sides

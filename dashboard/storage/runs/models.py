@@ -1,3 +1,5 @@
+"""Models of runs, jobs, workers and testbeds."""
+
 import secrets
 from datetime import datetime, timedelta
 
@@ -19,7 +21,7 @@ BAD_VERDICTS = ("slower", "broken")
 
 
 class Testbed(models.Model):
-    """A worker's hardware, or only a name: that which an upload gave its device."""
+    """A Testbed is a kind of worker hardware, or only the name that an upload gave its device."""
 
     fingerprint = models.CharField(max_length=32, unique=True)
     facts = models.JSONField()
@@ -51,6 +53,8 @@ class Testbed(models.Model):
 
 
 class Worker(models.Model):
+    """A Worker is a registered machine that claims the jobs of one pool, or of any."""
+
     name = models.CharField(max_length=50, unique=True)
     pool = models.CharField(max_length=50)
     token_hash = models.CharField(max_length=64, db_index=True, blank=True)  # empty: revoked
@@ -67,7 +71,7 @@ class Worker(models.Model):
 
     @classmethod
     def issue_token(cls, name: str, pool: str) -> str:
-        """Any earlier token of this worker stops working."""
+        """Create and return a worker's token, revoking any earlier one."""
         token = "pw_" + secrets.token_urlsafe(32)
         fields = {"pool": pool, "token_hash": hash_token(token)}
         cls.objects.update_or_create(name=name, defaults=fields)
@@ -86,7 +90,7 @@ UNFINISHED = [State.QUEUED, State.RUNNING]
 
 
 class Void(models.Model):
-    """Takes samples out of every verdict and chart. They stay stored, and deleting it undoes it."""
+    """A Void excludes stored samples from every verdict and chart. Deleting it restores them."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="voids")
     what = models.TextField()
@@ -99,6 +103,8 @@ class Void(models.Model):
 
 
 class Run(models.Model):
+    """A Run is the work on one commit in one pool: a job for each suite, or a docs build."""
+
     class Kind(models.TextChoices):
         PULL_REQUEST = "pull request"
         BRANCH = "default branch"
@@ -160,7 +166,7 @@ class Run(models.Model):
 
     @property
     def case_count(self) -> int:
-        """How many cases share its allowance of false alarms."""
+        """The number of cases that share this run's allowance of false alarms."""
         return 1 if self.only_case else count_run_cases(self.config)
 
     @property
@@ -173,26 +179,26 @@ class Run(models.Model):
 
     @property
     def standing_verdict(self) -> str:
-        """Asking for a rerun does not lift a bad verdict."""
+        """The earlier run's bad verdict, which stands until this rerun has one. Otherwise empty."""
         stands = self.unfinished and not self.verdict
         return self.earlier_verdict if stands and self.earlier_verdict in BAD_VERDICTS else ""
 
     @property
     def rank(self) -> float:
-        """Among a pull request's runs, the one with the lowest is the worst."""
+        """A sort key that puts the worst of a pull request's runs first."""
         base_at_fault = self.worst.get("at_fault") == evidence.Side.BASE
         return rank_of(self.standing_verdict or self.status, base_at_fault=base_at_fault)
 
     @property
     def turn_at(self) -> datetime:
-        """Its place in the queue. A priority is a head start, so that nothing starves."""
+        """The queue's sort key: creation time plus a delay by priority, so that nothing starves."""
         if (self.kind, self.priority) == (Run.Kind.DOCS, Run.Priority.AUTOMERGE):
             return self.created_at + _AUTOMERGE_DOCS_HANDICAP
         return self.created_at + _HANDICAPS[Run.Priority(self.priority)]
 
     @classmethod
     def locked(cls, number: int) -> "Run":
-        """Every change to a run or its jobs holds this lock, so that none can cross."""
+        """Lock and return a run. Every change to a run or its jobs holds this lock."""
         return cls.objects.select_for_update(no_key=True).get(pk=number)
 
 
@@ -208,6 +214,8 @@ _HANDICAPS = {
 
 
 class Job(models.Model):
+    """A Job is one suite of a run, or its docs build, leased to one worker at a time."""
+
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
     suite = models.CharField(max_length=50)
     open_cases = models.PositiveIntegerField()  # its claim on the run's budget

@@ -1,3 +1,5 @@
+"""Models of uploads, their results and their verdicts."""
+
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -8,7 +10,7 @@ from dashboard.storage.runs.models import Void
 
 
 class Upload(models.Model):
-    """One file, or one old comment. Each counts as one process in a verdict."""
+    """An Upload is one results file or imported comment. It counts as one process in a verdict."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="uploads")
     digest = models.CharField(max_length=64)  # of what was read, however it was encoded
@@ -40,7 +42,7 @@ class Upload(models.Model):
 
 
 class UploadedResult(models.Model):
-    """Raw, and only ever added."""
+    """An UploadedResult is one raw value from an upload. Rows are only ever added."""
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="results")
     series = models.ForeignKey(Series, models.CASCADE, related_name="+", db_index=False)
@@ -58,7 +60,7 @@ class UploadedResult(models.Model):
 
 
 class UploadVerdict(models.Model):
-    """What all uploads for one head of a pull request say."""
+    """An UploadVerdict is the joint verdict of all uploads for one head of a pull request."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="upload_verdicts")
     pull_key = models.CharField(max_length=255)
@@ -79,7 +81,7 @@ class UploadVerdict(models.Model):
 
 
 class Backfill(models.Model):
-    """How far the comments of some authors have been read."""
+    """A Backfill records how far the import of some authors' old comments has got."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="backfills")
     authors = models.TextField()
