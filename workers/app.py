@@ -16,7 +16,7 @@ _RETRY_SECONDS = 10
 
 
 def listen_for_wakes(pool: str, name: str, on_wake: Callable[[], None]) -> None:
-    """In a thread, so that no trouble with the broker keeps the worker from claiming or ending.
+    """Listen to the broker in a thread, so that its outages cannot block claiming or exiting.
 
     Unlike `celery worker`, a bare controller leaves signals and logging alone.
     """

@@ -26,11 +26,11 @@ _TRY_AGAIN = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
 
 class Unreachable(Exception):
-    """Trying again later may help."""
+    """The server could not be reached. Trying again later may help."""
 
 
 class ServerRefused(Exception):
-    """The server understood, and said no."""
+    """The server understood the request, and refused it."""
 
 
 class Incompatible(Exception):
@@ -38,6 +38,8 @@ class Incompatible(Exception):
 
 
 class Server:
+    """A Server is the worker's HTTP client for the Paceline server."""
+
     def __init__(self, url: str, token: str) -> None:
         self._http = httpx.Client(
             base_url=url.rstrip("/") + "/worker/v1/",

@@ -16,6 +16,8 @@ _USABLE_MEMORY = 0.9
 
 @dataclass(frozen=True)
 class WorkerContext:
+    """A WorkerContext is the server, hardware, settings and spool that a worker's jobs share."""
+
     server: Server
     testbed: Hardware
     settings: Settings
@@ -25,7 +27,7 @@ class WorkerContext:
     quitting: threading.Event = field(default_factory=threading.Event)  # and hand jobs back
 
     def isolation(self, request: JobRequest, share: float) -> Isolation:
-        """For a job that has this share of the machine."""
+        """The isolation of a job that has this share of the machine."""
         memory = self.settings.memory_bytes or int(total_memory_bytes() * _USABLE_MEMORY * share)
         return Isolation(
             environment=request.environment,

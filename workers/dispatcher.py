@@ -25,7 +25,7 @@ _UNDELIVERED = "it has reports to deliver first"
 
 
 class Dispatcher:
-    """Its methods that run the worker raise Incompatible, once its jobs have stopped."""
+    """A Dispatcher is the worker's main loop. It raises Incompatible once its jobs have stopped."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Dispatcher:
         self._wakeups.put(None)
 
     def wake(self) -> None:
-        """Returns when the worker is idle again, so that a busy one leaves messages to others."""
+        """Trigger a claim and block until one finds nothing, leaving messages to idle workers."""
         self._found_nothing.clear()
         self._wakeups.put(None)
         self._found_nothing.wait()
@@ -63,7 +63,7 @@ class Dispatcher:
         self._end()
 
     def serve_once(self) -> bool:
-        """False if the server could not be asked, or has yet to get a report."""
+        """Run at most one job. False if the server could not be asked, or still lacks a report."""
         self._begin()
         self._take_turn()
         asked = not self._last_trouble
@@ -139,7 +139,7 @@ class Dispatcher:
                 self._lock.release()
 
     def _obstacle(self) -> str:
-        """Takes the host lock if there is none."""
+        """Why the worker cannot claim now, or "". Acquires the host lock along the way."""
         if why := why_unwritable(self._context.home):
             return f"it cannot write to its disk ({why})"
         if not self._lock.acquire():
@@ -174,7 +174,7 @@ class Dispatcher:
         return True
 
     def _tidy(self) -> None:
-        """Only between jobs, where it disturbs no timing."""
+        """Clean up the disk, at most hourly. Called between jobs, where it disturbs no timing."""
         if time.monotonic() >= self._tidy_at:
             self._tidy_at = time.monotonic() + _TIDY_SECONDS
             try:

@@ -14,7 +14,7 @@ from workers.reporter import Reporter
 
 
 def build_docs(request: DocsRequest, builder: Builder, server: Server, reporter: Reporter) -> None:
-    """Raises BuildFailed for head. Base's docs only serve to list the pages that differ."""
+    """Build and upload the docs. Raises BuildFailed for head; base's only serve for the diff."""
     if request.base:
         reporter.announce("building base's docs")
         with contextlib.suppress(BuildFailed, BuildNotReady):
@@ -48,7 +48,7 @@ def _deliver(
 def _upload(
     archive: IO[bytes], request: DocsRequest, commit: str, server: Server, reporter: Reporter
 ) -> None:
-    """It waits out an outage for as long as a build may take."""
+    """Upload the archive, retrying through an outage for as long as a build may take."""
     deadline = time.monotonic() + request.subject.build_timeout_minutes * 60
     while True:
         archive.seek(0)

@@ -15,7 +15,7 @@ _COURTESY_SECONDS = 0.5  # for another to take it, once it is free
 
 
 class HostLock:
-    """An flock. Without a path it is always to be had."""
+    """A HostLock is an flock on a shared file. Without a path, acquiring it always succeeds."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -52,12 +52,12 @@ class HostLock:
 
 
 def _open(path: Path) -> int:
-    """Linux refuses O_CREAT on another user's file in a folder such as /tmp."""
+    """Open the lock file, with O_CREAT only if missing: Linux refuses it on others' /tmp files."""
     return os.open(path, os.O_RDONLY if path.exists() else os.O_RDONLY | os.O_CREAT, 0o666)
 
 
 def _held_by_an_ancestor(path: Path) -> bool:
-    """As in `flock FILE paceline worker --once`, where waiting for it would never end."""
+    """Whether this process or an ancestor holds the lock, as in `flock FILE paceline worker`."""
     own = psutil.Process()
     for process in (own, *own.parents()):
         with contextlib.suppress(OSError):

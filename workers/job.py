@@ -1,4 +1,4 @@
-"""One job, from its order to its last report: fetch, build, measure."""
+"""One job, from its request to its last report: fetch, build, measure."""
 
 import contextlib
 import logging
@@ -147,7 +147,7 @@ class _Job:
                 journal.note(f"{case.id}: {side}'s trace was not delivered")
 
     def _add_reference(self) -> str:
-        """Returns its fingerprint. A reference that is missing stops nothing else."""
+        """Add the reference side, and return its fingerprint. A missing one stops nothing else."""
         if not (reference := self._request.reference):
             return ""
         try:

@@ -13,7 +13,7 @@ _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 
 
 class JobLog:
-    """It takes whole lines only: half an address does not show that it holds a password."""
+    """A JobLog is the tail of a job's output. It scrubs whole lines, as passwords span chunks."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -50,5 +50,5 @@ class JobLog:
 
 
 def _last_drawn(line: bytes) -> bytes:
-    """A progress bar returns to the start of its line, over and over."""
+    """The text after the last carriage return: what a progress bar finally showed."""
     return line[line.rstrip(b"\r").rfind(b"\r") + 1 :]

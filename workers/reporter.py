@@ -18,7 +18,7 @@ _BEATS_A_LEASE = 12
 
 
 class Reporter:
-    """Sets `stop` when the job is no longer wanted here."""
+    """A Reporter sends one job's reports, and sets `stop` when the job should end here."""
 
     def __init__(
         self, server: Server, spool: Spool, request: JobRequest, quitting: threading.Event
@@ -55,7 +55,7 @@ class Reporter:
         self._send()
 
     def record(self, runner: Runner) -> None:
-        """Called between timed turns, so that the server's work disturbs none on this machine."""
+        """Report the runner's evidence. Called between timed turns, so that it disturbs none."""
         with self._lock:
             self._latest.evidence = {
                 case: evidence.model_copy(update={"launches": list(evidence.launches)})
@@ -111,7 +111,7 @@ class Reporter:
         )
 
     def _send(self) -> bool:
-        """False if it is worth trying again."""
+        """Send the latest report. Returns False if that failed, and is worth trying again."""
         with self._lock:
             if self._lease_lost or (self._latest.state != "running" and not self._unsent):
                 return True

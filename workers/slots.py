@@ -26,7 +26,7 @@ class _Slot:
 
 
 class Slots:
-    """All are alike, so that it does not matter which one a job gets.
+    """Slots splits a machine into equal parts, so that it does not matter which a job gets.
 
     Where they cannot be, with mixed GPUs or too few cores, the machine is one slot.
     """
@@ -46,7 +46,7 @@ class Slots:
         return len(self._all)
 
     def has_room(self) -> bool:
-        """Not while a job waits for slots: smaller ones would pass it for ever."""
+        """Whether a slot is free and no job waits for slots, which smaller ones would starve."""
         with self._lock:
             return all(self._taken.values()) and bool(self._free())
 
@@ -100,7 +100,7 @@ class Slots:
 
 
 class Reservation:
-    """One job's claim on slots. `gpus` and `cores` are set once it has them."""
+    """A Reservation is one job's claim on slots. `gpus` and `cores` are set once granted."""
 
     def __init__(self, slots: Slots, wanted: int, on_gpu: bool) -> None:
         self._slots, self.wanted, self.on_gpu = slots, wanted, on_gpu
@@ -148,7 +148,7 @@ def _share_out(cores: Sequence[int], gpus: Sequence[Gpu], most: int) -> list[Seq
 
 
 def _place(core: int) -> tuple[int, ...]:
-    """Sorts the threads of one physical core together, and the cores of one socket."""
+    """A sort key that groups the threads of one physical core, and the cores of one socket."""
     topology = Path(f"/sys/devices/system/cpu/cpu{core}/topology")
     try:
         numbers = [(topology / name).read_text() for name in ("physical_package_id", "core_id")]

@@ -79,7 +79,7 @@ def _fetch_commits(request: JobRequest, stop: threading.Event) -> Repository:
 
 
 def _open_mirror(path: Path) -> Repository:
-    """Mends what git leaves when it is killed, or meets a full disk."""
+    """Open the mirror, repairing what git leaves when it is killed or the disk is full."""
     for stale in (*path.glob("*.lock"), *path.glob("refs/**/*.lock")):
         stale.unlink()
     if not (path / "objects").is_dir():  # the last thing that `git init` makes

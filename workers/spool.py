@@ -24,7 +24,7 @@ class _Saved(Record):
 
 
 class SpooledReport:
-    """One attempt's latest report. It stays in memory too, so a full disk loses nothing."""
+    """A SpooledReport is one attempt's latest report, on disk and, for a full disk, in memory."""
 
     def __init__(
         self, spool: Path, job: int, report: Report, folder: LockedFolder | None = None
@@ -49,7 +49,7 @@ class SpooledReport:
 
 
 class Spool:
-    """The last reports that the server has yet to receive."""
+    """A Spool holds the final reports that the server has yet to receive."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -62,7 +62,7 @@ class Spool:
         self._waiting.append(spooled)
 
     def recover(self) -> None:
-        """Take over what an earlier life of this worker left."""
+        """Load the reports that an earlier process of this worker left undelivered."""
         for folder in LockedFolder.abandoned(self.folder):
             try:
                 saved = _Saved.model_validate_json((folder.path / _FILE).read_bytes())
@@ -80,7 +80,7 @@ class Spool:
             self.keep(SpooledReport(self.folder, saved.job, report, folder))
 
     def deliver(self, server: Server) -> None:
-        """Raises Unreachable, and keeps what is left."""
+        """Send the waiting reports. Raises Unreachable, and keeps those not yet sent."""
         while self._waiting:
             spooled = self._waiting[0]
             try:

@@ -88,7 +88,7 @@ class Outcome(Record):
 
 
 def usable_launches(evidence: Evidence) -> list[Launch]:
-    """Spoiled launches are left out, unless they are the rule: then that is the machine."""
+    """The launches that count: the unspoiled ones, or all if most were spoiled."""
     clean = [launch for launch in evidence.launches if not launch.conditions.spoiled]
     return clean if 2 * len(clean) >= len(evidence.launches) else list(evidence.launches)
 
@@ -201,7 +201,7 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> N
 def _judge_per_launch(
     base: Sequence[Samples], head: Sequence[Samples], case: CasePlan, case_count: int
 ) -> dict[str, Judgement]:
-    """These metrics share one allowance of false alarms."""
+    """Judge the metrics with one value a launch. They share one allowance of false alarms."""
     judgements, tests = {}, case_count * len(PER_LAUNCH)
     for name in (metric.name for metric in PER_LAUNCH):
         pairs = [
@@ -216,7 +216,7 @@ def _judge_per_launch(
 
 
 def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
-    """From the same step times as the verdict, so that the figures agree with it."""
+    """Each side's totals, from the same step times as the verdict, so that the two agree."""
     trust = step_times.trust_in_concurrent_steps(launches)
 
     def total(side: Side, among: Sequence[Launch]) -> Totals | None:

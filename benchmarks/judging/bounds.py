@@ -12,7 +12,7 @@ _POWER_CRITICAL = normal_critical(1 - POWER)
 
 
 class Bounds(NamedTuple):
-    """Natural logarithms of head ÷ base. Each bound has the confidence that its verdict needs."""
+    """Bounds are an estimate of log(head ÷ base), and the confidence bound for each verdict."""
 
     centre: float
     low: float

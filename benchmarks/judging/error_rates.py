@@ -39,7 +39,7 @@ def alarm_levels(sizes: Floats, allowance: float) -> Floats:
 
 
 def early_levels(sizes: Floats, allowance: float) -> Floats:
-    """With prior knowledge of the noise, the first looks are the ones that count."""
+    """The level of each look when the noise is known beforehand, which favours early looks."""
     return allowance * _EARLY_MULTIPLE / sizes**2
 
 

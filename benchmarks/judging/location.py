@@ -25,13 +25,13 @@ def running_mean(values: Floats) -> Floats:
 
 
 def running_standard_error(values: Floats) -> Floats:
-    """Of the plain mean; zero at the first look."""
+    """The standard error of the plain mean at each look; zero at the first."""
     variance = np.maximum(running_mean(values**2) - running_mean(values) ** 2, 0)
     return np.sqrt(variance / np.maximum(look_sizes(values) - 1, 1))
 
 
 def running_trimmed_mean(values: Floats, cut: NDArray[np.int_]) -> Floats:
-    """Each look drops its own `cut` launches from both ends."""
+    """The trimmed mean at each look, which drops that look's `cut` launches from both ends."""
     return _trimmed_by_look(values[..., None, :], cut)
 
 

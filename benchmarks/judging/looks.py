@@ -1,4 +1,4 @@
-"""Replays a case's looks in order, so that the verdict needs no stored state."""
+"""Sequential testing. A look is the test after one more launch; replaying them needs no state."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ _LAUNCHES_TO_CONFIRM_SPEEDUP = 8
 
 
 def first_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
-    """Where a worker would have stopped."""
+    """The judgement at the first look that decides, where a worker would have stopped."""
     for launches, look in enumerate(looks, start=1):
         verdict = _verdict(look, launches, limits)[0]
         if verdict is Verdict.UNCHANGED or not (

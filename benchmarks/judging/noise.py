@@ -10,7 +10,7 @@ from benchmarks.records.evidence import Launch, Noise
 
 
 def measure_noise(launches: Sequence[Launch]) -> Noise | None:
-    """A far launch is not discounted here: it shows what this testbed can do."""
+    """The root mean square of the launches' log ratios. Outliers count, as they can recur."""
     found = []
     for launch in reversed(launches):
         if launch.paired and launch.interleaved:
@@ -22,7 +22,7 @@ def measure_noise(launches: Sequence[Launch]) -> Noise | None:
 
 
 def pool_noise(newest_first: Sequence[Noise]) -> Noise | None:
-    """Of those that were measured the same way as the newest."""
+    """The pooled noise of the estimates that were measured the same way as the newest."""
     if not newest_first:
         return None
     concurrent = newest_first[0].concurrent

@@ -163,7 +163,7 @@ def _time_bounds(summaries: Floats, case_count: int, prior: Prior | None) -> Flo
 def _typical_ratio(
     typicals: Floats, variances: Floats, pooling: Floats, levels: Floats
 ) -> tuple[Floats, Floats]:
-    """A launch whose steps scatter was disturbed, and counts for less.
+    """The robust log ratio at each look and its error, with less weight on noisy launches.
 
     Scatter is compared in seconds, not percents: a disturbance also slows both sides down.
     """
@@ -229,7 +229,7 @@ def _clearing_reach(error: Floats) -> Floats:
 
 
 def _mean_without_spoiled(ratios: Floats) -> Floats:
-    """No upper bound is below this: a cost in more than about one launch in eight is real."""
+    """The trimmed mean that floors upper bounds: a cost in over one launch in eight is real."""
     sizes = np.arange(1, ratios.shape[-1] + 1)
     return running_trimmed_mean(ratios, cut=(sizes + 3) // 8)
 

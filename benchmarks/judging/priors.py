@@ -15,13 +15,15 @@ _CONTRADICTION = 2  # launches that scatter this many times more have disproved 
 
 @dataclass(frozen=True)
 class Prior:
+    """A Prior is the noise that launches are expected to have, and how far to trust that."""
+
     deviation: float  # of a launch's log ratio
     degrees: float  # how many launches it counts for
     fewest_launches: int  # for an alarm
     confirming_launches: int  # for an alarm that later launches cannot simply undo
 
     def reach(self, error: Floats, levels: Floats) -> Floats:
-        """How far the truth may be from the estimate, by look. Infinite where it does not apply."""
+        """The interval's half-width at each look, or infinity where the prior does not apply."""
         sizes = look_sizes(error)
         degrees = self.degrees + sizes - 1
         pooled = (self.degrees * self.deviation**2 / sizes + (sizes - 1) * error**2) / degrees

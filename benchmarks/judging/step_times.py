@@ -28,7 +28,10 @@ class PairedTimes(NamedTuple):
 
 
 def undisturbed_turns(launch: Launch, side: Side) -> list[int]:
-    """Head and base lose a turn together. With too few left, all count."""
+    """The indices of a side's undisturbed turns, or of all if too few are left.
+
+    A turn that was disturbed on head or on base is left out of both.
+    """
     turns = range(len(launch.sides[side].seconds))
     together = launch.paired and side is not Side.REFERENCE
     marks = [
@@ -51,7 +54,7 @@ def is_concurrent(launch: Launch) -> bool:
 
 
 def paired_times(launch: Launch, trust: float = 1.0) -> PairedTimes:
-    """`trust` in the concurrent steps runs from 0 to 1."""
+    """Base's and head's step times by turn, corrected by concurrent steps with `trust` (0 to 1)."""
     base, head = own_times(launch, Side.BASE), own_times(launch, Side.HEAD)
     if not is_concurrent(launch):
         return PairedTimes(base, head)
@@ -82,7 +85,10 @@ def _with_all_stalls(waits: Floats, samples: Samples, steady_change: float) -> F
 
 
 def trust_in_concurrent_steps(launches: Sequence[Launch]) -> float:
-    """Sharing a core distorts some work, such as spinning until a deadline. The turns show it."""
+    """The weight of the concurrent steps, from 0 to 1, which falls if the turns disagree.
+
+    Sharing a core distorts some work, such as spinning until a deadline.
+    """
     gaps = np.concatenate([[], *(_cpu_gaps(each) for each in launches if is_concurrent(each))])
     if len(gaps) < _FEWEST_TURNS_TO_DISAGREE:
         return 1.0

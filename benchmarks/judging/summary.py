@@ -8,7 +8,7 @@ from benchmarks.records.verdict import Verdict, rank_of
 
 
 def counts(outcome: Outcome) -> bool:
-    """Muting hides a case's timing from the verdict, never its crash."""
+    """Whether an outcome affects the run's verdict. A muted case does only if it is broken."""
     return not outcome.case.muted or outcome.verdict is Verdict.BROKEN
 
 

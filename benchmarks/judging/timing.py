@@ -43,7 +43,7 @@ def judge_timing(launches: Sequence[Launch], case: CasePlan, case_count: int) ->
 
 
 def prior_for(launches: Sequence[Launch], case: CasePlan) -> Prior | None:
-    """A calibration speaks only for launches that were measured the same way."""
+    """The noise prior for these launches. A calibration applies only if measured the same way."""
     ways = {step_times.is_concurrent(launch) for launch in launches}
     if len(ways) != 1 or not all(launch.interleaved for launch in launches):
         return None
@@ -53,7 +53,7 @@ def prior_for(launches: Sequence[Launch], case: CasePlan) -> Prior | None:
 
 
 def _looks(launches: Sequence[Launch], prior: Prior | None, case_count: int) -> list[Bounds]:
-    """Each look knows only the launches up to its own."""
+    """The bounds after each launch, each from only the launches up to it."""
 
     @functools.cache
     def with_trust(trust: float) -> list[Bounds]:

@@ -16,7 +16,7 @@ from benchmarks.records.verdict import Judgement, Limits, Verdict
 
 MIN_HISTORY = 8
 _RECENT_HISTORY = 100
-# A level that lasts for more than half of this many commits is a step, and not noise.
+# A level that lasts for more than half of this many commits is a change point, and not noise.
 _LEVEL_WINDOW = 7
 # However long the history, its tails are taken to be at least this heavy.
 _HISTORY_DEGREES = 5
@@ -29,7 +29,7 @@ _CLEARING_LEVEL = rates.FALSE_CLEARS_PER_CASE / 2
 
 
 class _Noise(NamedTuple):
-    """Of the difference between the sides."""
+    """The noise of the difference between the sides."""
 
     error: float
     degrees: float
@@ -54,9 +54,10 @@ def judge_unpaired(
     *,
     higher_is_better: bool = False,
 ) -> Judgement:
-    """One inner list a process. `history` holds the series' earlier values in commit order.
+    """Judge sides that were not interleaved, each given as one list of samples a process.
 
-    The change is that of the value itself, so a throughput that is `slower` has fallen.
+    `history` holds the series' earlier values in commit order. The change is that of the value
+    itself, so a throughput that is `slower` has fallen.
     """
     if not higher_is_better:
         return _judge_costs(base, head, limits, case_count, history)
@@ -125,7 +126,7 @@ def _noise(base: Floats, head: Floats, history: Sequence[float]) -> _Noise | Non
 
 
 def _process_noise(base: Floats, head: Floats) -> _Noise:
-    """Not robust, on purpose: a far process shows a second mode, and must widen the interval."""
+    """The noise between processes. Outliers widen it on purpose, as they show a second mode."""
     counts = np.array([len(base), len(head)])
     variances = np.array([base.var(ddof=1), head.var(ddof=1)])
     pooled = np.average(variances, weights=counts - 1)
@@ -138,7 +139,7 @@ def _process_noise(base: Floats, head: Floats) -> _Noise:
 
 
 def _history_noise(logs: Floats) -> _Noise:
-    """A running median follows steps, and leaves spikes and modes in the residuals."""
+    """The noise around a running median, which follows change points but not spikes or modes."""
     windows = sliding_window_view(np.pad(logs, _LEVEL_WINDOW // 2, "reflect"), _LEVEL_WINDOW)
     residuals = logs - np.median(windows, axis=-1)
     # The median follows some of the noise too, which a window's degree of freedom pays for.

@@ -8,7 +8,7 @@ _SPREADS = 3
 
 
 def loss_departure(base: Sequence[Sequence[float]], head: Sequence[Sequence[float]]) -> str:
-    """Takes each launch's first losses. Says how head departs, or nothing if it does not.
+    """A description of how head's first losses depart from base's, or empty if they do not.
 
     Every launch of head must lie beyond base's own range, by a multiple of that range.
     """

@@ -190,7 +190,7 @@ def _log_ratios(launch: Launch) -> Floats:
 
 
 def shows_gross_change(earlier: Sequence[Launch]) -> bool:
-    """Every turn of the first launch, so that the second has only to rule out bad luck."""
+    """Whether the only launch so far shows a gross change in every turn."""
     if len(earlier) != 1 or not earlier[0].paired:
         return False
     return bool(np.abs(_log_ratios(earlier[0])).min() > _GROSS_CHANGE)

@@ -173,7 +173,7 @@ class Runner:
             self._diagnose([case], failed.failure, since)
 
     def _pace(self, case: CasePlan, among: int, since: float) -> ChoosePace:
-        """`since` is when the launch began. The open cases share what is left of the budget."""
+        """The pacing callback for a launch begun at `since`. `among` cases share the budget."""
         assignment, stopwatch = self._assignment, self._launcher.stopwatch
         share = (assignment.budget.seconds - (since - self._lost_seconds)) / among
 

@@ -52,7 +52,7 @@ class SideFailed(Exception):
 
 
 class RunningSide:
-    """Paused whenever it has no request to answer."""
+    """A RunningSide is one side's live processes, paused unless they have a request to answer."""
 
     def __init__(self, spec: SideSpec, resources: JobResources) -> None:
         self.spec, self.side, self._resources = spec, spec.side, resources

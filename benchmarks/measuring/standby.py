@@ -12,7 +12,10 @@ from benchmarks.records.evidence import Side
 
 
 class Standby:
-    """They are as fresh as any: forks of one parent would share its memory layout and its luck."""
+    """A Standby holds the next launch's processes while they import.
+
+    Each starts afresh: forks of one parent would share its memory layout, and so its speed.
+    """
 
     def __init__(self, resources: JobResources) -> None:
         self._resources = resources
@@ -21,7 +24,7 @@ class Standby:
         self._has_cores = False
 
     def keep_off(self, measured_cores: Sequence[int]) -> None:
-        """Import on the other cores, or wait if there are none."""
+        """Let the standby sides import on unmeasured cores, or pause them if there are none."""
         spare = sorted(os.sched_getaffinity(0) - set(measured_cores))
         spare = spare[: max(0, usable_core_count() - len(measured_cores))]
         self._has_cores = bool(spare)
@@ -48,7 +51,7 @@ class Standby:
         return self._has_cores and not all(side.is_answering for side in self._sides.values())
 
     def take(self, spec: SideSpec) -> RunningSide:
-        """A side whose answer to `load` is still to be received. It is started now if need be."""
+        """The standby side for `spec`, or a new one. Its answer to `load` is yet to be read."""
         if (side := self._sides.pop(spec.side, None)) is None:
             return RunningSide(spec, self._resources)
         side.pin(sorted(os.sched_getaffinity(0)), split_by_rank=False)

@@ -8,7 +8,7 @@ from benchmarks.records.evidence import PHASES
 
 
 class Stopwatch:
-    """All time that no other phase claims is `waiting`: hand-overs, clean-up, reports."""
+    """A Stopwatch splits wall time into phases. Time that no phase claims is `waiting`."""
 
     def __init__(self) -> None:
         self._started = time.monotonic()

@@ -1,4 +1,4 @@
-"""Which hardware this is."""
+"""Detects this machine's hardware."""
 
 import platform
 from pathlib import Path
@@ -10,7 +10,7 @@ from benchmarks.records.evidence import Hardware
 
 
 def detect_testbed() -> Hardware:
-    """A machine whose GPUs have failed is refused, or its CPU would be measured unnoticed."""
+    """This machine's hardware. Raises if all its GPUs failed, rather than measure the CPU."""
     cpu, cores = _cpu_name(), usable_core_count()
     device, survey = survey_gpus()
     if gpus := survey.gpus:
@@ -27,7 +27,7 @@ def detect_testbed() -> Hardware:
 
 
 def _cpu_name() -> str:
-    """With family and model: virtual machines give many generations the same name."""
+    """The CPU's name with its family and model, as VMs give many generations the same name."""
     lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     facts = {key.strip(): value.strip() for key, _, value in (s.partition(":") for s in lines)}
     if "model name" in facts:

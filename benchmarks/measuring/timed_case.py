@@ -95,7 +95,7 @@ class TimedCase:
         self._use_spare_time(compared, pace)
 
     def _use_spare_time(self, rounds: Rounds, pace: Pace) -> None:
-        """Makes up for disturbed turns, and measures on while the next launch's sides import."""
+        """Take extra turns to replace disturbed ones, and while the next launch imports."""
         spare = pace.spare_turns
         while spare > 0 and 2 * rounds.undisturbed < pace.turns:
             rounds.play()
@@ -118,7 +118,7 @@ def warm_up(sides: Sequence[RunningSide], case: CasePlan, resources: JobResource
 
 
 def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
-    """Nothing is timed here, so the sides work at once, on every core."""
+    """Set up the case on all sides at once, on every core, as nothing is timed here."""
     for side in sides:
         side.pin(sorted(os.sched_getaffinity(0)), split_by_rank=False)
         side.send_prepare(case)
@@ -147,7 +147,7 @@ def _take_cold_steps(sides: Sequence[RunningSide], case: CasePlan, resources: Jo
 
 
 def _pin(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) -> list[int]:
-    """Cores differ in speed from moment to moment, so all sides get the very same ones."""
+    """Pin all sides to the same idle cores, as cores differ in speed. Returns the cores."""
     processes = max(1, case.params["num_workers"]) if case.kind == "loading" else case.world_size
     cores = idlest_cores(resources.cores, resources.threads * processes)
     for side in sides:
@@ -156,7 +156,7 @@ def _pin(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) 
 
 
 def _play_until(wanted: Mapping[Rounds, float]) -> None:
-    """The group that is furthest behind goes next, so that all span the same time."""
+    """Play each group to its number of rounds, furthest behind first, so that they overlap."""
     while behind := [group for group, turns in wanted.items() if len(group) < turns]:
         min(behind, key=lambda group: len(group) / wanted[group]).play()
 

@@ -33,7 +33,7 @@ class Usage:
         self._before = list(map(_cpu_seconds, self._pids))
 
     def cpu_seconds(self) -> list[float]:
-        """Of each rank, since `start`."""
+        """Each rank's CPU time since `start`."""
         pairs = zip(self._pids, self._before, strict=True)
         return [max(_LEAST_SECONDS, _cpu_seconds(pids) - before) for pids, before in pairs]
 
@@ -54,7 +54,7 @@ def _cpu_seconds(pids: Sequence[int]) -> float:
 
 
 def _own_seconds(pid: int) -> float:
-    """To the nanosecond, from the clock that clock_getcpuclockid(3) names."""
+    """A process's CPU time to the nanosecond, from the clock of clock_getcpuclockid(3)."""
     return time.clock_gettime(~pid << 3 | _SCHEDULER_CLOCK)
 
 

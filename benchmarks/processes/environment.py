@@ -22,6 +22,6 @@ def building_environment() -> dict[str, str]:
 
 
 def fetching_environment() -> dict[str, str]:
-    """For the operator's own command: their credentials, but not Paceline's."""
+    """The environment of the operator's fetch command: everything but Paceline's own settings."""
     own = ("PACELINE_", "REDIS_URL", "DATABASE_URL")
     return {name: value for name, value in os.environ.items() if not name.startswith(own)}

@@ -1,4 +1,4 @@
-"""Folders that belong to a living process, and what a full disk looks like."""
+"""Folders locked by a live process, and detection of a full disk."""
 
 import contextlib
 import fcntl
@@ -19,17 +19,17 @@ _FULL_DISK_SIGNS = (
 
 
 class LockedFolder:
-    """Locked until it is removed. The kernel drops a dead process's locks."""
+    """A LockedFolder is held by flock until it is removed or its process dies."""
 
     def __init__(self, path: Path) -> None:
-        """Raises BlockingIOError if another holds it."""
+        """Lock `path`. Raises BlockingIOError if it is locked already."""
         self.path = path
         self._held = contextlib.ExitStack()
         self._held.enter_context(_locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB))
 
     @classmethod
     def create(cls, parent: Path | None) -> "LockedFolder":
-        """Without a parent, among the system's temporary files."""
+        """Create a locked folder in `parent`, or else among the system's temporary files."""
         if parent is None:
             return cls(Path(tempfile.mkdtemp(prefix="paceline-")))
         parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ class LockedFolder:
 
     @classmethod
     def abandoned(cls, parent: Path) -> list["LockedFolder"]:
-        """Takes over those whose process has died."""
+        """Lock and return the folders in `parent` whose process has died."""
         found = []
         with contextlib.suppress(FileNotFoundError), _locked(parent, fcntl.LOCK_EX):
             for path in parent.iterdir():
@@ -65,7 +65,7 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 
 def remove_folder(folder: Path) -> None:
-    """Build tools leave read-only folders behind."""
+    """Remove a folder, including the read-only subfolders that build tools leave."""
     for parent, folders, _ in os.walk(folder):
         for name in folders:
             with contextlib.suppress(OSError):
@@ -84,7 +84,7 @@ def bytes_on_disk(folder: Path) -> int:
 
 
 def why_unwritable(folder: Path) -> str:
-    """Empty if there is room. Only a write shows a quota."""
+    """Why a test write to the folder fails, or empty if it works. Only a write shows a quota."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(os.urandom(_PROBE_BYTES))

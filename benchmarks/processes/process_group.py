@@ -36,7 +36,7 @@ _PATH_VARIABLES = (
 
 
 class MachineFault(Exception):
-    """The machine is to blame, and the commit is not."""
+    """A failure that is the machine's fault, not the commit's."""
 
 
 class OverLimit(Exception):
@@ -54,7 +54,7 @@ class ResourceLimits:
 
 @dataclass(frozen=True)
 class Isolation:
-    """What all commands of one job run under. The default is a user's own terminal."""
+    """An Isolation is the environment, sandbox and limits of a job's commands. Default: none."""
 
     environment: Mapping[str, str] = field(default_factory=dict)
     mounts: Sequence[Path] = ()
@@ -68,7 +68,7 @@ class Isolation:
         return LockedFolder.create(self.home and scratch_root(self.home))
 
     def require_room(self, last_words: str = "") -> None:
-        """Call it before a failed command's files go, which would make room again."""
+        """Raise MachineFault if the disk is full. Call it before deleting a failed job's files."""
         if self.home and (why := why_unwritable(self.home) or full_disk_sign(last_words)):
             raise MachineFault(f"the worker's disk is full ({why})")
 
@@ -78,9 +78,9 @@ def scratch_root(home: Path) -> Path:
 
 
 class ProcessGroup:
-    """Its commands share one sandbox, and so one loopback. They may write to `folder`.
+    """A ProcessGroup runs commands that share one sandbox, loopback and scratch `folder`.
 
-    A job's first sandbox with GPUs tries them, so that no commit is blamed for a missing device.
+    A job's first sandbox with GPUs tests them, so that no commit is blamed for a missing device.
     """
 
     def __init__(
@@ -132,7 +132,7 @@ class ProcessGroup:
         pass_fds: Sequence[int] = (),
         on_output: Callable[[bytes], None] | None = None,
     ) -> ProcessTree:
-        """`env` comes on top of the scrubbed environment and the pool's."""
+        """Start a command, with `env` on top of the scrubbed environment and the pool's."""
         tree = ProcessTree(
             command,
             env={**self._environment, **self._isolation.environment, **env},
@@ -149,14 +149,14 @@ class ProcessGroup:
         return tree
 
     def run(self, tree: ProcessTree, seconds: float, stop: threading.Event) -> int | None:
-        """Its exit status, or None if it ran out of time. Raises OverLimit."""
+        """Wait for a command's exit status, or None on time-out. Raises OverLimit."""
         status = wait_then_kill(tree, seconds, stop, self.check_limits)
         self._next_check = 0
         self.check_limits()
         return status
 
     def check_limits(self) -> None:
-        """Raises OverLimit. It looks about once a second, however often it is called."""
+        """Raise OverLimit if a limit is exceeded. Checks memory and disk at most once a second."""
         if not (limits := self._isolation.limits):
             return
         if sum(tree.output_bytes for tree in self._trees) > limits.log_bytes:
@@ -299,7 +299,7 @@ def total_memory_bytes() -> int:
 
 
 def _memory_exceeds(processes: Sequence[psutil.Process], limit: int) -> bool:
-    """The quick sum counts shared pages once a process, so a slow one confirms it."""
+    """Whether the processes use more than `limit`. PSS confirms, as RSS repeats shared pages."""
     resident = {}
     for process in processes:
         with contextlib.suppress(psutil.Error):

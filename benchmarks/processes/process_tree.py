@@ -32,10 +32,11 @@ class Interrupted(Exception):
 
 
 class ProcessTree:
-    """Output goes to `output` if given; otherwise its last `LOG_BYTES` are kept as `log`.
+    """A ProcessTree is a command and its descendants, run under a supervisor.
 
-    `on_output` then gets each piece of it as it comes, from another thread.
-    `pid` is 0 if the command never started, or is out of this process's sight.
+    Output goes to `output` if given. Otherwise its last `LOG_BYTES` are kept as `log`, and
+    `on_output` gets each piece as it comes, from another thread. `pid` is 0 if the command never
+    started, or is not visible to this process.
     """
 
     def __init__(
@@ -199,7 +200,7 @@ def wait_then_kill(
     stop: threading.Event,
     check: Callable[[], None] = lambda: None,
 ) -> int | None:
-    """Wait for its exit status, calling `check` meanwhile. However that ends, the tree is dead."""
+    """Wait for the exit status (None on time-out), calling `check`. Always kills the tree."""
     deadline = time.monotonic() + seconds
     try:
         while (status := tree.wait(0.1)) is None and time.monotonic() < deadline:

@@ -96,7 +96,7 @@ class Bubblewrap:
 
 @dataclass(frozen=True)
 class Wrapper:
-    """docs/workers.md states the contract."""
+    """A Wrapper is the operator's own sandbox command. docs/workers.md states its contract."""
 
     command: Sequence[str]
     kind = "wrapper"
@@ -119,12 +119,12 @@ class Wrapper:
 
 
 def _loader_path() -> dict[str, str]:
-    """The worker's interpreter may not start without it."""
+    """LD_LIBRARY_PATH if it is set, since the worker's interpreter may not start without it."""
     return {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
 
 
 def _mounts(view: SandboxView, system: Iterable[Path]) -> list[tuple[str, Path]]:
-    """Outer ones first, so that a build can show through the cover on the worker's home."""
+    """The (access, path) mounts, parents first, so that a build shows inside a hidden home."""
     readable = {path for path in (*system, *view.readable) if path.exists()}
     covers = {
         outer / secret.relative_to(outer.resolve())
@@ -147,5 +147,5 @@ def _mounts(view: SandboxView, system: Iterable[Path]) -> list[tuple[str, Path]]
 
 @functools.cache
 def _sizes_tmpfs(program: str) -> bool:
-    """From version 0.7 on."""
+    """Whether this bubblewrap has `--size` for a tmpfs, which came in version 0.7."""
     return b"--size" in subprocess.run([program, "--help"], capture_output=True).stdout

@@ -32,7 +32,7 @@ def choose_sandbox() -> tuple[Sandbox | None, str]:
 
 
 def _try(sandbox: Sandbox) -> str:
-    """What is wrong with it, if anything. On a full disk there is no telling, so it stands."""
+    """Test a sandbox, and return its problem or "". On a full disk it is assumed to work."""
     try:
         with ProcessGroup(Isolation(sandbox=sandbox, home=home())) as cell:
             tree = cell.start(["/bin/sh", "-c", "sleep 60"], env={})

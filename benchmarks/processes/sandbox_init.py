@@ -36,7 +36,7 @@ def start(request: bytes, files: list[int]) -> None:
 
 
 def end_if_a_supervisor_was_killed(*_: object) -> None:
-    """What it kept could no longer be paused."""
+    """End the sandbox if a supervisor was killed, as its command could no longer be paused."""
     with contextlib.suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if os.WIFSIGNALED(ended[1]):

@@ -36,7 +36,7 @@ def kill_group(leader: int) -> None:
 
 
 def kill_descendants() -> None:
-    """Orphans are handed to this process, even those that left the group."""
+    """Kill every descendant. As subreaper, this process inherits those that left the group."""
     while children := own_children():
         for child in children:
             os.kill(child, signal.SIGKILL)

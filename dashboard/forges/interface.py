@@ -18,7 +18,7 @@ class ForgeError(Exception):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """One line of `paceline doctor`, and what would mend it."""
+    """A Diagnosis is one line of `paceline doctor`, with its remedy in `mend`."""
 
     level: Literal["ok", "note", "fault"]
     subject: str

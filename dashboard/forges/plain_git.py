@@ -32,7 +32,7 @@ class PlainGit:
         return iter(())
 
     def refresh(self, project: Project, key: str) -> timedelta | None:
-        """The speed gate is the only check here, and there are no reviews."""
+        """Refresh a pull request. The speed gate is its only check, and it has no reviews."""
         if not (pull := project.pull_requests.filter(key=key).first()):
             return None
         follow_pull_request(pull)

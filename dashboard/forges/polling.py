@@ -15,7 +15,7 @@ from dashboard.storage.projects.models import EventCounter, Project
 
 
 def poll(project: Project, *, wait: bool = False) -> None:
-    """Unless told to `wait`, it does nothing while another poll of the project is under way."""
+    """Fetch a project and queue what is new. Skipped during another poll, unless `wait`."""
     path = mirror_path(project)
     with (
         contextlib.suppress(Timeout),

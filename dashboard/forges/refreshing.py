@@ -20,7 +20,7 @@ _MOST_IN_ONE_GO = 50
 
 
 def refresh_due(project: Project) -> None:
-    """Does nothing while another is at it. A mark that comes during a refresh is kept."""
+    """Run the due refreshes, unless another process is. A mark set during a refresh is kept."""
     if project.synthetic:
         project.refreshes.update(due_at=None)
     lock = FileLock(mirror_path(project).with_suffix(".refresh"), timeout=0)

@@ -28,7 +28,7 @@ SIGNS = {
 
 @dataclass(frozen=True)
 class Comment:
-    """In two parts, so that the page can show `summary` with raw HTML switched off."""
+    """A Comment is Markdown in two parts, so that a page can show `summary` without raw HTML."""
 
     summary: str
     speed_stats: str
@@ -49,7 +49,7 @@ def write_comment(run: RunView, site: str) -> Comment:
 
 
 def fit(write: Callable[[int], Comment], rows: int) -> Comment:
-    """Shows fewer and fewer cases, down to each run's worst. After that it cuts the end off."""
+    """Write a comment within GitHub's size limit, by dropping cases and at last truncating."""
     while len((comment := write(rows)).markdown.encode()) > LARGEST_BYTES:
         if rows <= 1:
             kept = comment.summary.encode()[: LARGEST_BYTES - 100].decode(errors="ignore")

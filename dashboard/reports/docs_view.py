@@ -41,7 +41,7 @@ def external_url(pull: PullRequest) -> str:
 
 
 def docs_url(pull: PullRequest) -> str:
-    """Asks the database nothing if the pull request came with its `preview`."""
+    """The address of a pull request's docs. Needs no query if its `preview` was preloaded."""
     preview = getattr(pull, "preview", None)
     own = preview_url(pull) if preview and preview.build_id else ""
     return external_url(pull) or own or pull.old_docs_url

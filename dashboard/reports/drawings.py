@@ -27,14 +27,14 @@ class Scale:
 
 
 def scale_for(judgements: Sequence[Judgement | None]) -> Scale:
-    """One for a whole table, so that its rows can be compared by eye."""
+    """One scale for all of a table's intervals, so that its rows can be compared by eye."""
     largest = max((abs(each.change or 0) for each in judgements if each), default=0)
     reach = next((reach for reach in _REACHES if 1.25 * largest <= reach), _REACHES[-1])
     return Scale(-min(reach, 1), reach)  # nothing falls by more than all of it
 
 
 def interval(judgement: Judgement | None, threshold: float, scale: Scale) -> SafeString:
-    """The change on its interval, over the zone too small to count. An arrow is off scale."""
+    """An SVG of a change, its interval and the threshold zone. An arrow means off the scale."""
     if judgement is None or judgement.change is None:
         return SafeString("")
     low = scale.low if judgement.low is None else judgement.low

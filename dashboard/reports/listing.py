@@ -20,7 +20,7 @@ class PullLine:
 
 
 def listed_pulls(project: Project) -> QuerySet[PullRequest]:
-    """Without those that were idle when Paceline came, and have been since."""
+    """The pull requests to list, newest first, without the dormant ones."""
     pulls = project.pull_requests.exclude(state=PullRequest.State.DORMANT)
     pulls = pulls.exclude(hold=PullRequest.Hold.DORMANT, state=PullRequest.State.OPEN)
     return pulls.select_related("merge_state", "preview").order_by("-pushed_at", "-pk")

@@ -1,4 +1,4 @@
-"""Puts other people's text into Markdown, where it must stay text."""
+"""Escapes untrusted text for Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ def plain(raw: str, longest: int = 500) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
-    """Of cells that are Markdown already. The columns after the text ones are set to the right."""
+    """A table of Markdown cells. The columns after the first `text_columns` align right."""
     rules = ["---" if place < text_columns else "---:" for place in range(len(headings))]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rules, *rows))
 

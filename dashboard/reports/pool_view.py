@@ -40,7 +40,7 @@ class PoolView:
 
 
 def loads(projects: Sequence[Project]) -> dict[str, QueueLoad]:
-    """By pool."""
+    """The queue's load in each pool."""
     jobs = Job.objects.filter(state__in=UNFINISHED, run__project__in=projects)
     queued = Q(state=State.QUEUED)
     rows = (

@@ -22,7 +22,7 @@ _MOST_UPLOADED = 15
 def write_pull_comment(
     pull: PullView, *, for_check: bool = False, commands: bool = True
 ) -> Comment:
-    """A check leaves out what changes often, or is no part of the gate."""
+    """A pull request's comment. `for_check` omits what changes often or is outside the gate."""
     runs = pull.runs
 
     def write(most_rows: int) -> Comment:

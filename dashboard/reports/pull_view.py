@@ -38,6 +38,8 @@ class UploadsView:
 
 @dataclass(frozen=True)
 class PullView:
+    """A PullView is all that a page, comment or check shows of one pull request."""
+
     project: str
     ref: str
     head: str
@@ -63,7 +65,7 @@ class PullView:
 
     @property
     def is_bad(self) -> bool:
-        """By its own fault, and with nobody having accepted it."""
+        """Whether head is slower, broken or computes another result, and the gate did not pass."""
         if self.gate.result is GateResult.PASSED:
             return False
         return any(

@@ -12,7 +12,7 @@ from dashboard.storage.runs.models import Run
 
 
 def is_shareable(run: Run) -> bool:
-    """A shell command or a variable may hold a secret."""
+    """Whether a run's configuration may be published. Commands and variables may hold secrets."""
     config, names = run.config, map(PurePosixPath, run.configuration.suite_files)
     contained = not any(name.is_absolute() or ".." in name.parts for name in names)
     commands = config.subject.build, config.subject.fetch, config.docs.command
@@ -23,7 +23,7 @@ def is_shareable(run: Run) -> bool:
 def reproducing_commands(
     project: str, ref: str, run: RunView, worst: Outcome | None, *, shared: bool
 ) -> str:
-    """For a shell in a clone. Empty if the run compares nothing."""
+    """The shell commands that repeat a run in a clone, or empty if it compares nothing."""
     if not run.base or run.base == run.head:
         return ""
     lines, config = [shlex.join(["git", "fetch", "origin", ref or "--tags"])], f"{project}.toml"

@@ -19,6 +19,8 @@ _VOIDED = "Samples of this run were voided, and do not count."
 
 @dataclass(frozen=True)
 class CaseRow:
+    """A CaseRow is one case's outcome, with its failures and its profile."""
+
     outcome: Outcome
     measuring: bool = False
     failures: list[Failure] = field(default_factory=list)
@@ -28,7 +30,7 @@ class CaseRow:
 
     @property
     def undecided(self) -> bool:
-        """More launches are coming, which may yet change the verdict."""
+        """Whether more launches are coming, which may yet change the verdict."""
         outcome = self.outcome
         return self.measuring and (outcome.verdict == "inconclusive" or outcome.provisional)
 
@@ -55,6 +57,8 @@ class TestbedRows:
 
 @dataclass(frozen=True)
 class RunView:
+    """A RunView is all that a page or a comment shows of one run."""
+
     head: str
     base: str
     pool: str
@@ -76,7 +80,7 @@ class RunView:
 
     @property
     def explained(self) -> list[CaseRow]:
-        """Worst first."""
+        """The rows that have a profile's explanation, worst first."""
         profiled = [row for row in self.rows if row.explanation and row.why]
         return sorted(profiled, key=lambda row: severity(row.outcome))
 

@@ -69,7 +69,7 @@ def _send(task: str, asked_at: float, **options: Any) -> None:
 
 
 def tidy_local_broker() -> None:
-    """kombu's SQL transport only hides the messages that it has delivered."""
+    """Delete delivered messages from the SQLite broker: kombu only hides them."""
     if not str(app.conf.broker_url).startswith("sqla+"):
         return
     with contextlib.closing(sqlite3.connect(local_broker_file(), timeout=30)) as broker, broker:

@@ -1,4 +1,4 @@
-"""Finds what a page is about. A private project exists only for its members."""
+"""Object lookup and permission checks for pages. A private project is a 404 to non-members."""
 
 import functools
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def named_project(request: HttpRequest, name: str, least: Role = Role.VIEWER) ->
 def owned(
     request: HttpRequest, rows: QuerySet[Owned], number: int, least: Role = Role.VIEWER
 ) -> Owned:
-    """A row that belongs to a project."""
+    """Fetch a project's row by id, if the visitor has at least that role in the project."""
     found: Any = get_object_or_404(rows.select_related("project__configuration"), pk=number)
     require(request, found.project, least)
     return found  # type: ignore[no-any-return]
@@ -61,7 +61,7 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
 
 
 def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
-    """The view returns what happened and where to go. A refusal leads back to the form."""
+    """Wrap a POST view that returns a message and a target URL. Declined redirects back."""
 
     @require_POST
     @functools.wraps(view)

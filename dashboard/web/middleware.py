@@ -11,7 +11,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def refuse_nul(respond: View) -> View:
-    """No name holds a NUL, and PostgreSQL raises when asked for one."""
+    """Middleware that answers 404 to a NUL, which no name holds and PostgreSQL rejects."""
 
     def check(request: HttpRequest) -> HttpResponse:
         is_form = request.method == "POST" and not request.path.startswith(
@@ -37,7 +37,7 @@ def is_on_docs_host(request: HttpRequest) -> bool:
 
 
 def confine_docs_host(respond: View) -> View:
-    """Nobody can sign in there, so it never has a cookie."""
+    """Middleware that serves only previews on the docs host, so that it never has a cookie."""
 
     def check(request: HttpRequest) -> HttpResponse:
         if is_on_docs_host(request):

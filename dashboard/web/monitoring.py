@@ -23,7 +23,7 @@ from dashboard.storage.runs.models import Worker
 
 
 def health(request: HttpRequest) -> HttpResponse:
-    """Only the database decides the status: without a scheduler, pages and workers still work."""
+    """`/healthz`. It fails only if the database does, as pages work without the scheduler."""
     try:
         is_on_time = is_scheduler_on_time()
     except DatabaseError:
@@ -32,7 +32,7 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
-    """Private projects are left out, unless the scraper has the token."""
+    """`/metrics`. Private projects are left out, unless the scraper has the token."""
     token, offered = settings.PACELINE_METRICS_TOKEN, request.headers.get("Authorization", "")
     knows = token and secrets.compare_digest(offered.encode(), f"Bearer {token}".encode())
     if offered and not knows:

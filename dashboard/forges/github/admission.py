@@ -81,7 +81,7 @@ def _touches(files: Sequence[payloads.File], rules: MeasureConfig) -> bool:
 
 
 def _covers(name: str, patterns: Sequence[str]) -> bool:
-    """`*` crosses folders, `**/` may be none, and a folder's name takes in all below it."""
+    """Whether a path matches: `*` crosses folders, `**/` is optional, and folders recurse."""
     forms = [
         form
         for pattern in patterns

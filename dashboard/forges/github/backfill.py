@@ -46,7 +46,7 @@ class CommentImporter:
         self.problems: list[str] = []
 
     def read_stretch(self) -> bool:
-        """False when there is no comment left. After an error, call it again."""
+        """Import a batch of comments, and return whether more may be left. Safe to retry."""
         since = self.cursor.read_until and self.cursor.read_until - timedelta(seconds=1)
         self._repo.client.keep_reserve(_RESERVE)
         unseen = (each for each in self._repo.comments_since(since) if each.id not in self._seen)
@@ -105,7 +105,7 @@ class CommentImporter:
         self.problems += [f"{name} on {pull}: {note}" for note in upload.notes if is_new]
 
     def _pull(self, number: int) -> PullRequest | None:
-        """None for an issue."""
+        """The stored pull request with this number, or None if it is an issue."""
         if number not in self._pulls:
             self._repo.client.keep_reserve(_RESERVE)
             pull = None
@@ -115,7 +115,7 @@ class CommentImporter:
         return self._pulls[number]
 
     def _store_pull(self, remote: payloads.PullDetails) -> PullRequest:
-        """What a refresh has stored is left alone, and nothing is queued."""
+        """Store a pull request as dormant, unless it is stored already. Nothing is queued."""
         key, closed = str(remote.number), PullRequest.State.MERGED if remote.merged else "closed"
         new = PullRequest(
             project=self._project,

@@ -22,7 +22,7 @@ _STATUS_STATES = {None: "pending", "failure": "failure", "action_required": "err
 
 
 def conclusion(gate: Gate) -> str | None:
-    """A required check passes on `neutral` and `skipped` too."""
+    """The check's conclusion, or None while pending. GitHub passes `neutral` and `skipped` too."""
     match gate.result:
         case GateResult.PENDING:
             return None
@@ -36,7 +36,7 @@ def conclusion(gate: Gate) -> str | None:
 
 
 def publish_check(repo: Repo, pull: PullRequest, sync: PullRequestSync, view: PullView) -> None:
-    """A merge-queue group gets its pull request's result, and costs no second measurement."""
+    """Publish the gate on the head, and on its merge-queue groups without measuring them."""
     is_open = pull.state == PullRequest.State.OPEN
     if sync.open_check_id and not (is_open and sync.open_check_head == pull.head):
         with missing_is_fine():
@@ -53,7 +53,7 @@ def publish_check(repo: Repo, pull: PullRequest, sync: PullRequestSync, view: Pu
 
 
 def _strictest_on_head(pull: PullRequest) -> PullRequest | None:
-    """A check belongs to a commit, and anyone can open a second pull request for that commit."""
+    """The open pull request on this head with the worst gate, as they share the commit's check."""
     alike = pull.project.pull_requests.filter(head=pull.head, state=PullRequest.State.OPEN)
     if len(twins := list(alike.order_by("pk"))) < 2:
         return twins[0] if twins else None

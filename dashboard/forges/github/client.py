@@ -30,7 +30,7 @@ class GitHubError(ForgeError):
 
 
 class Unavailable(GitHubError):
-    """No answer, so a write may or may not have happened."""
+    """GitHub gave no usable answer, so a write may or may not have happened."""
 
 
 class RateLimited(GitHubError):
@@ -51,7 +51,7 @@ class GitHubRefused(GitHubError):
 
 
 class Client:
-    """An App acts as its installation once `installation_id` is set."""
+    """A Client calls GitHub's API. An App acts as its installation once `installation_id` is set"""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -132,7 +132,7 @@ class Client:
         raise self._failure(answer)
 
     def keep_reserve(self, share: float) -> None:
-        """For bulk work: raises once less than that share of the hourly limit is left."""
+        """Raise RateLimited if less than `share` of the hourly limit is left. For bulk work."""
         names = ("remaining", "limit", "reset")
         told = [self._headers.get(f"x-ratelimit-{name}", "") for name in names]
         if all(map(str.isdecimal, told)):
@@ -173,13 +173,13 @@ class Client:
 
 @functools.cache
 def _certificates() -> ssl.SSLContext:
-    """Reading them takes longer than most refreshes' requests."""
+    """The TLS context, cached because loading certificates takes longer than most refreshes."""
     return httpx.create_ssl_context()
 
 
 @functools.lru_cache(maxsize=8)
 def _loaded_key(pem: str) -> Any:
-    """Loading a key checks it, at many times the cost of a signature."""
+    """The App's parsed private key, cached because loading costs many times a signature."""
     return jwt.get_algorithm_by_name("RS256").prepare_key(pem)
 
 

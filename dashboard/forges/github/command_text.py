@@ -20,7 +20,7 @@ Commands, for people with write access, each at the start of a line:
 
 
 def find_commands(body: str) -> list[str]:
-    """What follows the prefix on each line of a plain paragraph: no quote, list, code or HTML."""
+    """The commands that start a line of a plain paragraph, not of a quote, list, code or HTML."""
     if PREFIX not in body.lower():
         return []
     tokens, lines = _markdown.parse(body), []

@@ -31,7 +31,7 @@ _NO_ACCESS = "Commands need write access to this repository."
 def collect_commands(
     link: RepositoryLink, sync: PullRequestSync, comments: Sequence[payloads.IssueComment]
 ) -> None:
-    """Each comment is read once, so that an edit starts nothing."""
+    """Store the commands in new comments. Each is read once, so that an edit starts nothing."""
     for comment in comments:
         user, is_new = comment.user, comment.id > sync.last_comment_id
         if not is_new or not user or user.type == "Bot" or is_ours(comment, link.connection.login):

@@ -26,7 +26,7 @@ EVENTS = [
 
 
 def connect(candidate: Connection) -> Connection:
-    """Replaces the earlier credentials for that GitHub, unless these are refused."""
+    """Check credentials with GitHub, then store them in place of any earlier ones."""
     with Client(candidate) as client:
         if candidate.app_id:
             app = client.call("GET", "/app", as_app=True)
@@ -66,7 +66,7 @@ def find_installation(client: Client, name: str) -> payloads.Installation:
 
 
 def link_project(project: Project, client: Client) -> RepositoryLink:
-    """Follows a rename, and readies the client for that repository."""
+    """Link a project to its repository, following a rename, and set the client's installation."""
     assert project.config.github
     configured = project.config.github.repository
     known = RepositoryLink.objects.filter(project=project, configured_name=configured).first()

@@ -1,4 +1,4 @@
-"""Turns stored events into marks. It keeps only what no later read could tell: who did what."""
+"""Marks pull requests for a refresh from stored events, and records who pushed or clicked."""
 
 import json
 import logging

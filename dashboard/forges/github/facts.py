@@ -1,4 +1,4 @@
-"""Reads what automerge decides on."""
+"""Reads the inputs of the automerge decision from GitHub."""
 
 import contextlib
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ def read_facts(
     remote: payloads.PullDetails,
     comparison: payloads.Comparison | None,
 ) -> LabelledFacts:
-    """Of a pull request with no part in automerge only the CI jobs are read, for its page."""
+    """Read a pull request's merge facts. Outside automerge, only its CI jobs are read."""
     config = pull.project.config
     labelled = has_label([label.name for label in remote.labels], config.automerge.label)
     facts = MergeFacts(gate_of(pull), labelled, pull.state)
@@ -121,7 +121,7 @@ def _attempts(repo: Repo, pull: PullRequest) -> list[CiJob]:
 
 
 def _reviews(repo: Repo, remote: payloads.PullDetails) -> dict[str, str]:
-    """Each writer's last word. A comment leaves the one before it standing."""
+    """The latest review state of each user with write access. Plain comments do not change it."""
     latest = {
         review.user.login: review.state
         for review in repo.reviews(remote.number)

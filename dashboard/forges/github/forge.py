@@ -21,7 +21,7 @@ class GitHubForge:
         return config.github is not None
 
     def pull_refs(self, config: Config) -> str:
-        """None, since the API lists the open ones."""
+        """No refs are fetched, since the API lists the open pull requests."""
         return ""
 
     def poll(self, project: Project, remote: Remote, tip: str) -> None:

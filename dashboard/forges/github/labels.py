@@ -25,7 +25,7 @@ _MOST_LINES = 50
 
 
 def update_label(repo: Repo, pull: PullRequest, reading: LabelledFacts) -> MergeFacts:
-    """Returns the facts as they are afterwards."""
+    """Remove or restore the automerge label as needed, and return the updated facts."""
     config, facts, since = pull.project.config, reading.facts, reading.labelled_at
     removal = pull.removals.filter(head=pull.head).first()
     if since is None or not config.github or not config.github.remove_label:
@@ -61,7 +61,7 @@ def update_label(repo: Repo, pull: PullRequest, reading: LabelledFacts) -> Merge
 
 
 def announce_removal(thread: Thread, pull: PullRequest, facts: MergeFacts) -> None:
-    """One comment a commit, a line a job."""
+    """Comment on the label's removal: one comment for each commit, one line for each job."""
     if not facts.removed_for:
         return
     removal = pull.removals.get(head=pull.head)

@@ -20,7 +20,7 @@ _REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.UNP
 
 
 def advance(repo: Repo, pull: PullRequest, state: MergeDecision) -> MergeDecision:
-    """Returns the state afterwards."""
+    """Merge the pull request or update its branch, if due. Returns the resulting decision."""
     github = pull.project.config.github
     try:
         if github and github.merge and state.phase is MergePhase.READY:
@@ -46,7 +46,7 @@ def advance(repo: Repo, pull: PullRequest, state: MergeDecision) -> MergeDecisio
 
 
 def _merge(repo: Repo, pull: PullRequest) -> MergeDecision:
-    """The refresh has taken a while, so all is read once more."""
+    """Merge the pull request, after checking its facts again, as the refresh took a while."""
     config, remote = pull.project.config, repo.pull(int(pull.key))
     labels = [label.name for label in remote.labels]
     seen = remote.state, remote.head.sha, remote.base.ref, labels

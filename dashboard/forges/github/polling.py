@@ -35,7 +35,7 @@ def mark_changed_pulls(project: Project, remote: Remote) -> None:
 
 
 def _follow_merge_queue(project: Project, remote: Remote) -> list[str]:
-    """GitHub keeps a branch for each group, named after its pull request."""
+    """Store merge-queue heads from GitHub's queue branches. Returns the keys that changed."""
     groups = defaultdict(list)
     for ref, head in remote.branches_under(_QUEUE_BRANCHES).items():
         if found := re.search(r"/pr-(\d+)-[0-9a-f]+$", ref):

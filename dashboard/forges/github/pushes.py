@@ -1,4 +1,4 @@
-"""Did someone without write access push? In doubt, the answer is yes."""
+"""Tracks whether someone without write access pushed. In doubt, it assumes so."""
 
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from dashboard.storage.projects.models import PullRequest
 
 
 def account_for_push(repo: Repo, pull: PullRequest, head: str) -> None:
-    """`pull.head` is still the earlier one. Records the part of the way that no event explains."""
+    """Record an anonymous push for any move from `pull.head` to `head` that no event explains."""
     pushes = pull.project.pushes.filter(number=int(pull.key))
     before = dict(pushes.exclude(sender="").order_by("at").values_list("after", "before"))
     while head != pull.head and head in before:
@@ -29,12 +29,12 @@ def pushed_by_outsider(repo: Repo, pull: PullRequest, since: datetime) -> bool:
 
 
 def _is_insider(repo: Repo, pull: PullRequest, login: str) -> bool:
-    """Not every bot: a fork's owner can install one there."""
+    """Whether it is a writer, this bot or a listed one. A fork's owner can install other bots."""
     return login in (repo.login, *pull.project.config.automerge.merge_bots) or repo.can_write(login)
 
 
 def _is_branch_update(repo: Repo, pull: PullRequest, head: str) -> bool:
-    """A merge that GitHub itself made and signed, for an insider, on top of the earlier head."""
+    """Whether `head` is a merge onto the earlier head that GitHub signed, made for an insider."""
     commit = repo.read(payloads.CommitDetails, f"/commits/{head}", per_page=1)
     return (
         len(commit.parents) == 2

@@ -31,7 +31,7 @@ _POLLS_WHEN_ACTIVE = 3
 
 
 def refresh(repo: Repo, link: RepositoryLink, number: int) -> timedelta | None:
-    """Returns when to look again, should no event come."""
+    """Refresh one pull request. Returns when to look again, should no event come."""
     remote = None
     with missing_is_fine():
         remote = repo.pull(number)
@@ -112,14 +112,14 @@ class _Refresh:
         return awaits_docs or result is GateResult.PENDING
 
     def _active_pace(self) -> timedelta:
-        """Checks change no date of the pull request, so polling its list cannot see them."""
+        """The delay between refreshes while CI may run, since polling cannot see checks change."""
         if not self._pull.is_fresh:
             return _WHEN_STALE
         return timedelta(seconds=_POLLS_WHEN_ACTIVE * self._pull.project.config.poll_seconds)
 
     @contextlib.contextmanager
     def _by_itself(self) -> Iterator[None]:
-        """A locked thread or a lacking permission stops its own step, and not the others."""
+        """Defer a GitHub or git error, such as a missing permission, so that later stages run."""
         try:
             yield
         except RateLimited:

@@ -36,7 +36,7 @@ def missing_is_fine() -> Iterator[None]:
 
 
 class Repo:
-    """Make one for each refresh: it remembers who has write access."""
+    """A Repo is the API of one repository. It caches write access, so make one a refresh."""
 
     def __init__(self, client: Client, full_name: str) -> None:
         self.client, self._root = client, f"/repos/{full_name}"
@@ -53,7 +53,7 @@ class Repo:
         return [parse(kind, each) for each in self.client.pages(self._root + path, inside, **query)]
 
     def can_write(self, login: str) -> bool:
-        """`author_association` misreports members of private organisations."""
+        """Whether a user has write access. `author_association` misreports private members."""
         if login not in self._writers:
             level = "none"
             if login:
@@ -72,7 +72,7 @@ class Repo:
         )
 
     def compare(self, pull: payloads.PullDetails) -> payloads.Comparison | None:
-        """Against the target branch as it is now. None if they share no history."""
+        """Compare head with the target branch as it is now. None if they share no history."""
         try:
             span = f"{quote(pull.base.ref, safe='/')}...{pull.head.sha}"
             return self.read(payloads.Comparison, f"/compare/{span}", per_page=1)
@@ -88,7 +88,7 @@ class Repo:
         return self._all(payloads.IssueComment, f"/issues/{number}/comments")
 
     def comments_since(self, since: datetime | None) -> Iterator[payloads.ListedComment]:
-        """Of all issues and pull requests, by their last edit."""
+        """The comments on all issues and pull requests, in the order of their last edit."""
         query = {"since": f"{since:%Y-%m-%dT%H:%M:%SZ}"} if since else {}
         path = f"{self._root}/issues/comments"
         for each in self.client.pages(path, sort="updated", direction="asc", **query):
@@ -115,7 +115,7 @@ class Repo:
         return []
 
     def artifacts(self, name: str) -> list[payloads.Artifact]:
-        """The newest ones."""
+        """The newest artifacts with this name."""
         listed = self.client.pages(f"{self._root}/actions/artifacts", "artifacts", name=name)
         return [parse(payloads.Artifact, a) for a in itertools.islice(listed, _ARTIFACTS_SEARCHED)]
 

@@ -1,4 +1,4 @@
-"""Makes a comment exist once, with a given text, whatever happens to the requests."""
+"""Posts and edits the bot's comments idempotently, even when requests fail."""
 
 import contextlib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ MARK = "<!-- paceline"
 
 
 def is_ours(comment: payloads.IssueComment, login: str) -> bool:
-    """With a token, the login may also be a person's."""
+    """Whether the bot wrote a comment. It needs the marker, as a token's login may be a person."""
     return bool(comment.user and comment.user.login == login and MARK in (comment.body or ""))
 
 
@@ -36,7 +36,7 @@ class Thread:
         return self._pull.posted_comments.filter(key=key).exists()
 
     def put(self, key: str, text: str, *, marked: bool = True, repost: bool = False) -> None:
-        """A comment that a person deleted stays so, unless `repost`."""
+        """Create or edit the comment for `key`. A deleted one comes back only with `repost`."""
         mark = f"{MARK} {self._pull.project.name} {key} -->" if marked else ""
         body = f"{text.strip()}\n\n{mark}".strip()
         posted, _ = self._pull.posted_comments.get_or_create(key=key)
@@ -61,7 +61,7 @@ class Thread:
         return fresh[:1]
 
     def _is_lost(self, comment_id: int) -> bool:
-        """Asked by id, since a list may lag behind a new comment."""
+        """Whether a comment is gone or not ours. Asked by id, as the list may lag behind."""
         path = f"/issues/comments/{comment_id}"
         with missing_is_fine():
             author = self._repo.read(payloads.IssueComment, path).user

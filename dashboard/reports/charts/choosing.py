@@ -30,7 +30,7 @@ class Chart:
 
     @property
     def page_query(self) -> str:
-        """For the page that shows this chart alone."""
+        """The query string of the page that shows this chart alone."""
         cases = dict.fromkeys(each.case for each in self.series)
         testbeds = dict.fromkeys(each.testbed_id for each in self.series)
         fields = {"metric": self.series[0].metric, "case": [*cases], "testbed": [*testbeds]}

@@ -41,7 +41,7 @@ class Difference:
 def compare(
     project: Project, old: Revision, new: Revision, search: str = ""
 ) -> tuple[list[Difference], bool]:
-    """Worst first, and whether some series were left out."""
+    """Each series' difference between two commits, worst first, and whether some were left out."""
     label = project.config.reference.label if project.config.reference else None
     wanted = (
         project.series.filter(case__icontains=search) if search else project.series
@@ -98,7 +98,7 @@ def _points_at(revision: Revision, series: Sequence[Series]) -> dict[int, Points
 
 
 def _comparable(before: Points, after: Points) -> tuple[Points, Points]:
-    """Each side cut to one segment: the same one, if both ends have it."""
+    """Both sides' points cut to one segment each: the same one, if both ends have it."""
     ends = [
         side["segment"][side["position"] == side["position"][-1]].tolist() if len(side) else [0]
         for side in (before, after)

@@ -35,7 +35,7 @@ class Levels:
 
 
 def read_levels(before: Points, after: Points, change_points: Sequence[int], newest: int) -> Levels:
-    """A level reaches back neither over a change point nor over the other place."""
+    """The levels at two commits, each from recent points back to a change point or the other."""
     ends = [int(each["position"][-1]) for each in (before, after)]
     history = max(before, after, key=lambda each: (len(each), each["position"][-1]))["value"]
     reach, borders = _OUTLIER_DEVIATIONS * noise(history), [*change_points, min(ends) + 1]

@@ -18,6 +18,8 @@ _OUTLINED_FROM = BUCKETS * CELL_POSITIONS
 
 @dataclass(frozen=True)
 class Line:
+    """A Line is the points of one series in a chart."""
+
     series: Series
     label: str
     is_reference: bool
@@ -35,7 +37,7 @@ def read_lines(
     relative: bool,
     may_outline: bool = False,
 ) -> list[Line]:
-    """Without `first`, each series' newest points."""
+    """A chart's lines from position `first` to `last`, or without `first` the newest points."""
     ends = {each.pk: min(last or 2**31, each.last_position or 0) + 1 for each in series}
     is_long = first is not None and max(ends.values(), default=0) - first > _OUTLINED_FROM
     counts: dict[int, int] = {}
@@ -77,7 +79,7 @@ def read_lines(
 
 
 def _label(series: Series, others: Sequence[Series]) -> str:
-    """Only what tells it from the others."""
+    """A line's label: its framework, and its case and testbed if the others differ in them."""
     parts = [series.framework]
     parts += [series.case] if len({each.case for each in others}) > 1 else []
     parts += [str(series.testbed)] if len({each.testbed_id for each in others}) > 1 else []
@@ -85,7 +87,7 @@ def _label(series: Series, others: Sequence[Series]) -> str:
 
 
 def _against(line: Line, reference: Line) -> Line:
-    """Above 1, the subject is ahead."""
+    """A line's speed relative to the reference. Above 1, the subject is ahead."""
     ours, theirs = line.points, reference.points
     if all(np.array_equal(ours[name], theirs[name]) for name in ("position", "segment")):
         ours = ours.view(np.uint8).copy().view(ours.dtype)  # far quicker than record by record

@@ -37,7 +37,7 @@ class CaseSummary:
 
 
 def summarise_cases(project: Project) -> list[CaseSummary]:
-    """The most recently measured first, so that retired hardware goes last or not at all."""
+    """A summary of each case, most recently measured testbed first, so retired ones go last."""
     label = project.config.reference.label if project.config.reference else None
     placed = project.commits.exclude(position=None).order_by("-position").values("position")
     charted = project.series.exclude(last_position=None).select_related("testbed")
@@ -81,7 +81,7 @@ def _summarise(series: Series, points: Points, control: Points | None, tip: int)
 
 
 def _level(values: list[float]) -> float:
-    """The newest, until there are enough to outvote an outlier."""
+    """The median of the values if there are enough to outvote an outlier, or else the newest."""
     return sorted(values)[len(values) // 2] if len(values) == _LEVEL_POINTS else values[-1]
 
 

@@ -45,7 +45,7 @@ def _watch_branch(project: Project) -> None:
 
 
 def _watch_uploads(project: Project) -> None:
-    """A breakage goes by the last commit at which the series had a value."""
+    """Announce a breakage in uploads once, keyed by the series' last commit with a value."""
     newest = project.uploads.filter(pull_key="", void=None).order_by("-pk")[:_RUNS_READ]
     for upload in reversed([each for each in newest.defer("notes") if each.broken]):
         failed = upload.results.filter(value=None, series__last_position__isnull=False)

@@ -27,7 +27,7 @@ class CiJob:
     ended_at: datetime | None = None
 
     def replaces(self, other: "CiJob") -> bool:
-        """Two workflows may run jobs of one name side by side, and then both count."""
+        """Whether this is a retry of `other`. Jobs of one name that run at once both count."""
         if self.name != other.name or self.order <= other.order:
             return False
         if self.group == other.group or other.state is JobState.STOPPED:

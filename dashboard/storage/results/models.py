@@ -116,7 +116,7 @@ class Point(models.Model):
 
 
 class Block(models.Model):
-    """A packed copy of a series' points over a stretch of the branch. See `history.py`."""
+    """A Block is a packed copy of a range of a series' points. See services/results/history.py."""
 
     series = models.ForeignKey(Series, models.CASCADE, related_name="blocks", db_index=False)
     number = models.PositiveIntegerField()

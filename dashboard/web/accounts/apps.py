@@ -1,3 +1,5 @@
+"""The Django app for signing in through GitHub."""
+
 from django.apps import AppConfig
 
 

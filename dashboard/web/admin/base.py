@@ -16,7 +16,7 @@ Row = TypeVar("Row", bound=Model)
 
 
 class ProjectRowsAdmin(admin.ModelAdmin[Any]):
-    """Rows are only read, and changed through actions."""
+    """A read-only admin list of the visitor's projects' rows, changed only through actions."""
 
     project_path = "project"
     show_full_result_count = False

@@ -1,3 +1,5 @@
+"""The admin's lists of projects, pull requests and audited actions."""
+
 from typing import Any
 
 from django import forms
@@ -19,7 +21,7 @@ from dashboard.web.forms import ProjectForm
 
 @admin.register(Project)
 class ProjectAdmin(admin.ModelAdmin[Project]):
-    """A build command is shell on the GPU machines, so no permission but the role admin will do."""
+    """The admin of projects. It needs the role admin, as a build command runs on the workers."""
 
     form = ProjectForm
     list_display = ["name", "polled_at", "poll_error"]

@@ -1,3 +1,5 @@
+"""The admin's lists of runs and workers."""
+
 from collections.abc import Callable
 
 from django import forms

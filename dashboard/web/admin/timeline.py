@@ -1,3 +1,5 @@
+"""The admin's list of pull requests' timeline entries."""
+
 from django.contrib import admin
 
 from dashboard.storage.automerge.models import TimelineEntry

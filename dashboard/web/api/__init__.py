@@ -1,1 +1,1 @@
-"""`/api/v1/`. Its routes and fields are public: they may gain, and never lose."""
+"""`/api/v1/`. Its routes and fields are public: they may be added to, but never removed."""

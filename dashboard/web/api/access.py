@@ -60,7 +60,7 @@ def readable(request: HttpRequest, name: str) -> Project:
 
 
 def writable(request: HttpRequest, name: str, scope: Scope) -> tuple[Project, Actor]:
-    """A cookie is never enough here, so no other site can make a browser write."""
+    """The project and actor of a write. It needs a token, never a cookie, which rules out CSRF."""
     if not (token := token_of(request)):
         raise HttpError(HTTPStatus.UNAUTHORIZED, f"this needs a token with the scope {scope}")
     if token.project.name != name:

@@ -53,7 +53,7 @@ def export(
     extension: Literal["csv", "json"],
     selection: Query[Selection],
 ) -> StreamingHttpResponse:
-    """`results` are the charts' points, of all series or the chosen ones; they upload again."""
+    """Export a table. `results` holds the points of all or the chosen series, and re-uploads."""
     owner = readable(request, project)
     if table == "results":
         pieces = (write_csv if extension == "csv" else write_json)(

@@ -1,4 +1,4 @@
-"""Lists come newest first, a page at a time. Rows that arrive meanwhile shift nothing."""
+"""Cursor pagination, newest first, so that new rows do not shift the pages."""
 
 from typing import Annotated, Any, Generic, TypeVar
 

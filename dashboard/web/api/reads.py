@@ -99,7 +99,7 @@ def list_series(
     "projects/{project}/series/{series}/points", response=Page[schemas.PointOut], tags=["series"]
 )
 def list_points(request: HttpRequest, project: str, series: int, paging: Query[Paging]) -> Any:
-    """By the default branch's order. A commit that has points in two segments gives two items."""
+    """A series' points, newest commit first. A commit in two segments gives two items."""
     owner = readable(request, project)
     points = get_or_404(tables.series(owner), series).points
     commits = owner.commits.exclude(position=None).filter(point__series=series).distinct()

@@ -88,7 +88,7 @@ for _kind, _status in _STATUSES.items():
 def shape_errors(
     respond: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware, for the errors that Django answers before or after a route."""
+    """Middleware that gives Django's own errors under the API's prefix the same JSON shape."""
 
     def reshape(request: HttpRequest) -> HttpResponse:
         answer = respond(request)

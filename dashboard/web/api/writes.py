@@ -107,7 +107,7 @@ def rerun(request: HttpRequest, project: str, run: int, suite: str = "") -> Any:
 
 @router.post("projects/{project}/runs/{run}/cancel", response=schemas.RunOut, tags=["runs"])
 def cancel(request: HttpRequest, project: str, run: int) -> Any:
-    """Scope `run`."""
+    """Scope `run`. Cancels a run that is queued or running."""
     owner, actor = writable(request, project, Scope.RUN)
     actions.cancel(actor, get_or_404(tables.runs(owner), run))
     return get_or_404(tables.runs(owner), run)
@@ -115,6 +115,6 @@ def cancel(request: HttpRequest, project: str, run: int) -> Any:
 
 @router.patch("projects/{project}/alerts/{alert}", response=schemas.AlertOut, tags=["alerts"])
 def triage_alert(request: HttpRequest, project: str, alert: int, changes: Triage) -> Any:
-    """Scope `triage`. A field that is left out stays as it is."""
+    """Scope `triage`. Sets an alert's status, owner or note. Omitted fields stay as they are."""
     owner, actor = writable(request, project, Scope.TRIAGE)
     return triage(actor, get_or_404(owner.alerts.all(), alert), **changes.model_dump())

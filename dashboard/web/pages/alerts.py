@@ -118,7 +118,7 @@ def triage_one(request: HttpRequest, number: int) -> tuple[str, str]:
 
 @action
 def triage_many(request: HttpRequest, name: str) -> tuple[str, str]:
-    """An empty field leaves what each alert has."""
+    """Triage the ticked alerts. An empty field leaves each alert's value as it is."""
     project = named_project(request, name, Role.MAINTAINER)
     changes = {key: value or None for key, value in cleaned(TriageForm(request.POST)).items()}
     numbers = [number for text in request.POST.getlist("alert") if (number := whole_number(text))]

@@ -83,7 +83,7 @@ def bisect(request: HttpRequest, name: str) -> tuple[str, str]:
 
 
 def _names(request: HttpRequest, project: Project, tags: list[str]) -> tuple[str, str]:
-    """By default, what has changed since the last release."""
+    """The two revisions to compare: by default, the newest tag and the default branch."""
     return request.GET.get("from") or next(iter(tags), ""), request.GET.get(
         "to"
     ) or project.config.default_branch

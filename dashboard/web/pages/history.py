@@ -136,7 +136,7 @@ def _choices(series: QuerySet[Series], query: QueryDict) -> list[dict[str, Any]]
 
 
 def _turn_to_read(query: QueryDict) -> AbstractContextManager[object]:
-    """Tables and ratios cannot use outlines, so a process holds only one such history at a time."""
+    """A lock for reads of a whole history without outlines, to bound a process's memory."""
     return _reading_every_point if query.get("from") else nullcontext()
 
 
@@ -150,7 +150,7 @@ def _lines(
 
 
 def _table(request: HttpRequest, project: Project, chart: Chart) -> dict[str, Any]:
-    """Newest first, and not thinned."""
+    """The context of a chart's table view: every point, newest first."""
     lines = _lines(request.GET, project, list(chart.series))
     is_measured = np.zeros(max(each.last_position or 0 for each in chart.series) + 1, bool)
     for line in lines:
