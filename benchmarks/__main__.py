@@ -1,3 +1,5 @@
+"""`python -m benchmarks`: the subcommands that need no server."""
+
 import sys
 
 from benchmarks.commands.dispatch import STANDALONE, dispatch

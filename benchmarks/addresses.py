@@ -11,7 +11,7 @@ def is_loopback(url: str) -> bool:
 
 
 def address_setting(name: str) -> str:
-    """Empty if unset. A bad one is not repeated, as no pattern could strike out its password."""
+    """The URL in a variable, or "". A malformed one is not echoed, as it may hold a password."""
     url = os.environ.get(name, "")
     if not url.startswith("sqlite:") and not _is_well_formed(url):
         raise UsageError(

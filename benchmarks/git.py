@@ -25,11 +25,13 @@ def without_credentials(text: str) -> str:
 
 @dataclass(frozen=True)
 class Repository:
+    """A Repository runs git commands in one folder."""
+
     path: Path
 
     @classmethod
     def mirror(cls, path: Path) -> "Repository":
-        """A bare repository to fetch into. The caller holds a lock."""
+        """Open a bare repository to fetch into, creating it if need be. The caller holds a lock."""
         if not (path / "HEAD").exists():
             path.mkdir(parents=True, exist_ok=True)
             cls(path).run("init", "--quiet", "--bare")
@@ -55,7 +57,7 @@ class Repository:
         return done.stdout.decode(errors="replace").rstrip("\n")
 
     def fetch(self, remote: str, refspec: str, stop: threading.Event) -> None:
-        """It can be called off, and it dies with its caller."""
+        """Fetch in a process that ends when `stop` is set or the caller dies."""
         command = self._command("fetch", "--quiet", "--no-tags", "--", remote, refspec)
         status, message = run_to_end(
             command, env=_environment(), cwd=None, seconds=_NETWORK_SECONDS, stop=stop
@@ -76,7 +78,7 @@ class Repository:
             return None
 
     def check_out(self, commit: str, folder: Path) -> None:
-        """A work tree that borrows this repository's objects and knows no remote."""
+        """Check a commit out into a work tree that borrows these objects and has no remote."""
         folder.mkdir(parents=True, exist_ok=True)
         clone = Repository(folder)
         clone.run("init", "--quiet")

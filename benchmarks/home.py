@@ -29,7 +29,7 @@ def local_broker_file() -> Path:
 
 
 def served_url_file() -> Path:
-    """While `serve` runs, it holds the address for other commands' links."""
+    """The file in which a running `serve` keeps its address, for other commands' links."""
     return home() / "served-url"
 
 

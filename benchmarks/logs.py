@@ -25,7 +25,7 @@ def redact(text: str) -> str:
 
 
 class Formatter(logging.Formatter):
-    """JSON, unless PACELINE_LOG_FORMAT is `text`."""
+    """Formats redacted log records as JSON, unless PACELINE_LOG_FORMAT is `text`."""
 
     def format(self, record: logging.LogRecord) -> str:
         fields = {

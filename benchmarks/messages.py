@@ -33,7 +33,7 @@ def queue_name(pool: str) -> str:
 
 
 def celery_settings() -> dict[str, object]:
-    """A message only wakes its reader, so it may be lost, late or doubled."""
+    """Celery's settings. A message only wakes its reader, so it may be lost, late or doubled."""
     url = broker_url()
     local = url.startswith("sqla+")
     # With emulated acks, one that fails in an outage keeps a worker's only prefetch slot for good.
@@ -57,7 +57,7 @@ class Message(Record):
 
 
 class Hello(Message):
-    """Sent at start, and with every claim."""
+    """A Hello describes a worker to the server: at start, periodically and with every claim."""
 
     testbed: Hardware
     sandbox: Annotated[str, Field(max_length=100)] = ""  # its kind; empty for none
@@ -66,13 +66,15 @@ class Hello(Message):
 
 
 class Welcome(Message):
+    """The answer to a Hello: the worker's name, its pool and the length of a lease."""
+
     worker: str
     pool: str
     lease_seconds: float = LEASE_SECONDS
 
 
 class JobRequest(Message):
-    """What every job needs. `lease` must accompany every report."""
+    """A JobRequest is a claimed job, as sent to its worker. Every report must carry `lease`."""
 
     job: int
     lease: str
@@ -91,20 +93,20 @@ class JobRequest(Message):
 
 
 class DocsRequest(JobRequest):
-    """Build head's docs, and base's too if it is named."""
+    """A DocsRequest asks for head's docs, and for base's too if it is named."""
 
     kind: Literal["docs"] = "docs"
     command: str
 
 
 class MeasureRequest(JobRequest):
-    """One suite to measure."""
+    """A MeasureRequest asks for one suite to be measured."""
 
     kind: Literal["measure"] = "measure"
     separate_builds: bool = False
     reference: Framework | None
     plan: SuitePlan
-    family: int  # the number of cases in the whole run
+    family: int  # the run's case count: so many cases share its allowance of false alarms
     budget: Budget
     timeout_seconds: float
     known: dict[str, Evidence] = {}  # of every segment: only the worker knows its own
@@ -115,10 +117,10 @@ class MeasureRequest(JobRequest):
 
 
 class Report(Message):
-    """Also the heartbeat. It holds the launches not yet acknowledged, and all else in full.
+    """A Report is a job's progress and heartbeat: unacknowledged launches, and all else in full.
 
-    `waiting` asks to be retried when CI's build is ready. `released` hands the job back.
-    `journal` and `explanations` may be left empty while they have not changed.
+    `waiting` asks to be retried when CI's build is ready. `released` hands the job back. `journal`
+    and `explanations` may be left empty while they have not changed.
     """
 
     lease: str
@@ -135,6 +137,6 @@ class Report(Message):
 
 
 class ReportReceipt(Message):
-    """`give_way` asks an idle-time job to hand itself back, as real work is waiting."""
+    """The answer to a Report. `give_way` asks an idle-priority job to yield to waiting work."""
 
     give_way: bool = False

@@ -1,3 +1,5 @@
+"""The WSGI entry point."""
+
 import gc
 import os
 

@@ -1,3 +1,5 @@
+"""The entry point of `python -m paceline`."""
+
 import sys
 
 from paceline.cli import main

@@ -1,4 +1,4 @@
-"""The one command. What it does not know itself, it hands to Django."""
+"""The `paceline` command. It hands subcommands that it does not know to Django."""
 
 import sys
 from importlib import metadata

@@ -42,7 +42,7 @@ def has_worker_extra() -> bool:
 
 
 class Stack:
-    """Create it before Django is set up: it settles PACELINE_URL."""
+    """A Stack runs the child processes. Create it before Django starts: it sets PACELINE_URL."""
 
     def __init__(self, host: str, port: int | None) -> None:
         self._home = home()
@@ -138,7 +138,7 @@ class Stack:
         self._stopping.set()
 
     def _wind_down(self) -> None:
-        """The worker goes first, while the server can still take its job back."""
+        """Stop the children: the worker first, while the server can still take its job back."""
         if worker := self._running.get("worker"):
             worker.send_signal(signal.SIGINT)
             worker.wait(_WIND_DOWN_SECONDS)
@@ -150,7 +150,7 @@ class Stack:
 
 
 def _rotate(log: Path) -> None:
-    """In place, as its writer keeps it open. A full disk costs the older part, and no more."""
+    """Rotate a large log in place, as its writer keeps it open. A full disk loses the old part."""
     with contextlib.suppress(OSError):
         if log.stat().st_size > _LOG_BYTES:
             try:
@@ -160,7 +160,7 @@ def _rotate(log: Path) -> None:
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
-    """The socket outlives the web server, so requests wait through its restart."""
+    """Open the listening socket. It outlives the web server, so requests wait out a restart."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if port is None:
         with contextlib.suppress(OSError):

@@ -34,7 +34,7 @@ _RETRY_SECONDS = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Secrets do not belong on a command line, so settings come from the environment."""
+    """Add `--once`. Other settings come from the environment, to keep secrets out of argv."""
     parser.add_argument(
         "--once", action="store_true", help="do at most one job, with no broker, and exit"
     )

@@ -61,7 +61,7 @@ class NvidiaGpu(Gpu):
         return DeviceAccess(self.uuid, (*own, *self._mig_nodes(minor), *_SHARED_NODES), TRIAL)
 
     def _mig_nodes(self, minor: int | None) -> list[str]:
-        """Access to a MIG instance is granted through two nodes of its own."""
+        """The two device nodes that grant access to a MIG instance. Empty for a whole card."""
         if self.instance is None or not _MIG_MINORS.exists():
             return []
         gi, ci = (self._ask_own(f"nvmlDeviceGet{kind}InstanceId") for kind in ("Gpu", "Compute"))
@@ -81,7 +81,7 @@ class NvidiaGpu(Gpu):
         return frozenset(core for core in range(mask.bit_length()) if mask >> core & 1)
 
     def is_idle(self) -> bool:
-        """In a container NVML may list no processes, so load and memory count too."""
+        """Whether it has no processes, load or memory in use. A container may hide processes."""
         load = self._ask_own("nvmlDeviceGetUtilizationRates")
         memory = self._ask_own("nvmlDeviceGetMemoryInfo")
         return not (
@@ -104,7 +104,7 @@ class NvidiaGpu(Gpu):
 
 
 def _answer(nvml: Any, question: str, *arguments: object) -> Any:
-    """Consumer cards and containers leave many questions unanswered."""
+    """Call an NVML function, or return None if it fails, as many do on consumer cards."""
     with contextlib.suppress(nvml.NVMLError, AttributeError):
         return getattr(nvml, question)(*arguments)
     return None
@@ -119,7 +119,7 @@ class _Card:
 
 
 def _survey() -> Survey:
-    """In the order of CUDA_VISIBLE_DEVICES. Empty without a driver or without nvidia-ml-py."""
+    """The GPUs in CUDA_VISIBLE_DEVICES order. Empty without a driver or nvidia-ml-py."""
     wanted = os.environ.get(_VISIBLE)
     if wanted is not None and not wanted.strip()[:1].isalnum():  # as "" and "-1"
         return Survey()

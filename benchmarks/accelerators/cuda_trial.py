@@ -33,7 +33,7 @@ def try_cuda(wanted: int) -> None:
 
 
 def try_nvml() -> None:
-    """NCCL opens every GPU that NVML counts, the job's or not, and gives up if one fails."""
+    """Check that NVML opens every GPU, as NCCL gives up if one fails, the job's or not."""
     nvml, count = ctypes.CDLL("libnvidia-ml.so.1"), c_uint()
     if status := nvml.nvmlInit_v2() or nvml.nvmlDeviceGetCount_v2(byref(count)):
         raise DriverError(f"NCCL needs NVML, which does not start (error {status})")

@@ -32,11 +32,13 @@ class BuildFailed(Exception):
 
 
 class BuildNotReady(Exception):
-    """The command fetches what CI has not made yet."""
+    """The build or fetch command is waiting for something that CI has not made yet."""
 
 
 @dataclass(frozen=True)
 class Builder:
+    """A Builder turns one project's commits into importable builds, through the cache."""
+
     repository: Repository
     subject: Subject
     interpreter: Interpreter
@@ -52,7 +54,7 @@ class Builder:
         return digest(subject.build, subject.import_path, self.interpreter.fingerprint, *optional)
 
     def needs(self, importable: Path) -> list[Path]:
-        """What a sandbox must show. Not `importable` itself, which a build can make a link."""
+        """The paths that a sandbox must show. Not `importable`, which may be a symlink."""
         return [*self.interpreter.needs, self.top_of(importable)]
 
     def top_of(self, importable: Path) -> Path:
@@ -62,10 +64,10 @@ class Builder:
     def use(
         self, commit: str, scope: str | None, *, pull_request: str = "", separate: bool = False
     ) -> Iterator[Path]:
-        """The folder to import from.
+        """Build a commit or reuse its build, and yield the folder to import from.
 
-        What one `scope` builds serves no other, but all may use the trusted builds, made
-        with no scope, unless they ask for a `separate` one.
+        What one `scope` builds serves no other, but all may use the trusted builds, made with no
+        scope, unless they ask for a `separate` one.
         """
         tree = self.repository.resolve(commit, "tree")
         if tree is None:
@@ -146,7 +148,7 @@ class Builder:
         }
 
     def _fetch(self, commit: str, pull_request: str, output: Path) -> None:
-        """Outside the sandbox, so no code of the commit is near, and no failure is the commit's."""
+        """Run `subject.fetch`, outside the sandbox and the checkout. It never blames the commit."""
         output.mkdir(parents=True, exist_ok=True)
         env = fetching_environment() | dict(self.isolation.environment)
         status, log = run_to_end(
@@ -165,7 +167,7 @@ class Builder:
             raise MachineFault(f"subject.fetch {ending}: {_last_line(log)}".removesuffix(": "))
 
     def _compile(self, output: Path) -> None:
-        """Measured processes write no bytecode, and would otherwise compile at every launch."""
+        """Compile the package's bytecode, which measured processes would redo at every launch."""
         package = output / self.subject.import_path / self.subject.import_name.partition(".")[0]
         if package.is_dir() and not package.is_symlink():
             command = [self.interpreter.path, "-I", "-m", "compileall", "-qq", str(package)]

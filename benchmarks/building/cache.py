@@ -66,7 +66,7 @@ class BuildCache:
         return _read_seal(entry).get("contents") == _survey(entry / "files")[0]
 
     def evict(self) -> None:
-        """Least recently used first, after what a killed builder left."""
+        """Remove unfinished and stale builds, then the least recently used until the rest fit."""
         for staging in self._folder.glob("*.staging"):
             self._remove_if_unused(staging)
         entries = []
@@ -102,7 +102,7 @@ def _read_seal(entry: Path) -> dict[str, int | str]:
 
 
 def _survey(folder: Path) -> tuple[str, int]:
-    """A digest that any write changes (no program can set a change time), and the size."""
+    """A digest of the files' sizes and ctimes, which any write changes, and their total size."""
     found = []
     for parent, folders, files in os.walk(folder):
         for name in folders + files:

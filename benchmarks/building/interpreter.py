@@ -35,6 +35,8 @@ class InterpreterError(Exception):
 
 @dataclass(frozen=True)
 class Interpreter:
+    """An Interpreter is a Python executable, and what is installed for it."""
+
     path: str
     version: str
     fingerprint: str  # of its version and its installed packages
@@ -43,7 +45,7 @@ class Interpreter:
 
 
 def inspect_interpreter(name: str | None) -> Interpreter:
-    """Without a name, the interpreter that runs Paceline."""
+    """Probe the named interpreter, or without a name the one that runs Paceline."""
     found = shutil.which(Path(name).expanduser()) if name else sys.executable
     if not found:
         raise InterpreterError(f"the interpreter {name} was not found on this machine")

@@ -22,10 +22,10 @@ _Entry = tuple[int, int] | Path  # a file's mode and size, or where a link leads
 
 
 def is_same_code(base: Path, head: Path, package: str, suite_text: str) -> bool:
-    """Takes the builds' top folders, the subject's package, and the suite's source and settings.
+    """Whether two builds, given by their top folders, are the same code for this suite.
 
-    They may differ only in documents, tests and the like that lie outside the package, and that
-    neither the suite nor any other file of the build names.
+    They may differ only in documents, tests and the like that lie outside `package`, and that
+    neither `suite_text` (its source and settings) nor any other file of the build names.
     """
     try:
         entries, unloaded = dict(_entries(head)), set()
@@ -50,7 +50,7 @@ def is_same_code(base: Path, head: Path, package: str, suite_text: str) -> bool:
 
 
 def _entries(build: Path) -> Iterator[tuple[PurePath, _Entry]]:
-    """Links are not followed: a pull request may point them anywhere."""
+    """Each file and link of a build. Links are not followed, as they may point anywhere."""
     waiting = [root := build.resolve()]
     while waiting:
         for path in waiting.pop().iterdir():
@@ -71,7 +71,7 @@ def _entries(build: Path) -> Iterator[tuple[PurePath, _Entry]]:
 def _differences(
     base: Path, before: dict[PurePath, _Entry], head: Path, after: dict[PurePath, _Entry]
 ) -> Iterator[PurePath]:
-    """Those that need no reading come first."""
+    """The paths that differ between two builds, first those that need no reading."""
     alike = {path for path in before.keys() & after.keys() if before[path] == after[path]}
     yield from (before.keys() | after.keys()) - alike
     filecmp.clear_cache()
@@ -99,13 +99,13 @@ def _is_searched(entry: _Entry) -> bool:
 
 
 def _may_name_files(path: PurePath, package: str) -> bool:
-    """Code and data may hold a path that is opened. Packaging names the README, and opens none."""
+    """Whether a file could name a path that is opened. Packaging names the README harmlessly."""
     is_packaging = str(path) in _PACKAGING or path.parent.suffix in (".dist-info", ".egg-info")
     return not (is_packaging or _is_unloaded(path, package))
 
 
 def _mention_of(paths: Collection[PurePath]) -> re.Pattern[bytes]:
-    """By its path, by a string that ends in its name or any of its kind, or by its top folder."""
+    """A pattern for a mention of any path: in full, or by its name, suffix or top folder."""
     forms = {rf"{re.escape(path.name)}['\"]" for path in paths}
     forms |= {rf"([*}}'\"]|%s){re.escape(path.suffix)}['\"]" for path in paths if path.suffix}
     for path in (path for path in paths if len(path.parts) > 1):

@@ -6,7 +6,7 @@ _SAME_WITHIN = 3
 
 
 def accounts_for(other: float, size: float, threshold: float) -> bool:
-    """`other` goes the same way as `size`, and leaves little of it or nothing.
+    """Whether the change `other` goes the same way as `size`, and explains most of it.
 
     The machine has changed if the reference's change accounts for the subject's. Otherwise what
     is left is the code's.

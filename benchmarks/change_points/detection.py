@@ -1,4 +1,4 @@
-"""Finds the points at which a series moved to a new level. docs/change-points.md describes the method."""
+"""Finds the points at which a series moved to a new level; see docs/change-points.md."""
 
 import math
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ from benchmarks.change_points.series import (
 )
 
 _FEWEST_POINTS = 10
-# No more points than this on either side of a step have a say in it.
+# No more points than this on either side of a change point have a say in it.
 _CONTEXT = 150
 # Log likelihood ratios: to stay a boundary between levels, and to be reported.
 _KEEP = 6.0
 _REPORT = 8.0
-# A young series has not yet shown what its noise can do, so its steps need more.
+# A young series has not yet shown what its noise can do, so its change points need more.
 _YOUTH = 100.0
-# A step must lie within `_NEAR` points of its index with this probability, or it is drift.
+# A change point must lie within `_NEAR` points of its index with this probability, or it is drift.
 _NEAR = 3
 _PINNED = 0.8
 # In ticks around a level's first estimate.
@@ -38,7 +38,7 @@ _BRIEF = 12
 
 @dataclass(frozen=True)
 class DetectedChangePoint:
-    """`index` is the new level's first point; `earliest` to `latest` is its 95% range."""
+    """A shift in level: `index` is its first point, and `earliest` to `latest` the 95% range."""
 
     index: int
     earliest: int
@@ -66,7 +66,7 @@ class _Split:
 
 
 def find_change_points(values: Values, smallest: float = 0.02) -> list[DetectedChangePoint]:
-    """The steps of at least `smallest`, in order. What is not a number above zero is a gap."""
+    """The change points of at least `smallest`, in order. Values not above zero are gaps."""
     numbers, indices = without_gaps(values)
     if len(numbers) < _FEWEST_POINTS:
         return []
@@ -88,7 +88,7 @@ def find_change_points(values: Values, smallest: float = 0.02) -> list[DetectedC
         before = _nearest_level(numbers[split.start : split.index][::-1], unit)
         after = _nearest_level(numbers[split.index : split.stop], unit)
         if (
-            # The allowance keeps a step of exactly `smallest`, whatever the rounding.
+            # The allowance keeps a change of exactly `smallest`, whatever the rounding.
             abs(after / before - 1) >= smallest - 1e-12
             and split.evidence >= _REPORT + _YOUTH / len(numbers)
             and _is_pinned(split)
@@ -101,7 +101,7 @@ def find_change_points(values: Values, smallest: float = 0.02) -> list[DetectedC
 
 
 def noise(values: Values) -> float:
-    """The relative standard deviation around the level, whatever the steps and outliers."""
+    """The relative standard deviation around the level, robust to change points and outliers."""
     logs = np.log(without_gaps(values)[0])
     return scatter(logs) if len(logs) > 3 else 0.0
 
@@ -173,7 +173,7 @@ def _split(ticks: Integers, start: int, cut: int, stop: int, model: NoiseModel) 
 
 
 def _centre(chances: Floats) -> int:
-    """The index that is likeliest to be near the step and, of those alike, to be the step."""
+    """The index likeliest to be near the change point, with ties going to the likeliest itself."""
     nearby = np.convolve(chances, np.ones(2 * _NEAR + 1))[_NEAR:-_NEAR]
     return int((nearby + 0.1 * chances).argmax())
 

@@ -1,4 +1,4 @@
-"""Finds a slow change of level that no step accounts for."""
+"""Finds a slow change of level that no change point accounts for."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _NEWEST = 12
 
 @dataclass(frozen=True)
 class Drift:
-    """`after` is the present level, and `before` the level at `start`, moved by the steps since."""
+    """A Drift is a slow move since `start`. `before` is adjusted for change points since then."""
 
     start: int
     before: float
@@ -51,7 +51,7 @@ def find_drift(
         if (
             abs(ratio - 1) >= smallest
             and abs(shift) > _STANDARD_ERRORS * _standard_error(logs[-300:], window)
-            # A move that lies all in the newest points may yet be called a step.
+            # A move that lies all in the newest points may yet be called a change point.
             and (level(logs[-2 * _NEWEST : -_NEWEST]) - then) / shift >= 0.5
         ):
             return Drift(int(indices[-horizon - 1]), before, after)
@@ -59,7 +59,7 @@ def find_drift(
 
 
 def _standard_error(logs: Floats, window: int) -> float:
-    """Of the difference between two levels, from the noise around a rolling median."""
+    """The standard error of a difference of two levels, from the noise around a rolling median."""
     trend = np.median(np.lib.stride_tricks.sliding_window_view(logs, 31), axis=1)
     residuals = logs[15:-15] - trend
     limit = 3 * np.quantile(np.abs(residuals), 0.8)

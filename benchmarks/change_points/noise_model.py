@@ -39,5 +39,5 @@ class NoiseModel:
         self._table: Floats = discount * np.log(density) - (1 - discount) * leap
 
     def log_likelihood(self, residuals: Integers) -> Floats:
-        """Of each residual, up to a constant, and discounted for autocorrelation."""
+        """Each residual's log likelihood, up to a constant, discounted for autocorrelation."""
         return self._table.take(residuals + _REACH, mode="clip")

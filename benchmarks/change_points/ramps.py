@@ -1,4 +1,4 @@
-"""Tells a step from a gradual move, for which no single commit is to blame."""
+"""Tells a change point from a gradual move, for which no single commit is to blame."""
 
 import numpy as np
 
@@ -10,12 +10,12 @@ _LEAD, _TRAIL = (grid.reshape(-1, 1) for grid in np.meshgrid(_LENGTHS, _LENGTHS)
 _WIDTHS = (_LEAD + _TRAIL).ravel()
 # Each row climbs from 0 to 1 across the middle, with its own start and end.
 _RAMPS = np.clip((np.arange(-_REACH, _REACH) + 0.5 + _LEAD) / (_LEAD + _TRAIL), 0, 1)
-# In log likelihood. A step has to beat a long ramp; a short ramp has to beat the step.
+# In log likelihood. A change point has to beat a long ramp; a short ramp has to beat it.
 _HANDICAPS = np.interp(_WIDTHS, [4, 16, 48], [8.0, 3.0, -1.5])
 
 
 def is_ramp(scores: Floats, index: int) -> bool:
-    """Whether a ramp fits as well as a step at `index`. The scores have no spikes."""
+    """Whether a ramp fits as well as a change point at `index`. The scores have no spikes."""
     first = max(index - _REACH, 0)
     points, index = scores[first : index + _REACH], index - first
     points = points - points.mean()

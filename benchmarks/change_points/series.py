@@ -25,7 +25,7 @@ def level(values: Floats) -> float:
 
 
 def scatter(logs: Floats, lag: int = 1) -> float:
-    """A robust standard deviation from the distances between points, of which a step spoils few."""
+    """A robust standard deviation from differences of points, which change points barely affect."""
     # The divisor is the mean of the middle half of those distances in standard Gaussian noise.
     return level(np.abs(logs[lag:] - logs[:-lag])) / 0.983
 

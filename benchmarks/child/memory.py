@@ -13,7 +13,7 @@ _HARMLESS_SHARE = 0.25
 
 
 def reset_peak() -> bool:
-    """Return what the last case left to the system. False if the kernel keeps the old peak."""
+    """Release freed memory and reset the peak RSS. Returns False if the kernel keeps the peak."""
     gc.collect()
     with contextlib.suppress(OSError, AttributeError):  # only glibc has malloc_trim
         ctypes.CDLL(None).malloc_trim(0)
@@ -29,12 +29,12 @@ def peak_bytes() -> int | None:
 
 
 def own_bytes() -> int:
-    """Without the pages of libraries."""
+    """Anonymous resident memory, which leaves out the pages of libraries."""
     return _status("RssAnon:") or 0
 
 
 def is_given_back(before: int, peak: int) -> bool:
-    """Whether a case that started from `before` has left the next one a clean slate."""
+    """Whether memory is back near `before`, its size when the case started."""
     grown = peak - ((_status("VmRSS:") or 0) - own_bytes()) - before
     return reset_peak() and own_bytes() - before < max(_HARMLESS_BYTES, _HARMLESS_SHARE * grown)
 

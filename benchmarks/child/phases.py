@@ -27,7 +27,7 @@ class _Clock:
 def time_phases(
     step: Callable[[], Any], steps: int, context: Context, synchronize: Callable[[], None]
 ) -> dict[str, Any]:
-    """Each phase's mean. Empty if the step marks none."""
+    """Each phase's mean time a step. Empty if the step marks no phases."""
     clock = _Clock(synchronize)
     context._on_phase = clock.begin
     try:

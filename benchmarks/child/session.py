@@ -34,6 +34,8 @@ class LossNotFinite(Exception):
 
 
 class Session:
+    """A Session is one measured process's state. Each public method answers a runner's request."""
+
     def __init__(self, spec: Message) -> None:
         self.spec = spec
         self.settings: dict[str, Any] | None = None
@@ -44,7 +46,7 @@ class Session:
         self.bytes_at_start = 0
 
     def load(self) -> Message:
-        """All that can be done ahead, while another launch has the GPU."""
+        """Import the framework: all that can be done while another launch has the GPU."""
         spec = self.spec
         # Imports create little garbage, and looking for it is slow.
         gc.disable()
@@ -61,7 +63,7 @@ class Session:
         return {} if self.adapter.on_gpu else self.start()
 
     def start(self) -> Message:
-        """Take the device, and say what was imported."""
+        """Initialise the device, and report what was imported."""
         spec, framework = self.spec, self.context.framework
         if self.settings is None:
             self.settings = self.adapter.start(
@@ -138,7 +140,7 @@ class Session:
         }
 
     def time_operators(self, steps: int) -> Message:
-        """Rank 0 is profiled, and the others only keep it company."""
+        """Profile the operators on rank 0. The other ranks run the same steps unprofiled."""
 
         def run() -> None:
             assert self.step is not None
@@ -188,7 +190,7 @@ def _compute_for(seconds: float) -> None:
 
 
 def _as_loss(value: Any) -> float | None:
-    """A step may return its loss: a float or a tensor without dimensions."""
+    """A step's return value as a loss, if it is a float or a 0-dim tensor. Otherwise None."""
     if hasattr(value, "item") and len(getattr(value, "shape", (0,))) == 0:
         value = value.item()
     if not isinstance(value, float):
@@ -199,7 +201,7 @@ def _as_loss(value: Any) -> float | None:
 
 
 def _plain(error: BaseException) -> str:
-    """A file's name may bring characters that UTF-8 cannot hold."""
+    """An error's message, without characters that UTF-8 cannot hold, as from a file's name."""
     return str(error)[:2000].encode(errors="replace").decode()
 
 

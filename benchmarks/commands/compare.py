@@ -159,7 +159,7 @@ class _Comparison:
         self.phases: dict[str, float] = {}
 
     def measure(self, seconds: float, when_same_code: WhenSameCode) -> None:
-        """Suites share the budget by their cases. What is left goes to the undecided ones."""
+        """Measure the suites, sharing `seconds` by case count. Undecided ones get what is left."""
         for _ in range(2):
             waiting = [plan for plan in self._plans if self._open_cases(plan)]
             for index, plan in enumerate(waiting):

@@ -46,7 +46,7 @@ def open_sides(
     isolation: Isolation,
     held: contextlib.ExitStack,
 ) -> Sides:
-    """Builds stay in `held`. Without a configuration, the module is found by looking."""
+    """Resolve the named sides, keeping builds in `held`. Without a config, guess the module."""
     sides, places = Sides(), {}
     subject = config.subject if config else Subject()
     try:

@@ -11,7 +11,7 @@ from benchmarks.git import GitError, Repository
 
 
 def describe_job() -> dict[str, str]:
-    """`commit`, and for a pull request `pull_request` and perhaps `base`. Empty elsewhere."""
+    """The job's `commit`, and any `pull_request` and `base`. Empty outside GitHub Actions."""
     if not (commit := os.environ.get("GITHUB_SHA", "")):
         return {}
     event = os.environ.get("GITHUB_EVENT_NAME", "")

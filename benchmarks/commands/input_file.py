@@ -7,7 +7,7 @@ from benchmarks.errors import UsageError
 
 
 def read_input(name: str, most_bytes: int = -1) -> bytes:
-    """`-` is standard input."""
+    """Read a file, or standard input for `-`."""
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as stream:
             return stream.read(most_bytes)

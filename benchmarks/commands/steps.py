@@ -1,4 +1,4 @@
-"""Find the steps in series of values, given as JSON lines, with the detector behind alerts.
+"""Find the change points in series of values, given as JSON lines, as alerts do.
 
 docs/change-points.md describes the format.
 """

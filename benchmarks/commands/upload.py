@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read(name: str) -> bytes:
-    """Every file is checked before any is sent."""
+    """Read a file and check that it parses, so that all are checked before any is sent."""
     content = read_input(name, LARGEST_BYTES + 1)
     try:
         read_results(content)

@@ -24,7 +24,7 @@ ApiUrl = Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
 
 
 class GitHub(Section):
-    """With none of the four switches on, nothing is written to GitHub."""
+    """The `[github]` table. With none of its four switches on, nothing is written to GitHub."""
 
     repository: Annotated[str, matching(r"(?a)[\w.-]{1,100}/[\w.-]{1,100}", "OWNER/REPO")]
     api_url: ApiUrl = PUBLIC_API

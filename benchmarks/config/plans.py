@@ -29,7 +29,7 @@ class ResolvedRules(Record):
     muted: bool = False
 
     def limits(self, metric: str = TIME.name) -> Limits:
-        """An uploaded metric that workers do not measure has the limits of time."""
+        """The limits for a metric. One that workers do not measure gets those of time."""
         if metric == TIME.name or metric not in METRICS:
             return Limits(self.threshold, self.margin)
         threshold = self.memory_threshold if metric == MEMORY.name else METRICS[metric].threshold
@@ -37,6 +37,8 @@ class ResolvedRules(Record):
 
 
 class CasePlan(ResolvedRules):
+    """A CasePlan is one case to measure: its parameters, and the rules that judge it."""
+
     id: str
     suite: str
     kind: SuiteKind
@@ -49,11 +51,13 @@ class CasePlan(ResolvedRules):
 
     @property
     def step_multiple(self) -> int:
-        """A loader's batches come in bursts, and each worker holds two that cost nothing."""
+        """The steps in a burst: a loader prefetches two batches a worker, and others have one."""
         return max(1, 2 * self.params["num_workers"]) if self.kind == "loading" else 1
 
 
 class SuitePlan(Record):
+    """A SuitePlan is one suite's cases and settings, resolved for a pool and a device."""
+
     name: str
     kind: SuiteKind
     source: str = ""
@@ -105,7 +109,7 @@ def plan_suite(
 
 
 def count_cases(config: Config, suite: str) -> int:
-    """The same in both profiles."""
+    """The number of a suite's cases, which is the same in both profiles."""
     return len(list_cases(suite, config.suites[suite], "full"))
 
 
@@ -114,7 +118,7 @@ def count_run_cases(config: Config) -> int:
 
 
 def known_cases(config: Config, pools: Iterable[Pool] | None = None) -> list[str]:
-    """The ids that these pools may measure; by default, all pools."""
+    """The ids of the cases that these pools may measure; by default, all pools."""
     profiles = {each for pool in pools or config.pools.values() for each in _profiles(pool)}
     return [
         case_id
@@ -170,7 +174,7 @@ def _spell(params: Mapping[str, Any]) -> str:
 
 
 def rules_for(config: Config, case_id: str) -> ResolvedRules:
-    """An uploaded case may belong to no suite, and then has the project's."""
+    """A case's rules, inherited from its suite, if it has one, and from the project."""
     suite = config.suites.get(case_id.partition("/")[0]) or _NO_RULES
     case = config.cases.get(case_id, _NO_RULES)
     rules: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Reads a project's TOML. Every complaint names the key and the mend."""
+"""Reads a project's TOML. Every error names the key and how to fix it."""
 
 import ast
 import difflib
@@ -63,7 +63,7 @@ class ProjectFile:
 
 
 def read_project_file(path: Path) -> ProjectFile:
-    """Suite files and a local repository are found relative to the TOML file."""
+    """Read a project's TOML. Suite files and a local repository are relative to it."""
     try:
         project = parse_project(_read_text(path), lambda name: _read_text(path.parent / name))
     except ConfigError as error:
@@ -196,7 +196,7 @@ def _case_problems(config: Config) -> Iterator[str]:
 
 
 def _check_suite_source(source: str) -> None:
-    """Parsed, never run: the server has no framework, and runs nobody's code."""
+    """Check that a suite file defines `setup`. It is parsed, as the server never runs it."""
     try:
         tree = ast.parse(source)
     except SyntaxError as error:

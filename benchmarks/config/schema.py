@@ -33,6 +33,8 @@ BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
 
 
 class Framework(Section):
+    """A Framework names what a side imports, and the interpreter that imports it."""
+
     name: Annotated[Line, Field(max_length=50)] | None = None
     framework: Annotated[str, one_of(*FRAMEWORKS)] = "torch"
     module: ModuleName | None = None
@@ -49,6 +51,8 @@ class Framework(Section):
 
 
 class Subject(Framework):
+    """A Subject is the framework under test, and how to build it from a commit."""
+
     import_path: Annotated[Line, AfterValidator(inside_the_tree)] = "."
     fetch: Shell | None = None
     build: Shell | None = None
@@ -99,6 +103,8 @@ KEYS_BY_KIND: dict[SuiteKind, set[str]] = {
 
 
 class Pool(Section):
+    """A Pool is the settings for a group of workers that share a queue."""
+
     device: Annotated[str, one_of("auto", "cpu", *ACCELERATORS)] = "auto"
     profile: Profile | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
@@ -110,6 +116,8 @@ class Pool(Section):
 
 
 class Config(Rules):
+    """A Config is a project's validated TOML file."""
+
     name: Slug
     repository: Argument
     default_branch: Branch = "main"
@@ -144,7 +152,7 @@ class Config(Rules):
 
     @property
     def measuring_digest(self) -> str:
-        """Of all that a verdict depends on."""
+        """A digest of all the keys that a verdict depends on."""
         keys = {*Rules.model_fields, "subject", "reference", "suites", "cases", "pools"}
         return digest(self.model_dump(mode="json", include=keys, exclude_defaults=True))
 

@@ -25,7 +25,7 @@ class _Added(NamedTuple):
 def explain(
     outcome: Outcome, outcomes: Sequence[Outcome], explanation: Explanation | None
 ) -> list[str]:
-    """Plain text, with names that the measured code chose. Empty unless the case takes longer."""
+    """Sentences on why a case takes longer, if it does. Names in them are untrusted text."""
     added = _added(outcome)
     if not outcome.takes_longer or added is None:
         return []
@@ -90,7 +90,7 @@ def _operator(share: Share) -> str:
 
 
 def _sweep(outcome: Outcome, outcomes: Sequence[Outcome]) -> str:
-    """A model of the cost fits if one figure lies within the bounds of every batch size."""
+    """A sentence on whether the added cost is per step or per sample, across batch sizes."""
     sweep = {
         other.case.params["input_shape"][0]: added
         for other in (*outcomes, outcome)

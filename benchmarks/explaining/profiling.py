@@ -58,7 +58,7 @@ class _Deadline(threading.Event):
 
 
 def cases_to_profile(assignment: Assignment, evidence: Mapping[str, Evidence]) -> list[CasePlan]:
-    """The worst of those that take more time. A calibration has none."""
+    """The cases with the largest slowdowns in time. A calibration has none."""
     cases = assignment.plan.cases
     sides = {spec.side for spec in assignment.sides}
     if any(case.planted for case in cases) or not sides >= {Side.HEAD, Side.BASE}:
@@ -75,7 +75,7 @@ def cases_to_profile(assignment: Assignment, evidence: Mapping[str, Evidence]) -
 def profile_case(
     assignment: Assignment, case: CasePlan, evidence: Evidence, stop: threading.Event
 ) -> Profile:
-    """Raises only Interrupted. After any other trouble, what was found until then is kept."""
+    """Profile a case on head and base. Raises only Interrupted; other errors end it early."""
     if not all(launch.interleaved for launch in evidence.launches):
         return Profile(Explanation(problem="the sides do not fit on the device together"))
     profile = Profile()
@@ -145,13 +145,13 @@ def _take_turns(
 
 
 def _time_phases(side: RunningSide, steps: int) -> dict[str, Cost]:
-    """Of the slowest rank."""
+    """The time of each phase on the slowest rank."""
     ranks = [reply.phases for reply in _ask(side, "time_phases", steps)]
     return _named(max(ranks, key=lambda phases: sum(cost.seconds for cost in phases.values())))
 
 
 def _time_operators(side: RunningSide, steps: int) -> dict[str, Cost]:
-    """Of rank 0."""
+    """The time and calls of each operator on rank 0."""
     reply = _ask(side, "time_operators", steps)[0]
     if reply.problem:
         raise _NoProfiler(f"{side.side} has no operator profile: {reply.problem}")

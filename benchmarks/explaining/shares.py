@@ -19,7 +19,7 @@ _NEGLIGIBLE = 0.001  # of all operators' time
 
 
 class Cost(Record):
-    """A step's mean in one turn."""
+    """A Cost is one phase's or operator's mean time and calls a step, in one turn."""
 
     seconds: Annotated[float, Field(ge=0, lt=1e6)] = 0.0
     calls: Annotated[float, Field(ge=0, lt=1e9)] = 0.0
@@ -34,7 +34,7 @@ def phase_shares(base: Turns, head: Turns) -> list[Share]:
 
 
 def operator_shares(base: Turns, head: Turns) -> list[Share]:
-    """A big operator's noise can exceed a small one's rise, so only proven changes are listed."""
+    """The operators that provably changed, as a big one's noise can exceed a small one's rise."""
     shares = _shares(base, head)
     least = _NEGLIGIBLE * sum(share.base_seconds for share in shares)
     changed = [
@@ -51,7 +51,7 @@ def _shares(base: Turns, head: Turns) -> list[Share]:
     for name in names:
         before, after = ([turn.get(name, Cost()) for turn in side] for side in (base, head))
         base_seconds = _trimmed_mean([cost.seconds for cost in before])
-        # A round's two turns share the machine's mood, so their difference is the steadier figure.
+        # A round's two turns share the machine's state, so their difference is the steadier figure.
         rises = [new.seconds - old.seconds for old, new in zip(before, after, strict=True)]
         shares.append(
             Share(
@@ -76,7 +76,7 @@ def _trimmed_mean(values: Sequence[float]) -> float:
 
 
 def _noise(values: Sequence[float], case_count: int) -> float:
-    """Tukey and McLaughlin's one-sided bound for a trimmed mean, shared among `case_count` tests."""
+    """Tukey and McLaughlin's one-sided bound for a trimmed mean, among `case_count` tests."""
     count, ordered = len(values), sorted(values)
     cut = int(count * _TRIMMED)
     kept = count - 2 * cut

@@ -1,4 +1,4 @@
-"""Takes a trace from a measured process, which may leave anything in its place."""
+"""Collects a profiler trace from a measured process, whose files cannot be trusted."""
 
 import contextlib
 import gzip
@@ -19,7 +19,7 @@ class NoTrace(Exception):
 
 
 def collect_trace(side: RunningSide) -> bytes | None:
-    """Its last profiled turn, gzipped. None if its profiler writes no traces."""
+    """The gzipped trace of a side's last profiled turn, or None if its profiler writes none."""
     with contextlib.ExitStack() as held:
         path = tempfile.mkdtemp(dir=side.scratch)  # it goes with the side
         folder = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW)  # before it can become a link

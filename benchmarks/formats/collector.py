@@ -21,7 +21,7 @@ _METRICS = {"time": "time", "memory": "memory", "peak_memory": "memory", "peak m
 
 
 class Collector:
-    """A reader sets `line` as it goes. A ValueError that it raises is blamed on that line."""
+    """A Collector gathers a file's readings. A reader sets `line`, which its errors then cite."""
 
     def __init__(self) -> None:
         self.line: int | None = None
@@ -32,7 +32,7 @@ class Collector:
         self._more_notes = 0
 
     def note(self, text: str) -> None:
-        """The same words are noted once, with their first line and their count."""
+        """Add a note for the user. Repeats are merged, keeping the first line and a count."""
         if text in self._first_lines:
             self._repeats[text] += 1
         elif len(self._first_lines) < _MOST_NOTES:
@@ -60,7 +60,7 @@ class Collector:
         testbed: str | None = None,
         imported: bool = False,
     ) -> None:
-        """Without a value, the samples' mean is taken, and one bad sample breaks the result."""
+        """Add a result. Without a value it takes the samples' mean, and a bad one breaks it."""
         self._samples += len(samples)
         self._check_limits(name, params)
         name = self._name(name)
@@ -177,7 +177,7 @@ class Collector:
         return _UNSTORABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
     def _plain(self, value: Any) -> Any:
-        """As strict JSON and databases can hold it."""
+        """The value with all that strict JSON or a database cannot hold spelled out as text."""
         if isinstance(value, dict):
             return {self._storable(key): self._plain(each) for key, each in value.items()}
         if isinstance(value, list):

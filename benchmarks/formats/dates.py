@@ -28,7 +28,7 @@ _TIME = re.compile(
 
 
 def read_date(value: object, day_first: bool | None = None) -> datetime | None:
-    """A time without a zone is taken as UTC."""
+    """Parse a date, or return None if it is empty. A time without a zone is taken as UTC."""
     text = "" if value is None else str(value).strip()
     if not text:
         return None
@@ -47,7 +47,7 @@ def read_date(value: object, day_first: bool | None = None) -> datetime | None:
 
 
 def date_or_note(value: object, found: Collector) -> datetime | None:
-    """For a date that a tool added by itself: the results are good without it."""
+    """Parse a date that a tool added, or note that it is unreadable and return None."""
     try:
         return read_date(value)
     except ValueError as error:
@@ -56,7 +56,7 @@ def date_or_note(value: object, found: Collector) -> datetime | None:
 
 
 def is_day_first(cells: Iterable[str]) -> bool | None:
-    """What a column's dates show, such as 25/03/2024. None if they show nothing, or both."""
+    """Whether a column's dates put the day first, as in 25/03/2024. None if it is unclear."""
     orders = {
         int(match[1]) > 12
         for cell in cells

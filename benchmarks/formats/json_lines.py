@@ -11,7 +11,7 @@ _Item = TypeVar("_Item")
 
 
 def read_lines(content: bytes, convert: Callable[[object], _Item], noun: str) -> Iterator[_Item]:
-    """`convert` refuses a row with a ValueError, which gets the line's number."""
+    """Convert each JSON line. A ValueError from `convert` is reported with the line's number."""
     # Not splitlines(): it also breaks at characters that a JSON string may hold.
     lines = with_plain_newlines(decode(content)).split("\n")
     if not any(line.strip() for line in lines):

@@ -1,4 +1,4 @@
-"""Past these a file is refused, before it costs much time or memory."""
+"""Size limits, past which a file is refused before it costs much time or memory."""
 
 LARGEST_BYTES = 30_000_000
 MOST_LINES = 2_000_000

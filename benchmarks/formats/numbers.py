@@ -19,7 +19,7 @@ _SPELLINGS = {
 
 
 def read_number(value: object, decimal_mark: str | None = ".") -> float | None:
-    """None stands for no value. `decimal_mark` settles 1.234 and 1,234, where it is known."""
+    """Parse a number, or return None for no value. `decimal_mark` settles 1.234 and 1,234."""
     if value is None or isinstance(value, float):
         return value
     if type(value) is int:  # not isinstance(): true is an int
@@ -56,7 +56,7 @@ def ambiguous_mark(cell: str) -> str | None:
 
 
 def flaw(number: float | None) -> str:
-    """Why this is no measurement, or nothing."""
+    """Why a number is not a valid measurement, or empty if it is one."""
     if number is None:
         return "missing"
     if 0 < number < math.inf:

@@ -35,7 +35,7 @@ class Header:
 
 
 def is_export(text: str) -> bool:
-    """In an export, a colour code or a no-break space is part of a name."""
+    """Whether this is Paceline's export, where colour codes and no-break spaces are data."""
     return text.startswith(",".join(FIELDS))
 
 
@@ -139,7 +139,7 @@ def _columns(headings: list[str], found: Collector) -> dict[str, int]:
 
 
 def _decimal_mark(cell: str, marks: set[str], delimiter: str, found: Collector) -> str | None:
-    """For 1.234 or 1,234: what the other values show, or else what goes with the delimiter."""
+    """The decimal mark for 1.234 or 1,234: that of the other values, or else the delimiter's."""
     if not (mark := ambiguous_mark(cell)):
         return "."
     if len(marks) == 1:

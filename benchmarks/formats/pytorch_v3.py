@@ -74,7 +74,7 @@ def _params(benchmark: Row, model: Row, metric: Row, found: Collector) -> Row:
 
 
 def _split_unit(name: str) -> tuple[str, str]:
-    """The format has no field for the unit. By custom it ends the metric's name."""
+    """A metric's name and unit. The format has no unit field, so by custom it ends the name."""
     if len(name) > 200:
         return name, ""
     if (match := _BRACKETED_UNIT.fullmatch(name)) and find_unit(match[2]).known:

@@ -14,14 +14,14 @@ _Positive = Annotated[float, Field(gt=0)]
 
 
 class UnreadableResults(UsageError):
-    """Nothing of the file counts. The message names the cause, and the line where there is one."""
+    """A file cannot be read, so none of it counts. The message gives the cause and any line."""
 
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause if line is None else f"line {line}: {cause}")
 
 
 class Reading(Record):
-    """One result. `value` and `samples` are in `unit`."""
+    """A Reading is one result from a file. `value` and `samples` are in `unit`."""
 
     name: str
     params: dict[str, Any] = Field(default_factory=dict)
@@ -55,6 +55,8 @@ class Reading(Record):
 
 @dataclass(frozen=True)
 class Parsed:
+    """Parsed is one file's format, readings and notes."""
+
     format: str
     readings: list[Reading]
     notes: list[str]  # all that was left out or is odd

@@ -183,7 +183,7 @@ def _note_empty(heading_line: int | None, found: Collector) -> None:
 
 
 def _note_cut_end(text: str, frameworks: set[str], found: Collector) -> None:
-    """A text that is cut off before "time:" ends with the start of a result."""
+    """Note a last line that starts a result, but is cut off before "time:"."""
     text = with_plain_newlines(text).rstrip()
     last = text[text.rfind("\n") + 1 :][:_LONGEST_LINE]
     start = _GLUED_MARK.sub("", last).strip()

@@ -36,7 +36,7 @@ def write_json(readings: Iterable[Reading]) -> Iterator[str]:
 
 
 def as_json(reading: Reading) -> dict[str, Any]:
-    """Without the optional fields that are empty."""
+    """A reading's fields as JSON, without the optional ones that are empty."""
     fields = vars(reading) | {"date": reading.date and reading.date.isoformat()}
     del fields["line"], fields["states_better"]
     return {name: value for name, value in fields.items() if value or name in _ALWAYS}

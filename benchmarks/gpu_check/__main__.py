@@ -1,3 +1,5 @@
+"""The entry point of `python -m benchmarks.gpu_check`."""
+
 import sys
 
 if sys.version_info < (3, 11):  # noqa: UP036  A bare checkout has no installer to say so.

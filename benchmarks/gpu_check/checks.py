@@ -93,7 +93,7 @@ class Checks:
         return self._note("NVML", "pass", f"{testbed.label}, driver {testbed.driver}{busy}")
 
     def _check_sandbox(self) -> None:
-        """If it fails, the other checks go on without it."""
+        """Check the sandbox. If it fails, the other checks go on without it."""
         try:
             sandbox, why_not = choose_sandbox()
             if not sandbox:
@@ -152,7 +152,7 @@ class Checks:
         self._note("operator profile", *criteria.operator_profile(profile, on_gpu=self._on_gpu))
 
     def _check_verdicts(self, plans: Sequence[SuitePlan]) -> None:
-        """Runs share the time by their cases, and one that ends early leaves more to the rest."""
+        """Check each suite's verdicts on identical code and on a planted slowdown."""
         waiting = 2 * sum(len(plan.cases) for plan in plans)
         for plan in plans:
             for planted, expected in ((0.0, Verdict.UNCHANGED), (_PLANTED, Verdict.SLOWER)):
@@ -168,7 +168,7 @@ class Checks:
 
 
 def _plans(device: str) -> dict[str, SuitePlan]:
-    """Profile `full` on CUDA. A rehearsal has `quick`, and the last case of each suite."""
+    """Each suite's plan: `full` on CUDA, and in a rehearsal `quick` with only the last case."""
     project = parse_project(_PROJECT, lambda name: Path(__file__).with_name(name).read_text())
     plans = {
         suite: plan_suite(project.config, suite, "default", device, project.files)

@@ -62,7 +62,7 @@ def _environment(packages: Path, home: Path, rehearsal: bool) -> dict[str, str]:
 
 
 def _supervise(output: Path, env: dict[str, str], deadline: float, spare_seconds: float) -> str:
-    """Why the checks did not end, if so. They have their own process, since a driver can hang."""
+    """Run the checks in a child, as a driver can hang. Returns why they did not end, or ""."""
     module = "benchmarks.gpu_check.checks"
     command = [sys.executable, "-m", module, str(output), str(deadline - spare_seconds)]
     checks = subprocess.Popen(command, env=env, cwd=_ROOT)

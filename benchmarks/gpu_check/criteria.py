@@ -32,7 +32,7 @@ def synchronisation(probe: Outcome) -> Finding:
 
 
 def peak_memory(probe: Outcome, *, on_gpu: bool) -> Finding:
-    """On a CPU the peak holds the framework's libraries too, so it has no upper bound."""
+    """Check the probe's peak memory. On a CPU it includes libraries, so it has no upper bound."""
     known, read = probe.case.params["bytes"], probe.totals[Side.HEAD].peak_bytes or 0
     right = known <= read and (not on_gpu or read <= _MOST_MEMORY_FACTOR * known)
     detail = f"a step that holds {figures.size(known)} was read as {figures.size(read)}"
@@ -40,7 +40,7 @@ def peak_memory(probe: Outcome, *, on_gpu: bool) -> Finding:
 
 
 def verdicts(outcomes: Sequence[Outcome], expected: Verdict, *, on_gpu: bool) -> Finding:
-    """A GPU must decide some case. Work on a noisy CPU may not, which says nothing of the GPU."""
+    """Check that no case has a wrong verdict, and on a GPU that at least one is decided."""
     for outcome in outcomes:
         if outcome.verdict not in (expected, Verdict.INCONCLUSIVE):
             return "fail", f"{outcome.case.id} is {outcome.verdict}: {figures.gist(outcome)}"

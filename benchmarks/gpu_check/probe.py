@@ -28,7 +28,7 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], None]:
 
 
 def _clock_rate(torch: Any) -> float:
-    """The highest of several readings, since an idle GPU runs slowly."""
+    """The GPU's cycles a second: the highest of several readings, as an idle GPU runs slowly."""
     rates = []
     for _ in range(5):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))

@@ -51,7 +51,7 @@ class CheckReport:
 
 
 def write_whole(path: Path, text: str) -> None:
-    """The writer may be killed at any moment."""
+    """Write a file atomically, as the writer may be killed at any moment."""
     draft = path.with_name(path.name + ".part")
     draft.write_text(text, encoding="utf-8")
     draft.replace(path)

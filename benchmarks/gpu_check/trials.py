@@ -33,7 +33,7 @@ _PAIR = (Side.HEAD, Side.BASE)
 
 
 class Trials:
-    """Each run's figures go to the report, and its launches to the output, as they come."""
+    """Trials runs the check's measurements, and saves their figures and launches as they come."""
 
     def __init__(self, report: CheckReport, output: Path, case_count: int) -> None:
         self._report, self._output, self._case_count = report, output, case_count
@@ -49,7 +49,7 @@ class Trials:
     def measure(
         self, name: str, plan: SuitePlan, budget: float, limit: float, sides: Sequence[Side] = _PAIR
     ) -> list[Outcome]:
-        """The runner aims at `budget` seconds, and is stopped after `limit`."""
+        """Measure a plan, aiming at `budget` seconds and stopping after `limit`."""
         print(f"Measuring {name}, for at most {limit:.0f} s", file=sys.stderr, flush=True)
         started, entry = time.monotonic(), dict[str, Any]()
 

@@ -32,7 +32,7 @@ class Totals(Record):
 
     @property
     def values(self) -> dict[str, float]:
-        """By metric."""
+        """The side's values by metric name."""
         memory = {MEMORY.name: self.peak_bytes} if self.peak_bytes else {}
         return {TIME.name: self.step_seconds, **memory, **self.metrics}
 
@@ -66,7 +66,7 @@ class Outcome(Record):
 
     @property
     def judgements(self) -> dict[str, Judgement]:
-        """By metric."""
+        """The case's judgements by metric name."""
         built_in = {TIME.name: self.time, MEMORY.name: self.memory}
         return {name: each for name, each in built_in.items() if each} | self.metrics
 

@@ -1,9 +1,9 @@
 """Runs one command, and kills all it started when it ends or when its owner goes away.
 
 Usage: supervisor.py LIFELINE_FD PASSED_FDS COMMAND...
-The owner holds the other end of the lifeline. The supervisor and then the command each write a byte to
-it, by which the kernel tells the owner their process ids, even out of a sandbox. The exit status
-follows. A paused process cannot notice that its owner died; the supervisor, which is
+The owner holds the other end of the lifeline. The supervisor and then the command each write a
+byte to it, by which the kernel tells the owner their process ids, even out of a sandbox. The exit
+status follows. A paused process cannot notice that its owner died; the supervisor, which is
 never paused, does. It runs without site-packages, so that it starts in milliseconds.
 """
 

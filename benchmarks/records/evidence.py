@@ -23,6 +23,8 @@ class Side(StrEnum):
 
 
 class Record(BaseModel):
+    """The base of all plain data that is sent or stored. It refuses NaN and infinity."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
 
@@ -64,7 +66,7 @@ class Samples(Record):
 
     @property
     def values(self) -> dict[str, float]:
-        """By metric, for all that have one value a launch."""
+        """The metrics with one value a launch, by name."""
         return ({"memory": self.peak_bytes} if self.peak_bytes else {}) | self.metrics
 
     @property
@@ -139,7 +141,7 @@ FailureKind = Literal["build", "crash", "hang", "memory", "loss", "wrong build",
 
 
 class Failure(Record):
-    """`recovered` means that the side passed when tried alone, so the case went on."""
+    """A Failure is a side's failed build or run. `recovered` means it passed when tried alone."""
 
     side: Side
     kind: FailureKind
@@ -172,7 +174,7 @@ class Imported(Record):
 
 
 class Hardware(Record):
-    """The hardware. All but `driver` is its identity."""
+    """Hardware is a machine's CPU and GPUs. All fields but `driver` identify its testbed."""
 
     device: Annotated[str, Field(pattern=r"^[a-z]{1,20}$")]  # "cpu", or an accelerator's name
     cpu: str

@@ -23,7 +23,10 @@ class Share(Record):
 
 
 class Explanation(Record):
-    """Largest rise first. `operators` holds only those that changed; `problem`, what is missing."""
+    """An Explanation is a slower case's phases and changed operators, largest rise first.
+
+    `problem` says what is missing from it.
+    """
 
     phases: list[Share] = []
     operators: list[Share] = Field(default=[], max_length=MOST_OPERATORS)

@@ -1,4 +1,4 @@
-"""What every rule takes and gives."""
+"""Verdicts, and the limits and judgements that every rule takes and returns."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,7 +21,7 @@ WORST_FIRST = [
 
 
 def rank_of(status: str, *, base_at_fault: bool = False) -> float:
-    """Lower is worse. A slowdown of head's outranks a failure that is not its fault."""
+    """A sort key for a verdict or state, worst first. `slower` outranks a broken base."""
     if status == Verdict.BROKEN and base_at_fault:
         return WORST_FIRST.index(Verdict.SLOWER) + 0.5
     return WORST_FIRST.index(status)
@@ -29,7 +29,7 @@ def rank_of(status: str, *, base_at_fault: bool = False) -> float:
 
 @dataclass(frozen=True)
 class Limits:
-    """Fractions: a change must exceed `threshold` to be called; `unchanged` rules out `margin`."""
+    """Limits are fractions: a change must exceed `threshold`; `unchanged` rules out `margin`."""
 
     threshold: float = 0.02
     margin: float = 0.03
@@ -37,7 +37,10 @@ class Limits:
 
 @dataclass(frozen=True)
 class Judgement:
-    """Changes are head ÷ base − 1. A figure is None where the samples cannot give it."""
+    """A Judgement is one metric's verdict, with its change (head ÷ base − 1) and interval.
+
+    A figure is None where the samples cannot give it.
+    """
 
     verdict: Verdict
     launches: int

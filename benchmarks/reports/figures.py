@@ -1,4 +1,4 @@
-"""How each figure is spelled, everywhere."""
+"""Formats times, sizes, changes and verdicts, the same way everywhere."""
 
 import math
 from collections import Counter
@@ -36,7 +36,7 @@ def quantity(value: float | None, unit: str) -> str:
 
 
 def metric_verdict(verdict: Verdict, unit: str) -> str:
-    """Only times and rates are slower or faster."""
+    """The verdict's word for a unit: `worse` or `better`, unless it is a time or a rate."""
     return verdict if unit == "s" or unit.endswith("/s") else _OTHER_WORDS.get(verdict, verdict)
 
 
@@ -76,7 +76,7 @@ def memory(outcome: Outcome) -> str:
 
 
 def _other_metrics(outcome: Outcome) -> list[str]:
-    """Those that have no column of their own."""
+    """A line for each metric that has no column of its own."""
     head = outcome.totals.get(Side.HEAD)
     return [
         f"{metric.label}: {_with_change(quantity(value, metric.unit), outcome.metrics.get(name))}"
@@ -115,7 +115,7 @@ def gist(outcome: Outcome) -> str:
 
 
 def rough_duration(seconds: float) -> str:
-    """Rounded up, as befits a forecast."""
+    """A duration rounded up, for a forecast."""
     if seconds <= 50:
         return f"{10 * math.ceil(seconds / 10)} s"
     return f"{math.ceil(seconds / 60)} min" if seconds < 7200 else f"{math.ceil(seconds / 3600)} h"
@@ -129,7 +129,7 @@ def _reason(outcome: Outcome) -> str:
 
 
 def remarks(outcome: Outcome) -> list[str]:
-    """All that the table's cells leave unsaid."""
+    """The remarks on a case that the table's cells do not show."""
     message = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
     causes = " and ".join(outcome.spoiled_by)
     if outcome.verdict is Verdict.INCONCLUSIVE and (count := outcome.disturbed_turns):

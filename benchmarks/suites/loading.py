@@ -17,7 +17,7 @@ def _transforms(context: Any) -> Any:
 
 
 class EndlessBatches:
-    """The same images on every side, and no end of an epoch to restart the workers."""
+    """A batch sampler with the same images on every side, and no epoch end to restart workers."""
 
     def __init__(self, images: int, batch_size: int) -> None:
         self.images, self.batch_size = images, batch_size
@@ -63,5 +63,5 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], None]:
 
 
 def _seed_numpy(worker: int) -> None:
-    """RandAugment draws from NumPy, which older loaders leave the same in every worker."""
+    """Seed NumPy, which RandAugment uses and older loaders leave the same in every worker."""
     importlib.import_module("numpy").random.seed(worker)

@@ -14,7 +14,7 @@ from dashboard.storage.projects.models import Project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none. With --gpu, `paceline.cli` runs another module, which needs no Django."""
+    """Add no options. With --gpu, `paceline.cli` runs another module, which needs no Django."""
 
 
 def run(args: argparse.Namespace) -> int:

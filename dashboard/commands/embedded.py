@@ -12,7 +12,7 @@ _WORKER = "embedded"
 
 
 def create_admin(*, replace_password: bool) -> str | None:
-    """Returns the generated password, or None if an admin was already there."""
+    """Create the admin, and return its new password, or None if a superuser is kept as it is."""
     if User.objects.filter(is_superuser=True).exists() and not replace_password:
         return None
     password = secrets.token_hex(8)
@@ -24,5 +24,5 @@ def create_admin(*, replace_password: bool) -> str | None:
 
 
 def enrol_worker() -> str:
-    """Its token. It reports from its spool what it held when the last stack ended."""
+    """Register the embedded worker and return a new token. Its spool outlives the old one."""
     return Worker.issue_token(_WORKER, ANY_POOL)

@@ -48,7 +48,7 @@ def require_poll(project: Project) -> None:
 
 
 def find_project(name: str | None) -> Project:
-    """The name may be left out when there is only one."""
+    """The named project, or without a name the only one."""
     projects = {project.name: project for project in Project.objects.filter(synthetic=False)}
     if name is None and len(projects) == 1:
         return projects.popitem()[1]

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class _Schedule(beat.PersistentScheduler):
-    """Logs an outage once, where Celery's logs two stack traces for every task that is due."""
+    """A beat scheduler that logs a broker outage once, not twice for every task that is due."""
 
     _is_cut_off = False
 
@@ -31,7 +31,7 @@ class _Schedule(beat.PersistentScheduler):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Add no options."""
 
 
 def run(args: argparse.Namespace) -> int:

@@ -12,7 +12,7 @@ _LARGEST = 2**31 - 1
 
 
 def whole_number(text: str | None) -> int | None:
-    """For the address's parameters, where anything else is taken as not given."""
+    """A query parameter as a whole number, or None for anything else."""
     is_whole = text and text.isascii() and text.isdecimal() and len(text) <= 10
     return min(int(text), _LARGEST) if text and is_whole else None
 

@@ -1,4 +1,4 @@
-"""Serves a stranger's file, so that it runs in an origin of its own."""
+"""Serves an untrusted docs file in a CSP sandbox, so that it has an origin of its own."""
 
 import mimetypes
 import re
@@ -30,7 +30,7 @@ _TYPES = mimetypes.MimeTypes()  # without the machine's own tables
 
 
 def serve_sandboxed(blob: Path, name: str, root: str, headers: dict[str, str]) -> HttpResponseBase:
-    """`root` is the preview's own address: scripts and forms may talk to nothing else."""
+    """Serve a preview's file. Its scripts and forms can reach only `root`, the preview's URL."""
     kind, packing = _TYPES.guess_type("/" + name)
     kind = "text/plain" if name.endswith((".rst", ".md")) else kind
     kind = kind if kind and not packing else "application/octet-stream"

@@ -1,4 +1,4 @@
-"""Previews' addresses."""
+"""The views that serve docs previews."""
 
 from datetime import timedelta
 from urllib.parse import quote
@@ -30,7 +30,10 @@ _passes = signing.TimestampSigner(salt="docs preview", sep="~")
 
 @require_safe
 def stable(request: HttpRequest, owner: str, repo: str, number: str, path: str) -> HttpResponseBase:
-    """A sandboxed page's requests carry no cookie, so a private one gets a pass in its address."""
+    """Serve a preview at its permanent URL, or redirect a private one to a signed URL.
+
+    A sandboxed page's requests carry no cookie, so the signature stands in for the session.
+    """
     preview = _find(f"{owner}/{repo}", number)
     if preview and not preview.pull_request.project.is_private:
         if _has_docs_host() and not is_on_docs_host(request):

@@ -1,3 +1,5 @@
+"""The server's URL routes."""
+
 from django.urls import include, path, re_path
 
 from dashboard.web import github_setup, github_webhook, monitoring, worker_api

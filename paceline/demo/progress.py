@@ -28,7 +28,7 @@ class DemoProgress:
         return ", ".join(case for each in suites for case, _ in list_cases(*each, "quick"))
 
     def print_news(self) -> bool:
-        """True when nothing is left to measure."""
+        """Print the runs whose status has changed. Returns True when all are measured."""
         runs = self._runs()
         for run in runs:
             status = f"{run.status} so far" if run.verdict and run.unfinished else run.status

@@ -60,7 +60,7 @@ _PULL_REQUESTS = {
 
 
 def create_sample(home: Path) -> Path:
-    """Returns the project's TOML. What an earlier start made is kept."""
+    """Create the sample repository unless it exists, and return the path of its TOML file."""
     if not (home / "ember").exists():
         staging = home / "ember.staging"
         shutil.rmtree(staging, ignore_errors=True)

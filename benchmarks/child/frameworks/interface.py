@@ -90,7 +90,7 @@ class FrameworkAdapter:
         self.gpu.reset_peak_memory_stats()
 
     def peak_gpu_bytes(self) -> int | None:
-        """None makes the runner ask the driver."""
+        """The peak of allocated GPU memory, or None to make the runner ask the driver."""
         return int(self.gpu.max_memory_allocated())
 
     def gpu_memory_is_given_back(self) -> bool:
@@ -117,5 +117,5 @@ def is_switched_on(variable: str, default: bool = False) -> bool:
 
 
 def tf32_is_permitted() -> bool:
-    """NVIDIA's libraries obey this variable, whatever a framework asks of them."""
+    """Whether NVIDIA_TF32_OVERRIDE allows TF32. It overrules whatever a framework asks for."""
     return os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"

@@ -16,7 +16,7 @@ class OneFlow(FrameworkAdapter):
     opens_gpu_at_import = True
 
     def configure_cuda(self) -> dict[str, Any]:
-        """Only the environment sets these. Later builds have a `cudnn.benchmark` that is unused."""
+        """Report the settings, which only the environment sets: `cudnn.benchmark` is unused."""
         return {
             "cudnn_benchmark": False,  # eager convolutions always go by cuDNN's heuristics
             "tf32_convolutions": tf32_is_permitted(),
@@ -24,7 +24,7 @@ class OneFlow(FrameworkAdapter):
         }
 
     def join_ranks(self, collectives: str, rendezvous: str) -> None:
-        """OneFlow joins its ranks at import, from the environment."""
+        """Do nothing, as OneFlow joins its ranks at import, from the environment."""
 
     def synchronize(self) -> None:
         # Its virtual machine queues work on the CPU too.
@@ -35,11 +35,11 @@ class OneFlow(FrameworkAdapter):
         self.gpu.empty_cache()
 
     def peak_gpu_bytes(self) -> int | None:
-        """OneFlow keeps no peak counter."""
+        """None, as OneFlow keeps no peak counter."""
         return None
 
     def gpu_memory_is_given_back(self) -> bool:
-        """OneFlow cannot tell, and its DistributedDataParallel never frees a model."""
+        """False: OneFlow cannot tell, and its DistributedDataParallel never frees a model."""
         return False
 
     def load_profiler(self) -> Any:
@@ -48,7 +48,7 @@ class OneFlow(FrameworkAdapter):
         return super().load_profiler()
 
     def operator_calls(self, profile: Any, clock: EventClock) -> Iterator[tuple[str, float, int]]:
-        """OneFlow records kernels, in a flat list."""
+        """The profile's kernels, which OneFlow records as a flat list."""
         for event in profile.events():
             if event.event_type.name == "Kernel":
                 yield event.name, clock(event), 1

@@ -36,7 +36,7 @@ def is_in_use() -> bool:
 
 
 def write_backup(path: Path) -> dict[str, int]:
-    """Returns the rows of each table. The server may go on running."""
+    """Write a backup while the server runs. Returns the number of rows in each table."""
     partial, counts = path.with_name(f"{path.name}.partial"), {}
     try:
         with (
@@ -68,7 +68,7 @@ def write_backup(path: Path) -> dict[str, int]:
 
 
 def load_backup(path: Path) -> dict[str, int]:
-    """At the backup's own migrations; the caller then applies the later ones."""
+    """Restore a backup at its own migrations, and return row counts. The caller migrates on."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _read_manifest(archive)
@@ -90,7 +90,7 @@ def load_backup(path: Path) -> dict[str, int]:
 
 @contextlib.contextmanager
 def _snapshot() -> Iterator[None]:
-    """One moment's view of all tables, which holds up no writer."""
+    """A read transaction that sees all tables at one moment, and blocks no writer."""
     is_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:
         cursor.execute(

@@ -21,7 +21,7 @@ def tables(apps: Apps) -> dict[str, Table]:
 
 
 def dump_rows(model: Table) -> Iterator[bytes]:
-    """The first line names the columns."""
+    """A table as JSON lines, the first of which names the columns."""
     names = [field.attname for field in model._meta.concrete_fields]
     rows = model._base_manager.order_by("pk").values_list(*names).iterator(_AT_ONCE)
     for row in itertools.chain([names], rows):

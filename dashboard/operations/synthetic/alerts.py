@@ -1,4 +1,4 @@
-"""What people and idle workers did about the alerts."""
+"""Synthetic triage and bisections for the generated alerts."""
 
 import random
 from datetime import timedelta

@@ -49,7 +49,7 @@ class SyntheticBranch:
         self._series = write_numbered(project.series.all(), rows)
 
     def grow(self, positions: range) -> None:
-        """The stretch must not share a block with another."""
+        """Store the commits at these positions, which must share no block with another call's."""
         project = self._setup.project
         numbers = write_numbered(project.commits.all(), [self._commit(at) for at in positions])
         measured = list(self._runs(positions))

@@ -19,7 +19,7 @@ _STRETCH = 16 * BLOCK_POSITIONS
 
 @transaction.atomic
 def generate(name: str, commits: int, pull_requests: int, seed: int = 0) -> Project:
-    """All of it, or nothing. One seed gives the same values; the dates end at the present."""
+    """Create a synthetic project atomically. A seed fixes its values; its dates end today."""
     if commits < 2 or not 0 <= pull_requests < commits:
         raise UsageError("a synthetic project needs two commits, and fewer pull requests than that")
     setup = create_setup(name)
@@ -43,7 +43,7 @@ def generate(name: str, commits: int, pull_requests: int, seed: int = 0) -> Proj
 
 
 def _defer_no_checks() -> None:
-    """Each foreign key would wait in memory for the commit. A superuser may skip the checks."""
+    """Skip PostgreSQL's foreign-key checks, or run them at once: deferred ones use up memory."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SHOW is_superuser")

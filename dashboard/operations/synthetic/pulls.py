@@ -34,7 +34,7 @@ _BEFORE_MERGE = timedelta(minutes=45)
 
 @dataclass(frozen=True)
 class SyntheticPull:
-    """It branches off before the commit at `position`, which is its own if it was merged."""
+    """A made-up pull request, based on the commit before `position` and merged there if at all."""
 
     number: int
     position: int
@@ -70,7 +70,7 @@ class SyntheticPulls:
         return pull if pull and pull.state == State.MERGED else None
 
     def store(self, positions: range) -> list[FinishedRun]:
-        """Those of this stretch. Their runs are left to the caller."""
+        """Store the pull requests at these positions, and return their runs for the caller."""
         pulls = [self._by_position[at] for at in positions if at in self._by_position]
         rows = [self._row(pull) for pull in pulls]
         numbers = write_numbered(self._setup.project.pull_requests.all(), rows)

@@ -21,7 +21,7 @@ _NO_RESULTS = "To keep the synthetic project small, this run has only its points
 
 @dataclass
 class FinishedRun:
-    """`values` are head's, by case. `fields` are the run's own."""
+    """A run to store: `values` are head's, by case, and `fields` are columns of its row."""
 
     template: RunTemplate
     values: Values

@@ -57,7 +57,7 @@ class SyntheticSetup:
 
     @cached_property
     def usual(self) -> Values:
-        """A row for each case."""
+        """Each case's usual time, memory and reference time, as a row."""
         return np.array([_usual(case) for case in self.cases])
 
 

@@ -18,7 +18,7 @@ from dashboard.operations.synthetic.writing import Row
 _LAUNCHES = 6
 _TURNS = 8
 _STEPS = 20
-_PEAK = 2**30  # of a specimen's head
+_PEAK = 2**30  # of a template's head
 _CRASH = Failure(
     side=Side.HEAD,
     kind="crash",
@@ -37,7 +37,7 @@ _PHASES = {"forward": 0.31, "backward": 0.58, "optimizer": 0.11}
 
 @dataclass(frozen=True)
 class CaseTemplate:
-    """Its head and its reference take a second a step, or would if they ran."""
+    """A CaseTemplate is a judged case, scaled so that head and reference take a second a step."""
 
     evidence: Evidence
     outcome: Outcome

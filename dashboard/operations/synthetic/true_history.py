@@ -86,7 +86,7 @@ class TrueHistory:
         return np.asarray(self._setup.usual * np.exp(logs))
 
     def measure(self, positions: Sequence[int], in_segment_of: int | None = None) -> Values:
-        """By position, case and kind of value."""
+        """Noisy measurements, indexed by position, case and kind of value."""
         values = self._levels(positions, [in_segment_of] if in_segment_of else positions)
         random = self._random
         spread = [0.012 if case.kind == "loading" else 0.005 for case in self._setup.cases]

@@ -15,7 +15,7 @@ _AT_ONCE = 5000
 
 
 def write(model: Table, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Keys are column names. A field that a row leaves out gets its default."""
+    """Insert rows that are keyed by column name. A field that is left out gets its default."""
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
     defaults = {field.attname: field.get_default() for field in fields}
     whole = ((defaults | dict(row)).values() for row in rows)
@@ -40,7 +40,7 @@ def write(model: Table, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def write_numbered(siblings: models.QuerySet[Any], rows: Sequence[Row]) -> list[int]:
-    """The rows' new ids. They must belong to `siblings`, and nobody else may add to those."""
+    """Insert rows and return their ids. They must match `siblings`, which nobody else adds to."""
     last = siblings.model._base_manager.aggregate(last=models.Max("pk"))["last"] or 0
     write(siblings.model, rows)
     return list(siblings.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))

@@ -14,8 +14,8 @@ def thin(
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """The indices to draw, and the level at each.
 
-    Each bucket keeps its lowest and its highest point, so no spike is lost and a step shows within
-    its bucket. The indices in `kept` stay too, with the points before them.
+    Each bucket keeps its lowest and its highest point, so no spike is lost and a change point shows
+    within its bucket. The indices in `kept` stay too, with the points before them.
     """
     count = len(values)
     if count <= 2 * BUCKETS:

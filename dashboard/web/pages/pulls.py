@@ -89,7 +89,7 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
 
 
 def _evidence_before(run: Run, newest_first: list[Run]) -> RunView | None:
-    """What a rerun's standing verdict rests on."""
+    """The earlier run that a rerun's standing verdict comes from, if it has one."""
     pair = (run.head, run.base, run.pool, State.DONE)
     alike = (each for each in newest_first if (each.head, each.base, each.pool, each.state) == pair)
     return view_run(done) if run.standing_verdict and (done := next(alike, None)) else None

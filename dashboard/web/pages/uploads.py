@@ -60,7 +60,7 @@ def void(request: HttpRequest, number: int) -> tuple[str, str]:
 
 @login_required
 def receive(request: HttpRequest, name: str) -> HttpResponse:
-    """A refusal shows the form again, with what was typed."""
+    """Store an upload from the form. A refusal shows the form again, with what was typed."""
     project, actor = named_project(request, name, Role.MAINTAINER), Actor.of(request)
     if request.method != "POST":
         return redirect("uploads", name)
