@@ -51,7 +51,7 @@ class CasePlan(ResolvedRules):
 
     @property
     def step_multiple(self) -> int:
-        """The steps in a burst: a loader prefetches two batches a worker, and others have one."""
+        """The multiple in which steps are timed: for a loader, the batches that it prefetches."""
         return max(1, 2 * self.params["num_workers"]) if self.kind == "loading" else 1
 
 

@@ -24,5 +24,5 @@ def create_admin(*, replace_password: bool) -> str | None:
 
 
 def enrol_worker() -> str:
-    """Register the embedded worker and return a new token. Its spool outlives the old one."""
+    """Return a new token for the embedded worker. It keeps its name, and so its spool."""
     return Worker.issue_token(_WORKER, ANY_POOL)

@@ -51,7 +51,7 @@ class GitHubRefused(GitHubError):
 
 
 class Client:
-    """A Client calls GitHub's API. An App acts as its installation once `installation_id` is set"""
+    """A Client calls GitHub's API, as an App's installation once `installation_id` is set."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection

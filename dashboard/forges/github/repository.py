@@ -36,7 +36,7 @@ def missing_is_fine() -> Iterator[None]:
 
 
 class Repo:
-    """A Repo is the API of one repository. It caches write access, so make one a refresh."""
+    """A Repo is one repository's API. It caches write access, so make one for each refresh."""
 
     def __init__(self, client: Client, full_name: str) -> None:
         self.client, self._root = client, f"/repos/{full_name}"

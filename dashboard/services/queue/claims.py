@@ -45,7 +45,7 @@ def may_take(worker: Worker, hardware: evidence.Hardware, run: Run) -> bool:
 
 
 def jobs_for(worker: Worker, hardware: evidence.Hardware) -> Iterator[Job]:
-    """The jobs that a worker may take, best first. Read in batches, as the first is usual."""
+    """The jobs that a worker may take, best first. Read lazily, as the first usually suffices."""
     jobs = waiting_jobs(worker.pool).select_related("run__configuration").only(*_DECIDING)
     jobs = jobs if worker.takes_forks else jobs.filter(run__trusted=True)
     later, size = jobs, _FIRST_READ

@@ -82,7 +82,7 @@ class Project(models.Model):
 
     @classmethod
     def locked(cls, number: int) -> "Project":
-        """Lock and return a project. Code that queues or cancels runs takes this lock first."""
+        """Lock and return a project. Code that plans runs takes this lock before any run's."""
         return cls.objects.select_for_update(no_key=True).get(pk=number)
 
     @property
