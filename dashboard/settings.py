@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/settings.md lists them. None is required."""
 
+import math
 import os
 import re
 import secrets
@@ -49,7 +50,7 @@ def _number(name: str, default: float) -> float:
 
 PACELINE_LEASE_SECONDS = _number("PACELINE_LEASE_SECONDS", LEASE_SECONDS)
 PACELINE_KEEP_LOGS_DAYS = _number("PACELINE_KEEP_LOGS_DAYS", 90)
-PACELINE_UPLOADS_PER_MINUTE = int(_number("PACELINE_UPLOADS_PER_MINUTE", 120))
+PACELINE_UPLOADS_PER_MINUTE = math.ceil(_number("PACELINE_UPLOADS_PER_MINUTE", 120))
 PACELINE_METRICS_TOKEN = os.environ.get("PACELINE_METRICS_TOKEN", "")
 PACELINE_GITHUB_URL = (os.environ.get("PACELINE_GITHUB_URL") or _GITHUB).rstrip("/")
 PACELINE_GITHUB_CLIENT_ID = os.environ.get("PACELINE_GITHUB_CLIENT_ID", "")

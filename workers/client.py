@@ -61,7 +61,7 @@ class Server:
         except ValidationError as error:
             problem = error.errors()[0]
             raise ServerRefused(
-                f"cannot read the order: {problem['loc']}: {problem['msg']}"
+                f"cannot read the job request: {problem['loc']}: {problem['msg']}"
             ) from None
 
     def report(self, job: int, report: Report) -> ReportReceipt:

@@ -59,13 +59,13 @@ class Dispatcher:
     def serve(self) -> None:
         self._begin()
         while not self._context.draining.is_set():
-            self._wait(self._take_turn())
+            self._wait(self._try_to_claim())
         self._end()
 
     def serve_once(self) -> bool:
         """Run at most one job. False if the server could not be asked, or still lacks a report."""
         self._begin()
-        self._take_turn()
+        self._try_to_claim()
         asked = not self._last_trouble
         if asked and not self._jobs and not self._hello.held_by:
             log.info("no job is waiting")
@@ -109,7 +109,7 @@ class Dispatcher:
         with contextlib.suppress(queue.Empty):
             self._wakeups.get(timeout=seconds)
 
-    def _take_turn(self) -> float:
+    def _try_to_claim(self) -> float:
         """Claims at most one job. Returns how long to wait before the next turn."""
         if not self._jobs:
             self._lock.release()
@@ -153,7 +153,7 @@ class Dispatcher:
             self._say_hello()
 
     def _start(self, request: MeasureRequest | DocsRequest) -> None:
-        job = threading.Thread(target=self._work, args=(request, self._slots.book(request)))
+        job = threading.Thread(target=self._work, args=(request, self._slots.reserve(request)))
         self._jobs.add(job)
         job.start()
 

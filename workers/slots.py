@@ -54,7 +54,7 @@ class Slots:
         with self._lock:
             return any(slot.is_idle() for slot in self._free())
 
-    def book(self, request: MeasureRequest | DocsRequest) -> "Reservation":
+    def reserve(self, request: MeasureRequest | DocsRequest) -> "Reservation":
         on_gpu = isinstance(request, MeasureRequest) and request.plan.device != "cpu"
         reservation = Reservation(self, self._wanted_by(request), on_gpu)
         with self._lock:

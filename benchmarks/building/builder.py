@@ -118,11 +118,11 @@ class Builder:
         minutes = self.subject.build_timeout_minutes
         with ProcessGroup(
             self.isolation, readable=readable, writable=[source, output], network=True
-        ) as cell:
+        ) as group:
             shell = ["/bin/sh", "-ec", command]
-            tree = cell.start(shell, env=env, cwd=source, on_output=self.on_output)
+            tree = group.start(shell, env=env, cwd=source, on_output=self.on_output)
             try:
-                status = cell.run(tree, minutes * 60, self.stop)
+                status = group.run(tree, minutes * 60, self.stop)
             except OverLimit as excess:
                 raise BuildFailed(f"did not build: the command {excess}", tree.log) from None
             log = tree.log
@@ -173,9 +173,9 @@ class Builder:
             command = [self.interpreter.path, "-I", "-m", "compileall", "-qq", str(package)]
             with ProcessGroup(
                 self.isolation, readable=self.interpreter.needs, writable=[output]
-            ) as cell:
+            ) as group:
                 try:
-                    cell.run(cell.start(command, env={}), _COMPILE_SECONDS, self.stop)
+                    group.run(group.start(command, env={}), _COMPILE_SECONDS, self.stop)
                 except OverLimit as excess:
                     raise BuildFailed(f"did not build: compiling it {excess}", "") from None
                 self.isolation.require_room()  # or cut-off bytecode would be cached

@@ -14,7 +14,7 @@ Commands = Mapping[str, tuple[str, str]]
 STANDALONE: Commands = {
     "compare": ("benchmarks.commands.compare", "measure head against base, with no server"),
     "judge": ("benchmarks.commands.judge", "apply the verdict rule to recorded timings"),
-    "steps": ("benchmarks.commands.steps", "find the steps in series of values"),
+    "steps": ("benchmarks.commands.steps", "find the change points in series of values"),
     "parse": ("benchmarks.commands.parse", "print the results in a file, and store nothing"),
 }
 

@@ -21,7 +21,8 @@ from benchmarks.commands.input_file import read_input
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 
-_PAUSES = (2, 10, 30)  # seconds; sending a file twice changes nothing
+# In seconds. Together they outlast the minute of the upload limit.
+_PAUSES = (2, 10, 50)  # sending a file twice changes nothing
 
 
 class _Undelivered(Exception):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -28,18 +28,6 @@ from benchmarks.config.schema import (
 from benchmarks.errors import UsageError
 
 _LARGEST_FILE = 1024 * 1024
-_SECTIONS: dict[str, type[Section]] = {
-    "subject": Subject,
-    "reference": Framework,
-    "suites": Suite,
-    "cases": CaseRules,
-    "pools": Pool,
-    "github": GitHub,
-    "measure": MeasureConfig,
-    "gate": GateConfig,
-    "automerge": Automerge,
-    "docs": Docs,
-}
 _EXAMPLES = {
     "github.repository": '"OWNER/REPO"',
     "name": '"oneflow"',
@@ -132,7 +120,7 @@ def _explain(error: Any) -> str:
         case "missing":
             return f"{key}: missing; add a line such as {key} = {_EXAMPLES.get(key, '...')}"
         case "extra_forbidden":
-            section = _SECTIONS[place[0]] if len(place) > 1 else Config
+            section = _section_of(place[0]) if len(place) > 1 else Config
             if place[-1] in Config.model_fields and place[-1] not in section.model_fields:
                 return f"{key}: belongs to the project; move it above the first [table]"
             return f"{key}: unknown key; {_suggest(place[-1], section.model_fields)}"
@@ -143,6 +131,13 @@ def _explain(error: Any) -> str:
             return f"{key}: should be a table; write [{key}{inner}] on a line of its own"
     wanted = error["msg"].removeprefix("Input ").removeprefix("List ")
     return f"{key}: {wanted}, not {error['input']!r:.80}"
+
+
+def _section_of(table: str) -> type[Section]:
+    """The class of a top-level table, which may be optional or hold one table for each name."""
+    annotation = Config.model_fields[table].annotation
+    kinds = (annotation, *get_args(annotation))
+    return next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section))
 
 
 def _key(place: list[str | int]) -> str:

@@ -75,11 +75,11 @@ def _trimmed_mean(values: Sequence[float]) -> float:
     return float(np.mean(sorted(values)[cut : len(values) - cut]))
 
 
-def _noise(values: Sequence[float], case_count: int) -> float:
-    """Tukey and McLaughlin's one-sided bound for a trimmed mean, among `case_count` tests."""
+def _noise(values: Sequence[float], tests: int) -> float:
+    """Tukey and McLaughlin's one-sided bound for a trimmed mean, among `tests` tests."""
     count, ordered = len(values), sorted(values)
     cut = int(count * _TRIMMED)
     kept = count - 2 * cut
     spread = np.std(np.clip(values, ordered[cut], ordered[-1 - cut]), ddof=1)
-    critical = stdtrit(kept - 1, 1 - _FALSE_FINDINGS / case_count)
+    critical = stdtrit(kept - 1, 1 - _FALSE_FINDINGS / tests)
     return float(critical * spread * math.sqrt(count) / kept)

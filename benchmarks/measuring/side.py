@@ -60,10 +60,10 @@ class RunningSide:
         self._channels: list[socket.socket] = []
         readable = [*spec.needs, _PACKAGE / "child", _PACKAGE / "suites"]
         readable += [Path(resources.images)] if resources.images else []
-        self._cell = ProcessGroup(
+        self._group = ProcessGroup(
             resources.isolation, readable=readable, gpus=[gpu.device for gpu in resources.gpus]
         )
-        self.scratch = self._cell.folder
+        self.scratch = self._group.folder
         self._checks_from = 0.0
         self._asked_at = 0.0
         self.steps_done = 0
@@ -102,7 +102,7 @@ class RunningSide:
             command = [self.spec.python, str(_PACKAGE / "child" / "start.py"), json.dumps(spec)]
             with theirs:
                 env = self._environment(rank, port)
-                self._trees.append(self._cell.start(command, env=env, pass_fds=[theirs.fileno()]))
+                self._trees.append(self._group.start(command, env=env, pass_fds=[theirs.fileno()]))
 
     def _environment(self, rank: int, port: int) -> dict[str, str]:
         resources = self._resources
@@ -284,7 +284,7 @@ class RunningSide:
 
     def failed(self, kind: FailureKind, message: str) -> SideFailed:
         """Kill the side, and return the error to raise. Raises MachineFault for a full disk."""
-        self._cell.end_processes()
+        self._group.end_processes()
         try:
             self._resources.isolation.require_room(message)
         finally:
@@ -295,16 +295,16 @@ class RunningSide:
         return SideFailed(Failure(side=self.side, kind=kind, message=message, log="\n".join(logs)))
 
     def start_closing(self) -> None:
-        self._cell.start_closing()
+        self._group.start_closing()
 
     def close(self) -> None:
-        self._cell.close()
+        self._group.close()
         for channel in self._channels:
             channel.close()
 
     def _check_limits(self) -> None:
         try:
-            self._cell.check_limits()
+            self._group.check_limits()
         except OverLimit as excess:
             raise self.failed("memory" if excess.memory else "crash", str(excess)) from None
 

@@ -256,7 +256,7 @@ class ProcessGroup:
         )
 
     def _start_sandbox(self, sandbox: Sandbox, view: SandboxView) -> None:
-        address = self.folder / "door"
+        address = self.folder / "socket"
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
             folder = os.open(self.folder, os.O_PATH)
             try:

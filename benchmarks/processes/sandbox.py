@@ -106,7 +106,7 @@ class Wrapper:
         library = Path(sysconfig.get_path("stdlib"))
         readable = [path for path in (*view.readable, library) if path not in _SYSTEM_WITH_PROGRAMS]
         mounts = _mounts(replace(view, readable=readable), [])
-        isolation = {
+        variables = {
             "SANDBOX_MOUNTS": "\n".join(f"{access} {path}" for access, path in mounts),
             "SANDBOX_TMP": str(view.tmp),
             "SANDBOX_NETWORK": "yes" if view.network else "no",
@@ -115,7 +115,7 @@ class Wrapper:
         }
         own = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST")
         env = {name: os.environ[name] for name in own if name in os.environ}
-        return [*self.command, *command], env | _loader_path() | isolation
+        return [*self.command, *command], env | _loader_path() | variables
 
 
 def _loader_path() -> dict[str, str]:

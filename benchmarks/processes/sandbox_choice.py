@@ -34,8 +34,8 @@ def choose_sandbox() -> tuple[Sandbox | None, str]:
 def _try(sandbox: Sandbox) -> str:
     """Test a sandbox, and return its problem or "". On a full disk it is assumed to work."""
     try:
-        with ProcessGroup(Isolation(sandbox=sandbox, home=home())) as cell:
-            tree = cell.start(["/bin/sh", "-c", "sleep 60"], env={})
+        with ProcessGroup(Isolation(sandbox=sandbox, home=home())) as group:
+            tree = group.start(["/bin/sh", "-c", "sleep 60"], env={})
             tree.pause()
     except MachineFault as fault:
         return str(fault)

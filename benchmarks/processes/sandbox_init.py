@@ -20,17 +20,17 @@ LONGEST_REQUEST = 4 * 1024 * 1024
 MOST_FILES = 16
 
 
-def start(request: bytes, files: list[int]) -> None:
-    order = json.loads(request)
-    numbers = order["numbers"]
+def start(message: bytes, files: list[int]) -> None:
+    request = json.loads(message)
+    numbers = request["numbers"]
     clear = [fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, max(numbers) + 1) for file in files]
     for file in files:
         os.close(file)
-    os.chdir(order["cwd"])
-    os.sched_setaffinity(0, order["cores"])
+    os.chdir(request["cwd"])
+    os.sched_setaffinity(0, request["cores"])
     moves = [(os.POSIX_SPAWN_DUP2, *move) for move in zip(clear, numbers, strict=True)]
-    command = order["command"]
-    os.posix_spawn(command[0], command, order["env"], file_actions=moves, setsid=True)
+    command = request["command"]
+    os.posix_spawn(command[0], command, request["env"], file_actions=moves, setsid=True)
     for file in clear:
         os.close(file)
 

@@ -130,16 +130,16 @@ def _reason(outcome: Outcome) -> str:
 
 def remarks(outcome: Outcome) -> list[str]:
     """The remarks on a case that the table's cells do not show."""
-    message = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
+    sentences = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
     causes = " and ".join(outcome.spoiled_by)
     if outcome.verdict is Verdict.INCONCLUSIVE and (count := outcome.disturbed_turns):
         turns = "1 turn was" if count == 1 else f"{count} turns were"
-        message.append(f"{turns} disturbed by {causes}, and left out")
+        sentences.append(f"{turns} disturbed by {causes}, and left out")
     if count := outcome.spoiled_launches:
         launches = "1 launch was" if count == 1 else f"{count} launches were"
         fate = "set aside" if outcome.spoiled_left_out else "kept, since too few were undisturbed"
-        message.append(f"{launches} disturbed by {causes}, and {fate}")
-    return [remark for remark in message if remark]
+        sentences.append(f"{launches} disturbed by {causes}, and {fate}")
+    return [remark for remark in sentences if remark]
 
 
 def describe_phases(phases: Mapping[str, float]) -> str:

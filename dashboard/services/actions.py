@@ -64,14 +64,14 @@ def void_upload(actor: Actor, upload: Upload, reason: str) -> str:
 def void_worker(
     actor: Actor, projects: list[Project], worker: Worker, span: tuple[datetime, datetime], why: str
 ) -> str:
-    message = [
+    sentences = [
         actor.did(project, f"Voided in {project}: {void.what}: {why}")
         for project in projects
         if (void := voiding.void_worker(project, worker, span, actor.name, why))
     ]
-    if not message:
+    if not sentences:
         raise Declined(f"Worker {worker} has no samples in that time that still count.")
-    return " ".join(message)
+    return " ".join(sentences)
 
 
 @transaction.atomic

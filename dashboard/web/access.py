@@ -52,16 +52,16 @@ def show(request: HttpRequest, template: str, project: Project, **context: Any) 
 
 def cleaned(form: BaseForm) -> dict[str, Any]:
     if not form.is_valid():
-        message = (
+        problems = (
             f"{form[name].label}: {' '.join(map(str, errors))}"
             for name, errors in form.errors.items()
         )
-        raise Declined(" ".join(message))
+        raise Declined(" ".join(problems))
     return form.cleaned_data
 
 
 def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
-    """Wrap a POST view that returns a message and a target URL. Declined redirects back."""
+    """Wrap a POST view that returns a problems and a target URL. Declined redirects back."""
 
     @require_POST
     @functools.wraps(view)
@@ -71,11 +71,11 @@ def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
         if not request.user.is_authenticated:
             return redirect_to_login(back)
         try:
-            message, target = view(request, **route)
+            problems, target = view(request, **route)
         except Declined as refusal:
             messages.error(request, str(refusal))
             return redirect(back)
-        messages.success(request, message)
+        messages.success(request, problems)
         return redirect(target or back)
 
     return respond

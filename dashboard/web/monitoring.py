@@ -50,7 +50,7 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._queue()
-        yield from self._tallies()
+        yield from self._counters()
         unresolved = Alert.objects.filter(project__in=self._projects, status__in=UNRESOLVED)
         counts = dict(unresolved.values_list("project").annotate(Count("pk")))
         alerts = GaugeMetricFamily("paceline_alerts", "Open or acknowledged.", labels=["project"])
@@ -74,7 +74,7 @@ class _Figures(Collector):
             workers.add_metric([pool], live.count(pool) + live.count(ANY_POOL))
         yield from (jobs, age, workers)
 
-    def _tallies(self) -> Iterator[Metric]:
+    def _counters(self) -> Iterator[Metric]:
         families = {
             EventCounter.Name.JOB: CounterMetricFamily(
                 "paceline_job_outcomes", "How attempts ended.", labels=["project", "outcome"]
@@ -83,11 +83,11 @@ class _Figures(Collector):
                 "paceline_forge_errors", "Of git and GitHub.", labels=["project", "kind"]
             ),
         }
-        for tally in EventCounter.objects.filter(project__in=self._projects).select_related(
+        for counter in EventCounter.objects.filter(project__in=self._projects).select_related(
             "project"
         ):
-            families[EventCounter.Name(tally.name)].add_metric(
-                [str(tally.project), tally.label], tally.count
+            families[EventCounter.Name(counter.name)].add_metric(
+                [str(counter.project), counter.label], counter.count
             )
         yield from families.values()
         for at in EventCounter.objects.filter(name=EventCounter.Name.SWEEP).values_list(

@@ -33,7 +33,7 @@ def station_for(server, testbed=CPU):
 
 
 def do_job(order, context):
-    run_job(order, context, Slots((), os.sched_getaffinity(0)).book(order))
+    run_job(order, context, Slots((), os.sched_getaffinity(0)).reserve(order))
 
 
 def order_for(repo, head, tables="", suite="", device="cpu", **fields):

@@ -32,7 +32,7 @@ def test_jobs_get_equal_and_separate_shares(repo):
         **{name: getattr(order, name) for name in JobRequest.model_fields}, command="x"
     )
     two = order_for(repo, "a", suite="world_size = 2", device="cuda")
-    bookings = [slots.book(each) for each in (order, docs, two)]
+    bookings = [slots.reserve(each) for each in (order, docs, two)]
     assert [len(each.gpus) for each in bookings] == [1, 0, 2]
     assert [len(each.cores) for each in bookings] == [4, 4, 8]
     assert len({core for each in bookings for core in each.cores}) == 16
@@ -53,11 +53,11 @@ def test_slots_keep_to_their_numa_nodes_and_the_cpu_quota(repo, nodes, usable, s
     for gpu, node in zip(gpus, nodes, strict=True):
         gpu.near_cores = set(node)
     slots = Slots(gpus, range(1000, 1008), usable)
-    assert [slots.book(order).cores for _ in gpus] == [list(share) for share in shares]
+    assert [slots.reserve(order).cores for _ in gpus] == [list(share) for share in shares]
 
 
 def test_a_cpu_job_takes_the_whole_machine(repo):
-    reservation = Slots(fake_gpus(2), range(1000, 1005)).book(order_for(repo, "a"))
+    reservation = Slots(fake_gpus(2), range(1000, 1005)).reserve(order_for(repo, "a"))
     assert (len(reservation.cores), reservation.gpus) == (5, [])
 
 

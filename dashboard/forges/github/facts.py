@@ -73,7 +73,7 @@ def read_facts(
         behind=bool(comparison and comparison.behind_by),
         approvals=list(verdicts.values()).count("APPROVED"),
         changes_requested_by=[
-            who for who, message in verdicts.items() if message == "CHANGES_REQUESTED"
+            who for who, review in verdicts.items() if review == "CHANGES_REQUESTED"
         ],
         running_workflows=[
             CiJob(run.name or "", JobState.PENDING, _link(run.html_url), run.run_attempt)

@@ -46,12 +46,12 @@ def triage_old_alerts(setup: SyntheticSetup, seed: int) -> None:
 def bisect_newest_alerts(
     setup: SyntheticSetup, history: TrueHistory, templates: RunTemplates
 ) -> None:
-    steps = setup.project.alerts.filter(kind=Kind.STEP)
+    alerts = setup.project.alerts.filter(kind=Kind.STEP)
     found = [
         (alert, position)
         for position in sorted(history.unseen)[-4 * _BISECTIONS :]
         if history.effects[position].time
-        for alert in steps.filter(since__position__lt=position, until__position__gte=position)[:1]
+        for alert in alerts.filter(since__position__lt=position, until__position__gte=position)[:1]
     ]
     for alert, position in found[-_BISECTIONS:]:
         _bisect(setup, history, templates, alert, position)

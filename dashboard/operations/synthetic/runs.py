@@ -15,7 +15,7 @@ from dashboard.storage.results.models import Result, StoredLaunch
 from dashboard.storage.runs.models import Job, State
 
 RUN_TIME = timedelta(minutes=12)
-_PHASES = {"imports": 38.0, "warm-up": 22.0, "timing": 170.0, "waiting": 10.0}
+_PHASES = {"imports": 38.0, "warm-up": 22.0, "timed steps": 170.0, "waiting": 10.0}
 _NO_RESULTS = "To keep the synthetic project small, this run has only its points."
 
 

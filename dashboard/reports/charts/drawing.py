@@ -99,7 +99,7 @@ def _change_point_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:
     marks = {}
     for position, kind, cause, before, after, alert, status in reversed(rows[:_MOST_MARKS]):
         change = figures.percent(min(after / before, 1e9) - 1)
-        text = f"{'Drift' if kind == Kind.DRIFT else 'Step'} of {change}"
+        text = f"{'Drift' if kind == Kind.DRIFT else 'Change'} of {change}"
         if alert:
             marks[position, "alert"] = f"{text}: alert {alert}, {status}"
         else:

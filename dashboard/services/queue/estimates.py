@@ -58,13 +58,13 @@ def estimate_wait(run: Run) -> QueueEstimate:
     return QueueEstimate(position, math.ceil(seconds / 60 / _ROUNDING_MINUTES) * _ROUNDING_MINUTES)
 
 
-def describe_wait(estimate_wait: QueueEstimate) -> str:
+def describe_wait(estimate: QueueEstimate) -> str:
     place = (
-        f"Position {estimate_wait.position} in the queue" if estimate_wait.position else "Running"
+        f"Position {estimate.position} in the queue" if estimate.position else "Running"
     )
-    if estimate_wait.minutes is None:
+    if estimate.minutes is None:
         return f"{place}, but the pool has no live worker that can take it."
-    return f"{place}; expected within about {estimate_wait.minutes} minutes."
+    return f"{place}; expected within about {estimate.minutes} minutes."
 
 
 def _spent(run: Run) -> float:

@@ -45,7 +45,7 @@ def _recount_points(upload: Upload, keys: set[tuple[int, str, str]]) -> None:
         if (point := stored.get(key)) and point.run_id:
             continue
         if key in values:
-            fresh.append(NewPoint(key[0], commits[key[1]], key[2], median(values[key])))
+            fresh.append(NewPoint(key[0], commits[key[1]], key[2], median(values[key]), imported=bool(point and point.imported)))
         elif point:
             lost.append(point)
     put_points(fresh)

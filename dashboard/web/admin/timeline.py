@@ -7,7 +7,7 @@ from dashboard.web.admin.base import ProjectRowsAdmin
 
 
 @admin.register(TimelineEntry)
-class EntryAdmin(ProjectRowsAdmin):
+class TimelineAdmin(ProjectRowsAdmin):
     project_path = "pull_request__project"
     list_display = ["at", "pull_request", "actor", "title"]
     fields = ["at", "pull_request", "actor", "title", "head", "details"]

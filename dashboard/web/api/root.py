@@ -77,8 +77,8 @@ def _too_often(request: HttpRequest, error: TooOften) -> HttpResponse:
 
 @api.exception_handler(ValidationError)
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    message = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)
-    return refusal(HTTPStatus.BAD_REQUEST, "; ".join(message))
+    problems = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)
+    return refusal(HTTPStatus.BAD_REQUEST, "; ".join(problems))
 
 
 for _kind, _status in _STATUSES.items():

@@ -59,8 +59,8 @@ def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
         alert.change_points.select_related("series__testbed"),
         key=lambda change_point: -abs(change_point.change),
     )
-    matters = [change_point.series.benchmark_key for change_point in change_points[:_CHARTS_SHOWN]]
-    related = project.series.filter(case__in=[matter[0] for matter in matters]).select_related(
+    keys = [change_point.series.benchmark_key for change_point in change_points[:_CHARTS_SHOWN]]
+    related = project.series.filter(case__in=[key[0] for key in keys]).select_related(
         "testbed"
     )
     commits = project.commits.filter(position__gt=first, position__lte=last).order_by("-position")
@@ -72,7 +72,7 @@ def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
         live=any(each.state == Bisection.State.RUNNING for each in bisections),
         alert=alert,
         change_points=change_points[:100],
-        charts=group(series for series in related if series.benchmark_key in matters),
+        charts=group(series for series in related if series.benchmark_key in keys),
         window=f"from={max(1, first - _MARGIN)}&to={last + _MARGIN}",
         commits=commits[:_SHOWN],
         pull=alert.until.find_pull_request() if alert.commits == 1 else None,

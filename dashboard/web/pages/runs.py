@@ -198,16 +198,16 @@ def change_many(request: HttpRequest, name: str) -> tuple[str, str]:
     ]
     if not (runs := list(project.runs.filter(pk__in=numbers).order_by("pk"))):
         raise Declined("Tick at least one run.")
-    actor, message = Actor.of(request), []
+    actor, sentences = Actor.of(request), []
     for run in runs:
         try:
             cancelling = request.POST.get("do") == "cancel"
-            message.append(
+            sentences.append(
                 f"{actions.cancel(actor, run)}." if cancelling else actions.rerun(actor, run)[1]
             )
         except Declined as refusal:
-            message.append(f"Not run {run.pk}: {refusal}")
-    return " ".join(dict.fromkeys(message)), ""
+            sentences.append(f"Not run {run.pk}: {refusal}")
+    return " ".join(dict.fromkeys(sentences)), ""
 
 
 def configuration_archive(request: HttpRequest, number: int) -> HttpResponse:

@@ -154,3 +154,12 @@ def test_the_manual_lists_every_key():
 
 def test_the_sample_configuration_is_valid():
     assert read_project_file(ROOT / "docs/oneflow.toml").config.subject.label == "OneFlow"
+
+
+@pytest.mark.parametrize(
+    "table",
+    "subject reference suites.ddp cases.a pools.a measure gate automerge docs alerts".split(),  # noqa: SIM905
+)
+def test_an_unknown_key_is_named_in_every_table(table):
+    with pytest.raises(ConfigError, match=f"{table}.colour: unknown key"):
+        project_file(f"[{table}]\ncolour = 1")
