@@ -33,14 +33,15 @@ def served_url_file() -> Path:
     return home() / "served-url"
 
 
-def number_setting(name: str, default: float) -> float:
+def number_setting(name: str, default: float, *, above_zero: bool = False) -> float:
     text = os.environ.get(name) or str(default)
     try:
         number = float(text)
     except ValueError:
         number = math.nan
-    if not 0 <= number < 1e9:
-        raise UsageError(f"{name} must be a number, 0 or more, not {text!r}")
+    if not 0 <= number < (1e6 if above_zero else 1e9) or (above_zero and not number):
+        wanted = "a number above 0" if above_zero else "a number, 0 or more"
+        raise UsageError(f"{name} must be {wanted}, not {text!r}")
     return number
 
 

@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/settings.md lists them. None is required."""
 
+from benchmarks.home import number_setting
 import math
 import os
 import re
@@ -41,16 +42,9 @@ _address = _site("PACELINE_URL", PACELINE_URL)
 _docs_address = _site("PACELINE_DOCS_URL", PACELINE_DOCS_URL)
 
 
-def _number(name: str, default: float) -> float:
-    text = os.environ.get(name) or str(default)
-    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
-        raise UsageError(f"{name} must be a number above 0, not {text!r}")
-    return float(text)
-
-
-PACELINE_LEASE_SECONDS = _number("PACELINE_LEASE_SECONDS", LEASE_SECONDS)
-PACELINE_KEEP_LOGS_DAYS = _number("PACELINE_KEEP_LOGS_DAYS", 90)
-PACELINE_UPLOADS_PER_MINUTE = math.ceil(_number("PACELINE_UPLOADS_PER_MINUTE", 120))
+PACELINE_LEASE_SECONDS = number_setting("PACELINE_LEASE_SECONDS", LEASE_SECONDS, above_zero=True)
+PACELINE_KEEP_LOGS_DAYS = number_setting("PACELINE_KEEP_LOGS_DAYS", 90, above_zero=True)
+PACELINE_UPLOADS_PER_MINUTE = math.ceil(number_setting("PACELINE_UPLOADS_PER_MINUTE", 120, above_zero=True))
 PACELINE_METRICS_TOKEN = os.environ.get("PACELINE_METRICS_TOKEN", "")
 PACELINE_GITHUB_URL = (os.environ.get("PACELINE_GITHUB_URL") or _GITHUB).rstrip("/")
 PACELINE_GITHUB_CLIENT_ID = os.environ.get("PACELINE_GITHUB_CLIENT_ID", "")

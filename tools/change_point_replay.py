@@ -1,6 +1,6 @@
-"""Replays histories point by point through the step and drift detectors, as the server would.
+"""Replays histories point by point through both detectors, as the server would.
 
-FILE holds JSON lines {"values": [...], "steps": [...]}, where steps are the true first indices of
+FILE holds JSON lines {"values": [...], "steps": [...]}, where "steps" are the true first indices of
 new levels. The histories are taken to have no drift.
 """
 
@@ -42,7 +42,7 @@ def main() -> None:
         _report(replay((np.array(row["values"], float), row["steps"]) for row in rows))
     for length, count in ((300, 0), (300, 2), (10_000, 0), (10_000, 10), (10_000, 400)):
         spent = _seconds(length, count)
-        print(f"| CPU time, {length:,} synthetic points, {count} steps | {spent * 1000:.1f} ms |")
+        print(f"| CPU time, {length:,} synthetic points, {count} change points | {spent * 1000:.1f} ms |")
 
 
 def replay(histories: Iterable[tuple[Floats, list[int]]]) -> Tally:
@@ -88,19 +88,19 @@ def _span(step: DetectedChangePoint, first: int) -> range:
 
 def _report(tally: Tally) -> None:
     thousands = max(tally.points, 1) / 1000
-    print(f"| Points, true steps | {tally.points:,}, {tally.steps} |")
-    print(f"| False step alerts per 1,000 points | {tally.false_alerts / thousands:.2f} |")
+    print(f"| Points, true change points | {tally.points:,}, {tally.steps} |")
+    print(f"| False alerts per 1,000 points | {tally.false_alerts / thousands:.2f} |")
     print(f"| False drift alerts per 1,000 points | {tally.false_drifts / thousands:.2f} |")
-    print(f"| Drift alerts across a true step | {tally.drifts_at_steps} |")
+    print(f"| Drift alerts across a true change point | {tally.drifts_at_steps} |")
     if tally.steps:
-        print(f"| Steps caught | {len(tally.delays) / tally.steps:.1%} |")
+        print(f"| Change points caught | {len(tally.delays) / tally.steps:.1%} |")
     if tally.delays:
         median, p90 = np.percentile(tally.delays, [50, 90])
         print(f"| Points until caught: median, 90th percentile | {median:.0f}, {p90:.0f} |")
 
 
 def _seconds(length: int, count: int) -> float:
-    """The median over five series with heavy-tailed noise of 1% and steps of 5%."""
+    """The median over five series with heavy-tailed noise of 1% and shifts of 5%."""
     rng, times = np.random.default_rng(0), []
     levels = np.arange(length) * (count + 1) // length % 2
     for _ in range(5):

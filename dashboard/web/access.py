@@ -61,7 +61,7 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
 
 
 def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
-    """Wrap a POST view that returns a problems and a target URL. Declined redirects back."""
+    """Wrap a POST view that returns a message and a target URL. Declined redirects back."""
 
     @require_POST
     @functools.wraps(view)
@@ -71,11 +71,11 @@ def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
         if not request.user.is_authenticated:
             return redirect_to_login(back)
         try:
-            problems, target = view(request, **route)
+            message, target = view(request, **route)
         except Declined as refusal:
             messages.error(request, str(refusal))
             return redirect(back)
-        messages.success(request, problems)
+        messages.success(request, message)
         return redirect(target or back)
 
     return respond
