@@ -46,8 +46,9 @@ def test_all_13_cases_reach_the_page(paceline, repo, tmp_path):
     wait_for(finished, 3600, pause=5)
     comment = paceline.get("/runs/1/comment.md").text
     page = paceline.get("/projects/oneflow/pulls/1/").text
-    print(comment, *re.findall(r"\d+ s: imports[^<]*", page), sep="\n")
+    run_page = paceline.get("/runs/1/").text
+    print(comment, *re.findall(r"\d+ s: imports[^<]*", run_page), sep="\n")
     assert len(re.findall(r"^\| \S+ \| (?:unchanged|inconclusive) \|", comment, re.MULTILINE)) == 13
     for line in ("OneFlow .* time:", "PyTorch .* time:", "Relative speed:"):
         assert len(re.findall(line, page)) == 13
-    assert "head: 0.9.0" in page
+    assert re.search(r"<strong>head</strong>\s+0\.9\.0", run_page)
