@@ -1,9 +1,7 @@
 """Settings come from the environment; docs/settings.md lists them. None is required."""
 
-from benchmarks.home import number_setting
 import math
 import os
-import re
 import secrets
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
@@ -15,7 +13,7 @@ from filelock import FileLock
 
 from benchmarks.addresses import address_setting
 from benchmarks.errors import UsageError
-from benchmarks.home import home, served_url_file
+from benchmarks.home import home, number_setting, served_url_file
 from benchmarks.messages import LEASE_SECONDS
 
 django_stubs_ext.monkeypatch()  # lets admin classes and forms take type parameters
@@ -44,7 +42,9 @@ _docs_address = _site("PACELINE_DOCS_URL", PACELINE_DOCS_URL)
 
 PACELINE_LEASE_SECONDS = number_setting("PACELINE_LEASE_SECONDS", LEASE_SECONDS, above_zero=True)
 PACELINE_KEEP_LOGS_DAYS = number_setting("PACELINE_KEEP_LOGS_DAYS", 90, above_zero=True)
-PACELINE_UPLOADS_PER_MINUTE = math.ceil(number_setting("PACELINE_UPLOADS_PER_MINUTE", 120, above_zero=True))
+PACELINE_UPLOADS_PER_MINUTE = math.ceil(
+    number_setting("PACELINE_UPLOADS_PER_MINUTE", 120, above_zero=True)
+)
 PACELINE_METRICS_TOKEN = os.environ.get("PACELINE_METRICS_TOKEN", "")
 PACELINE_GITHUB_URL = (os.environ.get("PACELINE_GITHUB_URL") or _GITHUB).rstrip("/")
 PACELINE_GITHUB_CLIENT_ID = os.environ.get("PACELINE_GITHUB_CLIENT_ID", "")

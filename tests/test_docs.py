@@ -75,7 +75,9 @@ def test_links_and_paths_lead_somewhere(page):
         assert file.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(file), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], target
+            assert anchor in [
+                re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+            ], target
     source = r"`((?:benchmarks|dashboard|deploy|paceline|tests|tools|workers)/[\w/.-]*(?:\.\w+|/))`"
     assert [path for path in re.findall(source, prose(page)) if not (ROOT / path).exists()] == []
 
@@ -90,7 +92,9 @@ def test_every_toml_example_is_a_valid_project():
 
 
 def test_the_settings_page_lists_what_the_code_reads():
-    files = [f for top in ("benchmarks", "dashboard", "workers") for f in (ROOT / top).rglob("*.py")]
+    files = [
+        f for top in ("benchmarks", "dashboard", "workers") for f in (ROOT / top).rglob("*.py")
+    ]
     reads = r'(?:environ\.get|_setting)\(\s*"(PACELINE_\w+)"'
     read = {name for file in files for name in re.findall(reads, file.read_text())}
     assert len(read) > 10
@@ -103,7 +107,9 @@ def test_the_worked_verdict_prints_what_the_page_shows():
     assert result.attempted > 10 and not result.failed
 
 
-@pytest.mark.parametrize(("page", "command"), [("verdicts.md", "judge"), ("change-points.md", "steps")])
+@pytest.mark.parametrize(
+    ("page", "command"), [("verdicts.md", "judge"), ("change-points.md", "steps")]
+)
 def test_json_examples_give_the_output_shown(page, command, tmp_path):
     given, shown = blocks(ROOT / "docs" / page, "json")
     (tmp_path / "input").write_text(given)

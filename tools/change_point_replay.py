@@ -33,7 +33,9 @@ class Tally:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools.change_point_replay", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m tools.change_point_replay", description=__doc__
+    )
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="without it, only time")
     args = parser.parse_args()
     print("| Figure | Value |\n|---|---|")
@@ -42,7 +44,9 @@ def main() -> None:
         _report(replay((np.array(row["values"], float), row["steps"]) for row in rows))
     for length, count in ((300, 0), (300, 2), (10_000, 0), (10_000, 10), (10_000, 400)):
         spent = _seconds(length, count)
-        print(f"| CPU time, {length:,} synthetic points, {count} change points | {spent * 1000:.1f} ms |")
+        print(
+            f"| CPU time, {length:,} synthetic points, {count} change points | {spent * 1000:.1f} ms |"
+        )
 
 
 def replay(histories: Iterable[tuple[Floats, list[int]]]) -> Tally:

@@ -12,7 +12,6 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from benchmarks.config.bot import Automerge, Docs, GateConfig, GitHub, MeasureConfig
 from benchmarks.config.fields import Section
 from benchmarks.config.plans import known_cases, list_cases
 from benchmarks.config.schema import (
@@ -20,10 +19,6 @@ from benchmarks.config.schema import (
     KEYS_BY_KIND,
     CaseRules,
     Config,
-    Framework,
-    Pool,
-    Subject,
-    Suite,
 )
 from benchmarks.errors import UsageError
 

@@ -1,11 +1,10 @@
-from ninja.throttling import SimpleRateThrottle
 import csv
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
+from ninja.throttling import SimpleRateThrottle
 
 from benchmarks.formats.detect import read_results
 from dashboard.forges.polling import poll
@@ -72,7 +71,9 @@ def test_uploads_that_cross_all_count_and_a_new_minute_starts_afresh(
     for now, allowed in ((1000, 50), (1059, 0), (1060, 50)):
         monkeypatch.setattr(SimpleRateThrottle, "timer", lambda _, now=now: now)
         with ThreadPoolExecutor(8) as pool:
-            tries = [pool.submit(upload_limit.check_upload_limit, None, Actor("ci")) for _ in range(80)]
+            tries = [
+                pool.submit(upload_limit.check_upload_limit, None, Actor("ci")) for _ in range(80)
+            ]
         assert (
             sum(isinstance(each.exception(), upload_limit.TooOften) for each in tries)
             == 80 - allowed

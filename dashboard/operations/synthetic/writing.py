@@ -1,16 +1,15 @@
 """Writes many rows fast."""
 
-import io
-import itertools
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from django.db import connection, models
+from django.db import models
 
 from dashboard.storage.sql import Table, insert_rows
 
 Row = dict[str, Any]
+
+
 def write(model: Table, rows: Iterable[Mapping[str, Any]]) -> None:
     """Insert rows that are keyed by column name. A field that is left out gets its default."""
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
@@ -24,5 +23,3 @@ def write_numbered(siblings: models.QuerySet[Any], rows: Sequence[Row]) -> list[
     last = siblings.model._base_manager.aggregate(last=models.Max("pk"))["last"] or 0
     write(siblings.model, rows)
     return list(siblings.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))
-
-

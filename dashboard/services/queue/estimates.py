@@ -59,9 +59,7 @@ def estimate_wait(run: Run) -> QueueEstimate:
 
 
 def describe_wait(estimate: QueueEstimate) -> str:
-    place = (
-        f"Position {estimate.position} in the queue" if estimate.position else "Running"
-    )
+    place = f"Position {estimate.position} in the queue" if estimate.position else "Running"
     if estimate.minutes is None:
         return f"{place}, but the pool has no live worker that can take it."
     return f"{place}; expected within about {estimate.minutes} minutes."

@@ -60,9 +60,7 @@ def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
         key=lambda change_point: -abs(change_point.change),
     )
     keys = [change_point.series.benchmark_key for change_point in change_points[:_CHARTS_SHOWN]]
-    related = project.series.filter(case__in=[key[0] for key in keys]).select_related(
-        "testbed"
-    )
+    related = project.series.filter(case__in=[key[0] for key in keys]).select_related("testbed")
     commits = project.commits.filter(position__gt=first, position__lte=last).order_by("-position")
     bisections = list(alert.bisections.order_by("-pk"))
     return show(

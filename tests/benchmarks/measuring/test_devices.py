@@ -1,6 +1,5 @@
 """CI has no GPU: NVML is simulated here, behind the real pynvml module's names."""
 
-from benchmarks.accelerators import cuda
 import os
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
+from benchmarks.accelerators import cuda
 from benchmarks.accelerators.registry import survey_gpus, visible_gpus
 from benchmarks.errors import UsageError
 from benchmarks.measuring.conditions import ConditionWatch

@@ -1,6 +1,5 @@
 """GPUs in sandboxes. The driver is a small C library, and a plain file is its device node."""
 
-from benchmarks.accelerators.cuda import TRIAL
 import os
 import shutil
 import subprocess
@@ -9,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.processes import sandbox
+from benchmarks.accelerators.cuda import TRIAL
 from benchmarks.processes.process_group import Isolation, MachineFault, ProcessGroup
 from benchmarks.processes.sandbox import DeviceAccess, SandboxView, Wrapper
 from benchmarks.processes.sandbox_choice import choose_sandbox
 from tests.support import ROOT, require, write_files
+
 
 def gpus(count, *nodes):
     return [DeviceAccess(f"GPU-{n}", tuple(map(str, nodes)), TRIAL) for n in range(count)]

@@ -1,4 +1,3 @@
-from dashboard.services.automerge.gate import rise_key
 import pytest
 
 from dashboard.forges.polling import poll
@@ -6,6 +5,7 @@ from dashboard.services.alerts.finding import find_recovered
 from dashboard.services.alerts.triage import triage
 from dashboard.services.alerts.watching import watch
 from dashboard.services.audit import Actor
+from dashboard.services.automerge.gate import rise_key
 from dashboard.services.configuration import apply_project
 from dashboard.services.queue.voiding import restore, void_run
 from dashboard.storage.alerts.models import ChangePoint
