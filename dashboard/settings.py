@@ -151,9 +151,9 @@ MIDDLEWARE = [
     "dashboard.web.middleware.refuse_nul",
     "dashboard.web.middleware.confine_docs_host",
 ]
-PACELINE_PREVIEW_PATHS = ("/docs/", "/docs-pass/")
+PREVIEW_PATHS = ("/docs/", "/docs-pass/")
 CONTENT_SECURITY_POLICY = {
-    "EXCLUDE_URL_PREFIXES": PACELINE_PREVIEW_PATHS,  # they have a sandbox of their own
+    "EXCLUDE_URL_PREFIXES": PREVIEW_PATHS,  # they have a sandbox of their own
     "DIRECTIVES": {
         **{name: [NONE] for name in ("default-src", "base-uri", "frame-ancestors")},
         **{name: [SELF] for name in ("script-src", "style-src", "img-src", "connect-src")},
@@ -186,8 +186,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword")
 ]
-PACELINE_LOGIN_PAUSE_SECONDS = _pause = 300
-ACCOUNT_RATE_LIMITS = {"login_failed": f"100/{_pause}s/ip,10/{_pause}s/key"}
+LOGIN_PAUSE_SECONDS = 300
+ACCOUNT_RATE_LIMITS = {"login_failed": f"100/{LOGIN_PAUSE_SECONDS}s/ip,10/{LOGIN_PAUSE_SECONDS}s/key"}
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SIGNUP_FIELDS = ["username*"]
 SOCIALACCOUNT_PROVIDERS = {

@@ -81,3 +81,9 @@ def test_no_two_classes_share_a_name():
         if isinstance(node, ast.ClassDef)
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_line_of_a_template_is_longer_than_120_characters():
+    """djLint leaves a line alone where a break could change the page."""
+    files = (ROOT / "templates").rglob("*.html")
+    assert [(f.name, line) for f in files for line in f.read_text().splitlines() if len(line) > 120] == []

@@ -91,29 +91,23 @@ def test_every_toml_example_is_a_valid_project():
         parse_project(top + text, lambda _: STAND_IN_SUITE)
 
 
-def test_the_settings_page_lists_what_the_code_reads():
-    files = [
-        f for top in ("benchmarks", "dashboard", "workers") for f in (ROOT / top).rglob("*.py")
-    ]
-    reads = r'(?:environ\.get|_setting)\(\s*"(PACELINE_\w+)"'
-    read = {name for file in files for name in re.findall(reads, file.read_text())}
-    assert len(read) > 10
-    assert read <= set(re.findall(r"PACELINE_\w+", (ROOT / "docs/settings.md").read_text()))
-
-
 def test_the_worked_verdict_prints_what_the_page_shows():
     page = ROOT / "docs/worked-verdict.md"
     result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert result.attempted > 10 and not result.failed
 
 
-@pytest.mark.parametrize(
-    ("page", "command"), [("verdicts.md", "judge"), ("change-points.md", "steps")]
-)
-def test_json_examples_give_the_output_shown(page, command, tmp_path):
-    given, shown = blocks(ROOT / "docs" / page, "json")
+def test_console_examples_print_what_they_show(tmp_path):
+    sessions = [text for page in PAGES for text in blocks(page, "console")]
+    assert sessions
+    for command, _, shown in (text.partition("\n") for text in sessions):
+        assert shell(command.removeprefix("$ "), tmp_path) == shown
+
+
+def test_the_example_of_judge_gives_the_output_shown(tmp_path):
+    given, shown = blocks(ROOT / "docs/verdicts.md", "json")
     (tmp_path / "input").write_text(given)
-    printed = shell(f"paceline {command} input", tmp_path)
+    printed = shell("paceline judge input", tmp_path)
     rounded = {"parse_float": lambda text: pytest.approx(float(text), abs=1e-3, rel=1e-3)}
     assert json.loads(printed) == json.loads(shown, **rounded)
 

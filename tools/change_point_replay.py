@@ -45,7 +45,7 @@ def main() -> None:
     for length, count in ((300, 0), (300, 2), (10_000, 0), (10_000, 10), (10_000, 400)):
         spent = _seconds(length, count)
         print(
-            f"| CPU time, {length:,} synthetic points, {count} change points | {spent * 1000:.1f} ms |"
+            f"| CPU time, {length:,} synthetic points, {count} changes | {spent * 1000:.1f} ms |"
         )
 
 

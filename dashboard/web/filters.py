@@ -1,5 +1,7 @@
 """Template filters. Figures are spelled as in the comment and the terminal."""
 
+from urllib.parse import urlencode
+from dashboard.storage.results.models import Series
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -87,6 +89,20 @@ def shorten(value: object, longest: int) -> str:
     """Django's `truncatechars` weighs every character, which long lists cannot afford."""
     text = str(value)
     return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+@register.filter
+def chart_query(series: Series) -> str:
+    """The query of the charts page that shows this series."""
+    return urlencode({"case": series.case, "metric": series.metric, "testbed": series.testbed_id})
+
+
+@register.filter
+def describe_import(facts: dict[str, Any]) -> str:
+    """The versions and settings that a side reported, which its own code may have made up."""
+    listed = [("Python", facts["python"]), *facts["libraries"].items(), *facts["settings"].items()]
+    pairs = (f"{shorten(name, 30)} {shorten(value, 30)}" for name, value in listed)
+    return ", ".join([shorten(facts["version"] or "no version", 60), *pairs])
 
 
 @register.filter

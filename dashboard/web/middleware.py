@@ -43,7 +43,7 @@ def confine_docs_host(respond: View) -> View:
         if is_on_docs_host(request):
             if request.path == "/":
                 return HttpResponse(DOCS_HOST_GREETING, content_type="text/plain")
-            if not request.path.startswith(settings.PACELINE_PREVIEW_PATHS):
+            if not request.path.startswith(settings.PREVIEW_PATHS):
                 return HttpResponseNotFound()
         return respond(request)
 

@@ -31,7 +31,8 @@ print(rerun(waiting, None, "resnet50").adds_work, rerun(waiting, None, "ddp").ad
 cancel([waiting], "a test")
 print(gate_of(pull).result, *sorted(pull.acceptances.get().ceilings), sep="; ")
 print(*pull.timeline.order_by("pk").values_list("kind", flat=True))
-print(Alert.objects.get().case, Alert.objects.get().change_points.count(), Bisection.objects.get().summary)
+alert = Alert.objects.get()
+print(alert.case, alert.change_points.count(), Bisection.objects.get().summary)
 print(User.objects.get(username="staff").has_perm("automerge.view_timelineentry"))
 """
 

@@ -50,7 +50,7 @@ def order_for(repo, head, tables="", suite="", device="cpu", **fields):
         subject=project.config.subject,
         reference=None,
         plan=plan_suite(project.config, "own", "default", device, project.files),
-        case_count=1,
+        family=1,
         **(usual | fields),
     )
 

@@ -1,5 +1,7 @@
 """Whole jobs in a sandbox. Marker files and a listener on loopback stand in for secrets."""
 
+from types import SimpleNamespace
+from benchmarks.accelerators.cuda import NvidiaGpu
 import os
 import signal
 import socket
@@ -223,9 +225,9 @@ def test_a_sandbox_that_cannot_work_is_explained(tmp_path, monkeypatch):
 
 
 def test_only_the_jobs_gpus_are_passed_in(tmp_path):
-    view = SandboxView(
-        [tmp_path], [], [], tmp_path, False, [DeviceAccess("GPU-b", ("/dev/nvidia1",))], 10**9
-    )
+    nvml = SimpleNamespace(NVMLError=OSError, nvmlDeviceGetMinorNumber=lambda _: 1)
+    gpu = NvidiaGpu("Test GPU", "GPU-b", "550", nvml=nvml, handle=None)
+    view = SandboxView([tmp_path], [], [], tmp_path, False, [gpu.device], 10**9)
     line, _ = Bubblewrap("true").wrap(["command"], view)
     assert {"/dev/nvidia1", "/dev/nvidiactl"} <= set(line)
     assert "/dev/nvidia0" not in line

@@ -20,7 +20,7 @@ class LoginForm(AuthenticationForm):
             self.user_cache = get_adapter().authenticate(self.request, **self.cleaned_data)
         except ValidationError:
             answer = render(self.request, "429.html", status=HTTPStatus.TOO_MANY_REQUESTS)
-            answer["Retry-After"] = settings.PACELINE_LOGIN_PAUSE_SECONDS
+            answer["Retry-After"] = settings.LOGIN_PAUSE_SECONDS
             raise ImmediateHttpResponse(answer) from None
         if self.user_cache is None:
             raise self.get_invalid_login_error()

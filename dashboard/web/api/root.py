@@ -51,7 +51,7 @@ api = _Api(
     version="1",
     description=_DESCRIPTION,
     auth=Token(),
-    docs=Swagger({"validatorUrl": None}),
+    docs=Swagger({"validatorUrl": None, "deepLinking": False}),
     docs_decorator=csp_update({"img-src": ["data:"]}),  # Swagger UI's icons
     urls_namespace="api",
 )

@@ -49,9 +49,9 @@ def test_commands_are_answered_and_audited(bot, world, pull):
     assert not world.own_comments(pull, "@everyone")
 
 
-def test_a_suite_is_added_to_a_waiting_rerun_of_another(bot, pull, worker):
-    worker.finish_run()
+def test_a_suite_is_added_to_a_waiting_rerun_of_another(bot, pull):
     bot.settle()
+    bot.measure()
     assert "Queued resnet50" in bot.say(pull, "/paceline rerun resnet50")
     assert "Queued ddp" in bot.say(pull, "/paceline rerun ddp")
     assert "already being measured" in bot.say(pull, "/paceline rerun ddp")
