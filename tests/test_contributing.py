@@ -86,4 +86,6 @@ def test_no_two_classes_share_a_name():
 def test_no_line_of_a_template_is_longer_than_120_characters():
     """djLint leaves a line alone where a break could change the page."""
     files = (ROOT / "templates").rglob("*.html")
-    assert [(f.name, line) for f in files for line in f.read_text().splitlines() if len(line) > 120] == []
+    assert [
+        (f.name, line) for f in files for line in f.read_text().splitlines() if len(line) > 120
+    ] == []

@@ -44,9 +44,7 @@ def main() -> None:
         _report(replay((np.array(row["values"], float), row["steps"]) for row in rows))
     for length, count in ((300, 0), (300, 2), (10_000, 0), (10_000, 10), (10_000, 400)):
         spent = _seconds(length, count)
-        print(
-            f"| CPU time, {length:,} synthetic points, {count} changes | {spent * 1000:.1f} ms |"
-        )
+        print(f"| CPU time, {length:,} synthetic points, {count} changes | {spent * 1000:.1f} ms |")
 
 
 def replay(histories: Iterable[tuple[Floats, list[int]]]) -> Tally:

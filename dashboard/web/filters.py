@@ -1,10 +1,9 @@
 """Template filters. Figures are spelled as in the comment and the terminal."""
 
-from urllib.parse import urlencode
-from dashboard.storage.results.models import Series
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
@@ -19,6 +18,7 @@ from benchmarks.reports import figures
 from dashboard.reports import drawings
 from dashboard.services.alerts.grouping import span
 from dashboard.services.queue.estimates import describe_wait
+from dashboard.storage.results.models import Series
 from dashboard.storage.runs.models import Run
 
 register = template.Library()

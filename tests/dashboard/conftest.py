@@ -1,8 +1,10 @@
 import os
+import re
 
 import pytest
 from django.core.cache import cache
 from django.db import connection, transaction
+from django.http import HttpResponse
 from django.test import Client
 
 from benchmarks.formats.detect import read_results
@@ -150,6 +152,18 @@ def member(django_user_model, db):
         return client
 
     return signed_in
+
+
+@pytest.fixture(autouse=True)
+def _pages_without_indentation(monkeypatch):
+    """So that `"two words" in answer.text` does not depend on where a template breaks its lines."""
+
+    def text(answer):
+        content = answer.content.decode()
+        is_page = answer.get("Content-Type", "").startswith("text/html")
+        return re.sub(r"\s*\n +", " ", content) if is_page else content
+
+    monkeypatch.setattr(HttpResponse, "text", property(text))
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,5 @@
 """Whole jobs in a sandbox. Marker files and a listener on loopback stand in for secrets."""
 
-from types import SimpleNamespace
-from benchmarks.accelerators.cuda import NvidiaGpu
 import os
 import signal
 import socket
@@ -9,14 +7,16 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from benchmarks.accelerators.cuda import NvidiaGpu
 from benchmarks.errors import UsageError
 from benchmarks.home import home
 from benchmarks.processes.process_group import Isolation, OverLimit, ProcessGroup, ResourceLimits
-from benchmarks.processes.sandbox import Bubblewrap, DeviceAccess, SandboxView, Wrapper
+from benchmarks.processes.sandbox import Bubblewrap, SandboxView, Wrapper
 from benchmarks.records.evidence import Side
 from tests.support import ROOT, is_alive, stand_in, wait_for, write_files
 from tests.workers.support import do_job, order_for, require_bubblewrap, station_for
