@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +85,7 @@ def _judge_costs(
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, launches, reason=str(error))
 
-    centre = float(head_typicals.mean() - base_typicals.mean())
+    centre = fmean(head_typicals) - fmean(base_typicals)
     noise = _noise(base_typicals, head_typicals, history)
     if noise is None:
         reason = (
@@ -94,7 +95,7 @@ def _judge_costs(
         return Judgement(Verdict.INCONCLUSIVE, launches, as_change(centre), reason=reason)
 
     # Trimming hides stalls, so no upper bound is below the change in the usual process's mean.
-    paid = float(middle_mean(head_means, cut=1 / 2) - middle_mean(base_means, cut=1 / 2))
+    paid = median(head_means) - median(base_means)
     bounds = Bounds(
         centre,
         low=centre - noise.alarm_reach(rates.case_allowance(rates.SLOWER_SHARE, case_count)),
@@ -110,13 +111,18 @@ def _judge_costs(
     return bounds.judgement(verdict, launches, limits)
 
 
-def _summarise(processes: Launches) -> Floats:
+def _summarise(processes: Launches) -> tuple[list[float], list[float]]:
     """Each process's trimmed and plain mean, as logarithms."""
+    if all(len(process) == 1 for process in processes):  # as in a history, and far quicker
+        values = log_samples(processes).ravel().tolist()
+        return values, values
     logs = [log_samples(process) for process in processes]
-    return np.array([(middle_mean(log, cut=0.2), log_mean(log)) for log in logs]).T
+    return [float(middle_mean(log, cut=0.2)) for log in logs], [
+        float(log_mean(log)) for log in logs
+    ]
 
 
-def _noise(base: Floats, head: Floats, history: Sequence[float]) -> _Noise | None:
+def _noise(base: list[float], head: list[float], history: Sequence[float]) -> _Noise | None:
     fewest = min(len(base), len(head))
     if fewest < ENOUGH_PROCESSES:
         usable = [value for value in history if 0 < value < math.inf][-_RECENT_HISTORY:]
@@ -125,17 +131,21 @@ def _noise(base: Floats, head: Floats, history: Sequence[float]) -> _Noise | Non
     return _process_noise(base, head) if fewest > 1 else None
 
 
-def _process_noise(base: Floats, head: Floats) -> _Noise:
+def _process_noise(base: list[float], head: list[float]) -> _Noise:
     """The noise between processes. Outliers widen it on purpose, as they show a second mode."""
-    counts = np.array([len(base), len(head)])
-    variances = np.array([base.var(ddof=1), head.var(ddof=1)])
-    pooled = np.average(variances, weights=counts - 1)
-    variance = max((variances / counts).sum(), (pooled / counts).sum())
+    sides = [(len(side), _sum_of_squares(side)) for side in (base, head)]
+    pooled = sum(squares for _, squares in sides) / (len(base) + len(head) - 2)
+    separate = sum(squares / (count - 1) / count for count, squares in sides)
     return _Noise(
-        math.sqrt(variance),
-        degrees=2 * (int(counts.min()) - 1),
-        hidden_mode_chance=0.5 ** int(counts.sum()),
+        math.sqrt(max(separate, pooled / len(base) + pooled / len(head))),
+        degrees=2 * (min(len(base), len(head)) - 1),
+        hidden_mode_chance=0.5 ** (len(base) + len(head)),
     )
+
+
+def _sum_of_squares(values: list[float]) -> float:
+    mean = fmean(values)
+    return sum((value - mean) ** 2 for value in values)
 
 
 def _history_noise(logs: Floats) -> _Noise:

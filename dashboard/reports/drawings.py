@@ -42,14 +42,18 @@ def interval(judgement: Judgement | None, threshold: float, scale: Scale) -> Saf
     mark = "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0"
     if not scale.low <= judgement.change <= scale.high:
         mark = "m4 0l-8-5v10z" if judgement.change > 0 else "m-4 0l8-5v10z"
-    return format_html(
-        '<svg class="interval {}" viewBox="0 0 160 18" role="img"><title>{}</title>'
-        '<path class="zone" d="M{} 0H{}V18H{}z"/><path class="zero" d="M{} 0V18"/>'
-        '<path class="reach" d="M{} 9H{}"/><path d="M{} 9{}"/></svg>',
-        judgement.verdict,
-        f"Drawn {scale}; shaded: the threshold, ±{threshold * 100:g}%",
-        *map(scale.x, (-threshold, threshold, -threshold, 0, low, high, judgement.change)),
-        mark,
+    # Only numbers and a verdict's name go in, so nothing needs escaping.
+    return SafeString(
+        (
+            '<svg class="interval {}" viewBox="0 0 160 18" role="img"><title>{}</title>'
+            '<path class="zone" d="M{} 0H{}V18H{}z"/><path class="zero" d="M{} 0V18"/>'
+            '<path class="reach" d="M{} 9H{}"/><path d="M{} 9{}"/></svg>'
+        ).format(
+            judgement.verdict,
+            f"Drawn {scale}; shaded: the threshold, ±{threshold * 100:g}%",
+            *map(scale.x, (-threshold, threshold, -threshold, 0, low, high, judgement.change)),
+            mark,
+        )
     )
 
 

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from benchmarks.change_points.detection import noise
 from dashboard.services.results.history import Points
@@ -21,7 +22,7 @@ class Levels:
     after: list[float]
     history: list[float]
 
-    @property
+    @cached_property
     def values(self) -> tuple[float, float]:
         return statistics.geometric_mean(self.before), statistics.geometric_mean(self.after)
 

@@ -13,7 +13,6 @@ from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.config.schema import Config
-from dashboard.storage.sql import find
 
 
 def hash_token(token: str) -> str:
@@ -75,8 +74,11 @@ class Project(models.Model):
     @classmethod
     def where(cls, condition: str, value: int | str) -> "Project | None":
         """The project that matches, with its configuration. Raw SQL, as most requests call it."""
-        for project in find(cls, condition, value):
-            (project.configuration,) = find(Configuration, "id = %s", project.configuration_id)
+        stored = 'SELECT "values" FROM projects_configuration WHERE id = configuration_id'
+        query = f"SELECT *, ({stored}) AS config_values FROM projects_project WHERE {condition}"
+        for project in cls.objects.raw(query, [value]):
+            row = project.configuration_id, vars(project)["config_values"]
+            project.configuration = Configuration.from_db(project._state.db, ["id", "values"], row)
             return project
         return None
 
