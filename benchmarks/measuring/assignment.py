@@ -23,18 +23,19 @@ class Assignment:
 
     plan: SuitePlan
     sides: Sequence[SideSpec]
-    case_count: int  # cases in the whole run
+    case_count: int  # cases in the whole run, which share the false-alarm allowance
     budget: Budget
     timeout_seconds: float
-    cache: Path
+    cache: Path  # where the synthetic images are kept
     segment: str = ""
-    known: Mapping[str, Evidence] = field(default_factory=dict)  # to go on from, by case
+    known: Mapping[str, Evidence] = field(default_factory=dict)  # earlier evidence, by case id
     rerun: bool = False  # add launches even to the cases that are decided
     when_same_code: WhenSameCode = "measure"
     isolation: Isolation = field(default_factory=Isolation)
     gpus: Sequence[Gpu] = field(default_factory=visible_gpus)  # those that it may use
 
     def resources(self, stop: threading.Event) -> JobResources:
+        """The devices and data that the job uses. It generates the images on first use."""
         plan = self.plan
         gpus = self.gpus[: plan.world_size] if plan.device != "cpu" else ()
         images = ""
@@ -48,7 +49,7 @@ class Assignment:
         if not (base and head) or (base.python, base.framework) != (head.python, head.framework):
             return False
         if not (base.build and head.build):
-            return base.folder is None and head.folder is None
+            return base.folder is None and head.folder is None  # both are one interpreter's
         settings = [[case.params for case in self.plan.cases], dict(self.isolation.environment)]
         package = head.framework.import_name.partition(".")[0]
         return is_same_code(base.build, head.build, package, f"{self.plan.source}\n{settings}")

@@ -23,7 +23,7 @@ LOG_BYTES = 64 * 1024
 _STRAY_SCAN_SECONDS = 1.0
 _CREDENTIALS = struct.Struct("3i")  # process, user, group
 
-# Given a command, its environment, its folder, and its open files by the numbers that it expects.
+# Starts a command, given its environment, its folder, and a map of its descriptor numbers to ours.
 Start = Callable[[Sequence[str], Mapping[str, str], Path, Mapping[int, int]], None]
 
 
@@ -36,7 +36,8 @@ class ProcessTree:
 
     Output goes to `output` if given. Otherwise its last `LOG_BYTES` are kept as `log`, and
     `on_output` gets each piece as it comes, from another thread. `pid` is 0 if the command never
-    started, or is not visible to this process.
+    started, or is not visible to this process. `start_elsewhere` starts the supervisor in place of
+    Popen, as inside a sandbox.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class ProcessTree:
     ) -> None:
         self._on_output = on_output
         self._own_supervisor: subprocess.Popen[bytes] | None = None
+        # The supervisor sends process ids and the exit status here. Closing it kills the tree.
         self._lifeline, supervisors_end = socket.socketpair()
         self._lifeline.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         reading, writing = os.pipe()
@@ -74,26 +76,28 @@ class ProcessTree:
                     pass_fds=kept,
                     start_new_session=True,
                 )
-        self._supervisor_pid, self.pid = self._next_sender(), self._next_sender()
+        self._supervisor_pid, self.pid = self._read_pid(), self._read_pid()
         self.output_bytes = 0
         self.paused_at = 0.0
         self._status: int | None = None
+        # Descendants that left the Unix process group, which killpg misses.
         self._strays: list[psutil.Process] = []
-        self._strays_seen = 0.0
+        self._strays_scanned_at = 0.0
         self._tail = bytearray()
         self._reader = threading.Thread(target=self._keep_tail, daemon=True)
         self._reader.start()
 
-    def _next_sender(self) -> int:
+    def _read_pid(self) -> int:
+        """The id of the process that wrote the next byte, as the kernel reports it, or 0."""
         byte, extras, _, _ = self._lifeline.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
         return int(_CREDENTIALS.unpack(extras[0][2])[0]) if byte == b"." and extras else 0
 
     def _has_ended(self, within_seconds: float = 0) -> bool:
         if self._status is not None:
             return True
-        news = select.poll()
-        news.register(self._lifeline, select.POLLIN)
-        return bool(news.poll(within_seconds * 1000))
+        poller = select.poll()
+        poller.register(self._lifeline, select.POLLIN)
+        return bool(poller.poll(within_seconds * 1000))
 
     def _keep_tail(self) -> None:
         with self._output:
@@ -119,9 +123,11 @@ class ProcessTree:
     def pause(self) -> None:
         self._signal_group(signal.SIGSTOP)
         self.paused_at = time.perf_counter()
-        if time.monotonic() - self._strays_seen > _STRAY_SCAN_SECONDS:
-            self._strays = [process for process in self.processes() if self._left_group(process)]
-            self._strays_seen = time.monotonic()
+        if time.monotonic() - self._strays_scanned_at > _STRAY_SCAN_SECONDS:
+            self._strays = [
+                process for process in self.processes() if self._has_left_group(process)
+            ]
+            self._strays_scanned_at = time.monotonic()
         self._signal_strays(signal.SIGSTOP)
 
     def resume(self) -> None:
@@ -156,6 +162,7 @@ class ProcessTree:
         return self._status
 
     def start_killing(self) -> None:
+        """Tell the supervisor to kill the tree, without waiting."""
         with contextlib.suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
@@ -163,7 +170,7 @@ class ProcessTree:
         self.start_killing()
         self.wait(60)
 
-    def _left_group(self, process: psutil.Process) -> bool:
+    def _has_left_group(self, process: psutil.Process) -> bool:
         try:
             return os.getpgid(process.pid) != self.pid
         except ProcessLookupError:

@@ -9,7 +9,8 @@ from .interface import EventClock, FrameworkAdapter, is_switched_on, tf32_is_per
 
 _OPERATOR = re.compile(r"\w+::\w+")  # as in aten::conv2d; the rest are scopes around operators
 _AUTOGRAD_PREFIX = "autograd::engine::evaluate_function: "
-_FINAL_WAIT = "cudaDeviceSynchronize"  # ours, and as long as whatever is still queued
+# Paceline's own final wait. It lasts as long as the queued work, so it is left out.
+_FINAL_WAIT = "cudaDeviceSynchronize"
 
 
 class PyTorch(FrameworkAdapter):
@@ -20,9 +21,11 @@ class PyTorch(FrameworkAdapter):
     ddp_takes_device_ids = True
 
     def configure_cuda(self) -> dict[str, Any]:
+        """Fix the cuDNN and TF32 settings, and return them for the record."""
         backends = self.core.backends
         backends.cudnn.benchmark = True
-        # Before 2.2, `cuda.matmul` answers an unknown name with AssertionError, so ask cuDNN.
+        # Newer versions have `fp32_precision`. Detect that on cuDNN, because before 2.2, hasattr
+        # on `cuda.matmul` raises AssertionError.
         if hasattr(backends.cudnn, "conv"):
             backends.cuda.matmul.fp32_precision = "ieee"
             backends.cudnn.conv.fp32_precision = "tf32"
@@ -40,7 +43,7 @@ class PyTorch(FrameworkAdapter):
         }
 
     def operator_calls(self, profile: Any, clock: EventClock) -> Iterator[tuple[str, float, int]]:
-        """The operators that the code itself called, each with all that it calls in turn.
+        """The name, microseconds and calls of each top-level operator, nested ones included.
 
         A scope, such as an optimizer's step, counts only for what no operator in it claims.
         """
@@ -57,5 +60,6 @@ class PyTorch(FrameworkAdapter):
             if not _OPERATOR.fullmatch(event.name):
                 waiting += event.cpu_children
                 microseconds -= sum(map(clock, event.cpu_children))
-            wraps_its_namesake = event.name.startswith(_AUTOGRAD_PREFIX)
-            yield event.name.replace(_AUTOGRAD_PREFIX, ""), microseconds, not wraps_its_namesake
+            # Autograd's wrapper has a child of the same name, which counts as the call.
+            calls = 0 if event.name.startswith(_AUTOGRAD_PREFIX) else 1
+            yield event.name.replace(_AUTOGRAD_PREFIX, ""), microseconds, calls

@@ -1,4 +1,4 @@
-"""Finds commands in a comment, as its readers see it."""
+"""Finds `/paceline` commands in a comment as rendered, so quoted or hidden ones do not count."""
 
 import itertools
 
@@ -7,6 +7,7 @@ from markdown_it.token import Token
 
 PREFIX = "/paceline"
 _MOST_COMMANDS = 5
+_LONGEST_COMMAND = 1000
 _markdown = MarkdownIt("commonmark")
 
 HELP = """\
@@ -26,19 +27,17 @@ def find_commands(body: str) -> list[str]:
     tokens, lines = _markdown.parse(body), []
     for opening, inline in itertools.pairwise(tokens):
         if opening.type == "paragraph_open" and opening.level == 0:
-            lines += "".join(map(_visible, inline.children or [])).split("\n")
+            lines += "".join(map(_as_text, inline.children or [])).split("\n")
     words = [line.split() for line in lines]
     commands = [" ".join(each[1:]) for each in words if each and each[0].lower() == PREFIX]
-    return [command[:1000] for command in commands[:_MOST_COMMANDS]]
+    return [command[:_LONGEST_COMMAND] for command in commands[:_MOST_COMMANDS]]
 
 
-def _visible(token: Token) -> str:
+def _as_text(token: Token) -> str:
     if token.type in ("softbreak", "hardbreak"):
         return "\n"
     if token.type == "code_inline":
         return f"`{token.content}`"
-    return (
-        " ".join(token.content.split())
-        if token.type == "html_inline"
-        else token.content or token.markup
-    )
+    if token.type == "html_inline":  # on one line, so that no command can start inside it
+        return " ".join(token.content.split())
+    return token.content or token.markup
