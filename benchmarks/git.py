@@ -1,21 +1,31 @@
 """The git commands that server, worker and `compare` share."""
 
+import contextlib
 import os
 import re
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.processes.process_tree import describe_exit, run_to_end
+from filelock import FileLock, Timeout
 
-_NETWORK_SECONDS = 1800
+from benchmarks.home import stall_seconds
+from benchmarks.processes.folders import remove_folder
+from benchmarks.processes.process_tree import Stalled, describe_exit, run_to_end
+
+_LONGEST_SECONDS = 1800
+_NOT_AN_ERROR = re.compile(r"^( |From |(remote: )?(Total \d|[A-Z][a-z ]+: +\d)|$)")
 # Set inside git hooks, where they would send every command to the hook's repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
 
 
 class GitError(Exception):
+    pass
+
+
+class GitStalled(GitError):
     pass
 
 
@@ -30,16 +40,27 @@ class Repository:
     path: Path
 
     @classmethod
-    def mirror(cls, path: Path) -> "Repository":
-        """Open a bare repository to fetch into, creating it if need be. The caller holds a lock."""
-        if not (path / "HEAD").exists():
-            path.mkdir(parents=True, exist_ok=True)
-            cls(path).run("init", "--quiet", "--bare")
-        return cls(path)
+    @contextlib.contextmanager
+    def mirror(cls, path: Path, wait_seconds: float = -1) -> Iterator["Repository"]:
+        """Lock a bare repository to write to. Create it, or mend what a killed git left."""
+        try:
+            lock = FileLock(path.with_suffix(".lock")).acquire(timeout=wait_seconds)
+        except Timeout:
+            raise GitError("the repository is still being fetched") from None
+        with lock:
+            left = ("*.lock", "packed-refs.new", "refs/**/*.lock", "objects/pack/tmp_*")
+            for stale in [found for pattern in left for found in path.glob(pattern)]:
+                stale.unlink()
+            if not (path / "objects").is_dir():  # the last thing that `git init` makes
+                remove_folder(path)
+                path.mkdir(parents=True)
+                cls(path).run("init", "--quiet", "--bare")
+            yield cls(path)
 
     def run(
-        self, *arguments: str, seconds: float = _NETWORK_SECONDS, env: Mapping[str, str] = {}
+        self, *arguments: str, seconds: float = _LONGEST_SECONDS, env: Mapping[str, str] = {}
     ) -> str:
+        """Run a command that needs no network."""
         try:
             done = subprocess.run(
                 self._command(*arguments),
@@ -56,16 +77,31 @@ class Repository:
             raise _failure(arguments[0], done.stderr.decode(errors="replace"))
         return done.stdout.decode(errors="replace").rstrip("\n")
 
-    def fetch(self, remote: str, refspec: str, stop: threading.Event) -> None:
-        """Fetch in a process that ends when `stop` is set or the caller dies."""
-        command = self._command("fetch", "--quiet", "--no-tags", "--", remote, refspec)
-        status, message = run_to_end(
-            command, env=_environment(), cwd=None, seconds=_NETWORK_SECONDS, stop=stop
-        )
+    def fetch(
+        self, remote: str, *refspecs: str, prune: bool = False, stop: threading.Event | None = None
+    ) -> None:
+        """Fetch in a process that ends when it stalls, when `stop` is set or the caller dies."""
+        # Only a fetch that keeps its pack reports progress, and tidying up reports none.
+        options = ["-c", "fetch.unpackLimit=1", "fetch", "--progress", "--no-auto-gc", "--no-tags"]
+        command = self._command(*options, *["--prune"] * prune, "--", remote, *refspecs)
+        try:
+            status, log = run_to_end(
+                command,
+                env=_environment(),
+                cwd=None,
+                seconds=_LONGEST_SECONDS,
+                stop=stop or threading.Event(),
+                stall_seconds=stall_seconds(),
+            )
+        except Stalled as stall:
+            raise GitStalled(f"git fetch from {without_credentials(remote)} {stall}") from None
         if status is None:
-            raise GitError(f"git fetch gave no answer in {_NETWORK_SECONDS:g} s")
+            raise GitStalled(f"git fetch did not finish in {_LONGEST_SECONDS:g} s")
         if status:
-            raise _failure("fetch", message or describe_exit(status))
+            errors = [line for line in log.splitlines() if not _NOT_AN_ERROR.match(line)]
+            raise _failure("fetch", "\n".join(errors) or describe_exit(status))
+        with contextlib.suppress(GitError):  # the fetch is good without it
+            self.run("gc", "--auto", "--quiet")
 
     @property
     def objects(self) -> Path:

@@ -51,3 +51,7 @@ def build_cache_bytes() -> int:
 
 def build_cache_seconds() -> float:
     return number_setting("PACELINE_BUILD_CACHE_DAYS", 14) * 86400
+
+
+def stall_seconds() -> float:
+    return number_setting("PACELINE_STALL_SECONDS", 60, above_zero=True)

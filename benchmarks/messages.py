@@ -63,6 +63,7 @@ class Hello(Message):
     sandbox: Annotated[str, Field(max_length=100)] = ""  # its kind; empty for none
     takes_forks: bool = True
     held_by: Annotated[str, Field(max_length=300)] = ""  # what keeps it from claiming
+    is_leaving: bool = False
 
 
 class Welcome(Message):
@@ -134,6 +135,7 @@ class Report(Message):
     spent_seconds: float = 0.0
     explanations: dict[str, Explanation] = {}  # by case
     journal: str = ""  # the end of the job's log
+    remote_stalled: bool = False  # why it failed: a download made no progress
 
 
 class ReportReceipt(Message):

@@ -4,6 +4,7 @@ import math
 import os
 import secrets
 from pathlib import Path
+from typing import cast
 from urllib.parse import SplitResult, urlsplit
 
 import django_stubs_ext
@@ -62,8 +63,8 @@ def _mail() -> dict[str, object]:
     return dict(environ.Env.email_url_config(url))
 
 
-def _stored_secret() -> str:
-    path = PACELINE_HOME / "secret-key"
+def _stored_secret(name: str) -> str:
+    path = PACELINE_HOME / name
     with FileLock(path.with_suffix(".lock")):
         if not path.exists() or not path.stat().st_size:
             path.touch(mode=0o600)
@@ -87,13 +88,21 @@ def _database() -> dict[str, object]:
             "timeout": 30,
             "init_command": "PRAGMA journal_mode=WAL",
         }
+    else:
+        # A database that falls silent must fail its queries, and not hold their threads for good.
+        limits = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+        database["OPTIONS"] = limits | cast(dict[str, int], database.get("OPTIONS", {}))
     return {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **database}
 
 
-SECRET_KEY = os.environ.get("PACELINE_SECRET_KEY") or _stored_secret()
+SECRET_KEY = os.environ.get("PACELINE_SECRET_KEY") or _stored_secret("secret-key")
+PACELINE_CREDENTIALS_KEY = os.environ.get("PACELINE_CREDENTIALS_KEY") or _stored_secret(
+    "credentials-key"
+)
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _address.hostname, _docs_address.hostname]
 CSRF_TRUSTED_ORIGINS = [PACELINE_URL]
+CSRF_FAILURE_VIEW = "dashboard.web.access.expired_form"
 if _address.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

@@ -1,9 +1,11 @@
-"""The server's own Celery tasks. They carry only ids, and may run twice."""
+"""What the scheduler does, and how often. Any task may run twice, or on several hosts."""
 
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 from django.conf import settings
 from django.core.management import call_command
+from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.forges.github.events import forget_old_events, handle_events
@@ -13,51 +15,38 @@ from dashboard.services.alerts.bisecting import advance_bisections, bisect_new_a
 from dashboard.services.alerts.checking import check_project
 from dashboard.services.alerts.notices import send_due_notices
 from dashboard.services.alerts.watching import watch
-from dashboard.services.broker import CHECK_HISTORY_TASK, HANDLE_EVENTS_TASK, app, tidy_local_broker
+from dashboard.services.broker import tidy_local_broker
 from dashboard.services.previews.store import expire
 from dashboard.services.queue.retention import forget_old_logs
 from dashboard.services.queue.sweeper import sweep
 from dashboard.storage.projects.models import Project, Refresh
 from dashboard.storage.results.models import Series
 
+ProjectTask = Callable[[Project], None]
 
-@app.task(name="paceline.sweep")
+
+def due_project_tasks() -> Iterator[tuple[ProjectTask, Project]]:
+    """The tasks that wait on a project's remote or forge, and so need their own threads."""
+    now = timezone.now()
+    for project in Project.active().filter(next_poll_at__lte=now):
+        yield _poll_if_due, project
+    due = Refresh.objects.filter(Q(due_at__lte=now) | Q(routine_at__lte=now))
+    for project in Project.objects.filter(pk__in=due.values("project")):
+        yield refresh_due, project
+
+
+def _poll_if_due(project: Project) -> None:
+    later = timezone.now() + timedelta(seconds=project.config.poll_seconds)
+    due = Project.objects.filter(pk=project.pk, next_poll_at=project.next_poll_at)
+    if due.update(next_poll_at=later):
+        poll(project)
+
+
 def sweep_queue() -> None:
     sweep()
     tidy_local_broker()
 
 
-@app.task(name="paceline.poll_due")
-def poll_due() -> None:
-    now = timezone.now()
-    for project in Project.objects.filter(next_poll_at__lte=now, synthetic=False):
-        later = now + timedelta(seconds=project.config.poll_seconds)
-        due = Project.objects.filter(pk=project.pk, next_poll_at=project.next_poll_at)
-        if due.update(next_poll_at=later):
-            poll_project.delay(project.pk)
-
-
-@app.task(name="paceline.poll")
-def poll_project(project_id: int) -> None:
-    if project := Project.objects.filter(pk=project_id).first():
-        poll(project)
-
-
-@app.task(name=HANDLE_EVENTS_TASK)
-def handle_events_and_marks() -> None:
-    handle_events()
-    due = Refresh.objects.filter(due_at__lte=timezone.now())
-    for project_id in set(due.values_list("project", flat=True)):
-        refresh_project.delay(project_id)
-
-
-@app.task(name="paceline.refresh")
-def refresh_project(project_id: int) -> None:
-    if project := Project.objects.filter(pk=project_id).first():
-        refresh_due(project)
-
-
-@app.task(name=CHECK_HISTORY_TASK)
 def check_history() -> None:
     unchecked = Series.objects.exclude(unchecked_from=None).values("project")
     for project in Project.objects.filter(pk__in=unchecked):
@@ -66,14 +55,12 @@ def check_history() -> None:
     advance_bisections()
 
 
-@app.task(name="paceline.notify")
 def notify() -> None:
-    for project in Project.objects.filter(synthetic=False):
+    for project in Project.active():
         watch(project)
     send_due_notices()
 
 
-@app.task(name="paceline.expire")
 def expire_old_things() -> None:
     expire()
     forget_old_events()
@@ -81,16 +68,10 @@ def expire_old_things() -> None:
     call_command("clearsessions")
 
 
-_SECONDS_BETWEEN = {
-    sweep_queue.name: settings.PACELINE_LEASE_SECONDS / 4,
-    poll_due.name: 3,
-    handle_events_and_marks.name: 3,
-    check_history.name: 3,
-    notify.name: 15,
-    expire_old_things.name: 3600,
-}
-app.conf.beat_schedule = {
-    # They expire, or a scheduler that fell behind would work off hours of them.
-    name: {"task": name, "schedule": seconds, "options": {"expires": max(60, seconds)}}
-    for name, seconds in _SECONDS_BETWEEN.items()
+SECONDS_BETWEEN: dict[Callable[[], None], float] = {
+    handle_events: 0.5,
+    check_history: 1,
+    sweep_queue: settings.PACELINE_LEASE_SECONDS / 4,
+    notify: 15,
+    expire_old_things: 3600,
 }

@@ -9,7 +9,7 @@ from benchmarks.errors import UsageError
 COMMANDS: Commands = {
     "demo": ("paceline.demo.command", "measure a sample project, and show it in the browser"),
     "serve": ("paceline.serve", "run the web server, the scheduler and a worker"),
-    "project": ("dashboard.commands.project", "add, change or show a project"),
+    "project": ("dashboard.commands.project", "add, change, rename, archive or delete a project"),
     **STANDALONE,
     "upload": ("benchmarks.commands.upload", "send result files to a server"),
     "backfill": ("dashboard.commands.backfill", "fill the history from old comments or commits"),

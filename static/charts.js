@@ -52,10 +52,13 @@ function zoom(figure, from, to) {
   draw(figure);
 }
 
-function pin(figure, sha) {
+async function pin(figure, sha) {
   if (isSteered(figure)) history.replaceState(null, "", remember(figure, { at: sha }));
   const target = figure.querySelector(".point");
-  htmx.ajax("GET", `${figure.parentElement.dataset.commits}${sha}/`, { source: target, target, select: "#commit-links" });
+  target.dataset.sha = sha;
+  const html = await fetch(`${figure.parentElement.dataset.commits}${sha}/`).then((answer) => answer.text(), () => "");
+  const links = new DOMParser().parseFromString(html, "text/html").getElementById("commit-links");
+  if (target.dataset.sha === sha) target.replaceChildren(links ?? "Could not be loaded");
 }
 
 function listen(figure, chart, data) {
@@ -104,9 +107,9 @@ function listen(figure, chart, data) {
   };
 }
 
-function drawAll() {
+function drawAll(selector = "*") {
   for (const chart of Object.values(Chart.instances)) if (!chart.canvas.isConnected) chart.destroy();
-  figures().forEach(draw);
+  figures().filter((figure) => figure.matches(selector)).forEach(draw);
 }
 
 drawAll();
@@ -114,5 +117,5 @@ const named = figures()[location.hash.match(/^#chart-(\d+)$/)?.[1] - 1];
 const chosen = named ?? figures()[0];
 named?.querySelector("canvas").focus();
 if (chosen && isSteered(chosen) && /^[0-9a-f]+$/.test(asked().get("at") ?? "")) pin(chosen, asked().get("at"));
-document.addEventListener("paceline:updated", drawAll);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+document.addEventListener("paceline:updated", () => drawAll(":not([data-drawn])"));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawAll());

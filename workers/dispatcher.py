@@ -98,6 +98,9 @@ class Dispatcher:
             log.warning("reports are left in %s for the next start", context.spool.folder)
         if self._incompatible:
             raise self._incompatible
+        self._hello = self._hello.model_copy(update={"is_leaving": True})
+        if not self._last_trouble:  # or the server is away, and would only delay the exit
+            self._say_hello()
 
     def _await_jobs(self) -> None:
         while self._jobs:

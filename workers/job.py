@@ -9,7 +9,7 @@ from benchmarks.building.interpreter import InterpreterError, inspect_interprete
 from benchmarks.config.plans import CasePlan
 from benchmarks.digest import digest
 from benchmarks.explaining.profiling import Profile, cases_to_profile, profile_case
-from benchmarks.git import GitError
+from benchmarks.git import GitError, GitStalled
 from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.framework_environment import ENVIRONMENT_VERSION
 from benchmarks.measuring.progress import LaunchProgress
@@ -18,7 +18,7 @@ from benchmarks.measuring.side import SideSpec
 from benchmarks.messages import DocsRequest, MeasureRequest
 from benchmarks.processes.folders import why_unwritable
 from benchmarks.processes.process_group import MachineFault
-from benchmarks.processes.process_tree import Interrupted
+from benchmarks.processes.process_tree import Interrupted, Stalled
 from benchmarks.records.evidence import Evidence, Failure, Side
 from workers.client import Incompatible, ServerRefused, Unreachable
 from workers.context import WorkerContext
@@ -46,6 +46,9 @@ def run_job(
             reporter.finish("released")
         except BuildNotReady as waiting:
             reporter.finish("waiting", str(waiting))
+        except (GitStalled, Stalled) as stall:
+            log.error("job %s: %s", request.job, stall)
+            reporter.finish("failed", str(stall), remote_stalled=True)
         except (GitError, InterpreterError, MachineFault, OSError, Unreachable) as error:
             log.error("job %s failed: %s", request.job, error)
             # Its files are gone by now. If that made no room, the job did not fill the disk.

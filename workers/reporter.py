@@ -75,9 +75,15 @@ class Reporter:
         self._send()
 
     def finish(
-        self, state: Literal["done", "waiting", "released", "failed"], why: str = "", log: str = ""
+        self,
+        state: Literal["done", "waiting", "released", "failed"],
+        why: str = "",
+        log: str = "",
+        *,
+        remote_stalled: bool = False,
     ) -> None:
         with self._lock:
+            self._latest.remote_stalled = remote_stalled
             self.journal.note(f"{state}: {why}" if why else state)  # no heartbeat says it first
             self._latest.state, self._latest.activity, self._latest.log = state, why, log
             self._unsent = True

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.addresses import address_setting
 from benchmarks.errors import UsageError
-from benchmarks.home import build_cache_bytes, build_cache_seconds, number_setting
+from benchmarks.home import build_cache_bytes, build_cache_seconds, number_setting, stall_seconds
 from benchmarks.processes.sandbox import Sandbox
 from benchmarks.processes.sandbox_choice import choose_sandbox
 
@@ -35,7 +35,7 @@ def read_address() -> tuple[str, str]:
 
 
 def read_settings() -> Settings:
-    build_cache_bytes(), build_cache_seconds()  # a bad value is told now, and not in a job
+    build_cache_bytes(), build_cache_seconds(), stall_seconds()  # so a bad value is told now
     override = os.environ.get("PACELINE_UNSANDBOXED_FORKS") or "0"
     if override not in ("0", "1"):
         raise UsageError(f"PACELINE_UNSANDBOXED_FORKS must be 0 or 1, not {override!r}")

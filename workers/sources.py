@@ -5,13 +5,11 @@ import threading
 import time
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from benchmarks.building.builder import Builder
 from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import inspect_interpreter
 from benchmarks.digest import digest
-from benchmarks.git import GitError, Repository
+from benchmarks.git import GitError, GitStalled, Repository
 from benchmarks.home import build_cache_bytes, build_cache_seconds, home
 from benchmarks.messages import JobRequest
 from benchmarks.processes.folders import LockedFolder, remove_folder
@@ -42,26 +40,21 @@ def tidy_up() -> None:
         folder.remove()
     _build_cache().evict()
     for path in (home() / "sources").glob("*.git"):
-        with contextlib.suppress(Timeout), _lock(path).acquire(timeout=0):
-            _drop_unused_refs(Repository(path))
+        with contextlib.suppress(GitError), Repository.mirror(path, wait_seconds=0) as mirror:
+            _drop_unused_refs(mirror)
 
 
 def _build_cache() -> BuildCache:
     return BuildCache(home() / "builds", build_cache_bytes(), build_cache_seconds())
 
 
-def _lock(mirror: Path) -> FileLock:
-    return FileLock(mirror.with_suffix(".lock"))
-
-
 def _fetch_commits(request: JobRequest, stop: threading.Event) -> Repository:
     path = home() / "sources" / f"{digest(request.repository)}.git"
     path.parent.mkdir(parents=True, exist_ok=True)
     commits = [commit for commit in (request.head, request.base) if commit]
-    with _lock(path):
+    with Repository.mirror(path) as mirror:
         if stop.is_set():
             raise Interrupted
-        mirror = _open_mirror(path)
 
         def missing() -> list[str]:
             return [commit for commit in commits if not mirror.resolve(commit)]
@@ -69,22 +62,16 @@ def _fetch_commits(request: JobRequest, stop: threading.Event) -> Repository:
         for ref in request.refs:
             if missing():
                 # The ref may have moved or gone since; the commit is then asked for by name.
-                with contextlib.suppress(GitError):
-                    mirror.fetch(request.repository, f"+{ref}:{_use_ref(mirror, ref)}", stop)
+                try:
+                    mirror.fetch(request.repository, f"+{ref}:{_use_ref(mirror, ref)}", stop=stop)
+                except GitError as error:
+                    if isinstance(error, GitStalled):
+                        raise
         for commit in missing():
-            mirror.fetch(request.repository, f"+{commit}:{_use_ref(mirror, commit)}", stop)
+            mirror.fetch(request.repository, f"+{commit}:{_use_ref(mirror, commit)}", stop=stop)
         for commit in commits:
             mirror.run("update-ref", _use_ref(mirror, commit), commit)
         return mirror
-
-
-def _open_mirror(path: Path) -> Repository:
-    """Open the mirror, repairing what git leaves when it is killed or the disk is full."""
-    for stale in (*path.glob("*.lock"), *path.glob("refs/**/*.lock")):
-        stale.unlink()
-    if not (path / "objects").is_dir():  # the last thing that `git init` makes
-        remove_folder(path)
-    return Repository.mirror(path)
 
 
 def _use_ref(mirror: Repository, wanted: str) -> str:

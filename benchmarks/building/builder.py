@@ -12,13 +12,16 @@ from benchmarks.building.interpreter import Interpreter
 from benchmarks.config.schema import Subject
 from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository, without_credentials
+from benchmarks.home import stall_seconds
 from benchmarks.processes.environment import fetching_environment
+from benchmarks.processes.folders import bytes_on_disk
 from benchmarks.processes.process_group import Isolation, MachineFault, OverLimit, ProcessGroup
-from benchmarks.processes.process_tree import describe_exit, run_to_end
+from benchmarks.processes.process_tree import Stalled, describe_exit, run_to_end
 from benchmarks.records.evidence import Failure, Side
 
 NOT_READY_STATUS = 75  # EX_TEMPFAIL
 _COMPILE_SECONDS = 600
+_QUIET_DOWNLOAD_FACTOR = 10  # it may download elsewhere, and print nothing meanwhile
 _LAST_WORDS = 4000  # characters
 
 
@@ -151,14 +154,19 @@ class Builder:
         """Run `subject.fetch`, outside the sandbox and the checkout. It never blames the commit."""
         output.mkdir(parents=True, exist_ok=True)
         env = fetching_environment() | dict(self.isolation.environment)
-        status, log = run_to_end(
-            ["/bin/sh", "-ec", self.subject.fetch or ""],
-            env=env | self._variables(commit, pull_request, output),
-            cwd=output,
-            seconds=self.subject.build_timeout_minutes * 60,
-            stop=self.stop,
-            on_output=self.on_output,
-        )
+        try:
+            status, log = run_to_end(
+                ["/bin/sh", "-ec", self.subject.fetch or ""],
+                env=env | self._variables(commit, pull_request, output),
+                cwd=output,
+                seconds=self.subject.build_timeout_minutes * 60,
+                stop=self.stop,
+                on_output=self.on_output,
+                stall_seconds=_QUIET_DOWNLOAD_FACTOR * stall_seconds(),
+                other_progress=lambda: bytes_on_disk(output),
+            )
+        except Stalled as stall:
+            raise Stalled(f"subject.fetch {stall}") from None
         self.isolation.require_room()
         if status == NOT_READY_STATUS:
             raise BuildNotReady(_last_line(log))

@@ -26,7 +26,7 @@ from benchmarks.errors import UsageError
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
 from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess, needs_launch
-from benchmarks.judging.summary import run_verdict
+from benchmarks.judging.summary import findings, run_verdict
 from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.progress import LaunchProgress
 from benchmarks.measuring.runner import Runner
@@ -110,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
         if any(outcome.seconds_to_settle for outcome in outcomes):
             console.print("--budget-minutes gives the undecided cases more time.")
         console.print(f"Verdict: {verdict}")
-    return int(verdict in (Verdict.SLOWER, Verdict.BROKEN))
+    return int(verdict is Verdict.BROKEN or any(map(findings, outcomes)))
 
 
 def _plan(

@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
         )
     names = ("commit", "pull_request", "base", "device", "framework")
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
-    query = describe_job() | given
+    query = describe_job(is_commit_named="commit" in given) | given
+    if "pull_request" in given:
+        query.pop("find_pull_request", None)
     if not query.get("pull_request") and "base" not in given:
         query.pop("base", None)
     contents = [(name, _read(name)) for name in args.files]

@@ -64,6 +64,19 @@ class Alerts(Section):
     stale_days: Annotated[float, Field(gt=0, le=3650)] = 3
 
 
+class Builds(Section):
+    """The `[builds]` table: how the server can tell that CI has built a commit."""
+
+    check: Line | None = None
+    url: Annotated[Url, matching(r"[^{}]*(\{sha\}[^{}]*)+", "an address with {sha}")] | None = None
+
+    @model_validator(mode="after")
+    def _one_sign(self) -> Self:
+        if bool(self.check) == bool(self.url):
+            raise ValueError("give either check or url")
+        return self
+
+
 class Docs(Section):
     command: Shell | None = None
     pool: Slug | None = None

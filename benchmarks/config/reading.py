@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import IO, Any, get_args
 
 from pydantic import ValidationError
 
@@ -83,10 +83,13 @@ def parse_project(text: str, read_suite_file: Callable[[str], str]) -> ProjectFi
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
+            return read_text(file)
     except OSError as error:
         raise ConfigError([f"cannot be read: {error.strerror}; check the path"]) from None
-    if len(data) > _LARGEST_FILE:
+
+
+def read_text(file: IO[bytes]) -> str:
+    if len(data := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
         raise ConfigError(["is larger than 1 MiB; check the path"])
     try:
         text = data.decode(json.detect_encoding(data))

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from benchmarks.accelerators.registry import ACCELERATORS
 from benchmarks.child.frameworks.registry import FRAMEWORKS
-from benchmarks.config.bot import Alerts, Automerge, Docs, GateConfig, GitHub, MeasureConfig
+from benchmarks.config.bot import Alerts, Automerge, Builds, Docs, GateConfig, GitHub, MeasureConfig
 from benchmarks.config.fields import (
     Argument,
     Branch,
@@ -139,6 +139,7 @@ class Config(Rules):
     measure: MeasureConfig = MeasureConfig()
     gate: GateConfig = GateConfig()
     automerge: Automerge = Automerge()
+    builds: Builds | None = None
     docs: Docs = Docs()
     alerts: Alerts = Alerts()
 
@@ -178,6 +179,10 @@ class Config(Rules):
             raise ValueError("measure: it needs GitHub; add a [github] table, or remove it")
         if not self.github and self.docs.artifact:
             raise ValueError("docs.artifact: it needs GitHub; add a [github] table")
+        if not self.github and self.builds and self.builds.check:
+            raise ValueError(
+                "builds.check: it needs GitHub; add a [github] table, or use builds.url"
+            )
         if self.uploads_only and self.gate.mode != "advisory":
             raise ValueError("gate.mode: uploads never gate a merge; remove it, or uploads_only")
         if self.docs.pool and self.docs.pool not in self.pools:

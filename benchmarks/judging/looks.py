@@ -27,21 +27,18 @@ def first_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
 
 
 def latest_decision(looks: Sequence[Bounds], limits: Limits) -> Judgement:
-    """The last look's verdict, unless an earlier `slower` has not been disproved."""
+    """The last look's verdict, unless an earlier one confirmed `slower`: that is final."""
     if not looks:
         return Judgement(Verdict.INCONCLUSIVE, 0, reason="no launch has finished")
     slower_at = None
     for launches, look in enumerate(looks, start=1):
         if _verdict(look, launches, limits)[0] is Verdict.SLOWER and not look.provisional:
             slower_at = launches
-        elif as_change(look.high_for_unchanged) <= limits.threshold:
-            slower_at = None
     if slower_at is None or _verdict(looks[-1], len(looks), limits)[0] is Verdict.SLOWER:
         return _judgement(looks[-1], len(looks), limits)
     reason = (
         f"still slower: the change shown is that of the first {slower_at} launches. The times "
-        f"are of all {len(looks)}, which give {as_change(looks[-1].centre):+.1%} and do not rule "
-        f"out a slowdown above {limits.threshold:.1%}"
+        f"are of all {len(looks)}, which give {as_change(looks[-1].centre):+.1%}"
     )
     held = _judgement(looks[slower_at - 1], slower_at, limits)
     return replace(held, launches=len(looks), reason=reason)

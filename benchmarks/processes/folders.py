@@ -83,11 +83,11 @@ def bytes_on_disk(folder: Path) -> int:
     return total
 
 
-def why_unwritable(folder: Path) -> str:
+def why_unwritable(folder: Path, size: int = _PROBE_BYTES) -> str:
     """Why a test write to the folder fails, or empty if it works. Only a write shows a quota."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(os.urandom(_PROBE_BYTES))
+            probe.write(os.urandom(size))
             probe.flush()
     except OSError as error:
         return error.strerror or str(error)

@@ -14,6 +14,7 @@ from typing import Self
 
 import psutil
 
+from benchmarks.processes.build_proxy import BuildProxy
 from benchmarks.processes.environment import building_environment, measuring_environment
 from benchmarks.processes.folders import LockedFolder, bytes_on_disk, full_disk_sign, why_unwritable
 from benchmarks.processes.process_tree import (
@@ -100,6 +101,7 @@ class ProcessGroup:
         self._trees: list[ProcessTree] = []
         self._sandbox_process: ProcessTree | None = None
         self._init_socket: socket.socket | None = None
+        self._proxy = BuildProxy({**self._environment, **isolation.environment})
         self._next_check = time.monotonic() + _CHECK_SECONDS
         try:
             self.folder.mkdir()
@@ -110,6 +112,10 @@ class ProcessGroup:
                 self._start_sandbox(
                     isolation.sandbox, self._view(readable, writable, network, gpus)
                 )
+                if network and (ports := isolation.sandbox.proxied_ports) is not None:
+                    for port in ports:
+                        self._proxy.forward(self._listen_inside(port))
+                    self._proxy.serve(self._listen_inside(0))
                 if untried:
                     self._try_gpus(gpus, "in the sandbox, though it does outside")
                     isolation.proven.add(tuple(gpus))
@@ -135,7 +141,12 @@ class ProcessGroup:
         """Start a command, with `env` on top of the scrubbed environment and the pool's."""
         tree = ProcessTree(
             command,
-            env={**self._environment, **self._isolation.environment, **env},
+            env={
+                **self._environment,
+                **self._isolation.environment,
+                **self._proxy.variables,
+                **env,
+            },
             cwd=cwd or self.folder,
             pass_fds=pass_fds,
             on_output=on_output,
@@ -174,6 +185,7 @@ class ProcessGroup:
         self._next_check = now + max(_CHECK_SECONDS, _CHECK_COST_FACTOR * (now - started))
 
     def start_closing(self) -> None:
+        self._proxy.close()
         for tree in self._trees:
             tree.start_killing()
         if self._init_socket:
@@ -279,6 +291,13 @@ class ProcessGroup:
         address.unlink()
         user_packages = str(Path.home() / ".local")
         self._environment |= {"HOME": "/tmp", "TMPDIR": "/tmp", "PYTHONUSERBASE": user_packages}
+
+    def _listen_inside(self, port: int) -> socket.socket:
+        assert self._init_socket is not None
+        self._init_socket.send(b"%d" % port)
+        if not (files := socket.recv_fds(self._init_socket, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]):
+            raise MachineFault(f"the sandbox could not listen on port {port}")
+        return socket.socket(fileno=files[0])
 
     def _start_inside(
         self, command: Sequence[str], env: Mapping[str, str], cwd: Path, files: Mapping[int, int]

@@ -1,6 +1,7 @@
 """The one way to start a child: as a tree that can be paused, resumed and killed whole."""
 
 import contextlib
+import math
 import os
 import select
 import signal
@@ -29,6 +30,10 @@ Start = Callable[[Sequence[str], Mapping[str, str], Path, Mapping[int, int]], No
 
 class Interrupted(Exception):
     """The work was called off from outside."""
+
+
+class Stalled(Exception):
+    """A command made no progress for too long, and was killed."""
 
 
 class ProcessTree:
@@ -195,10 +200,26 @@ def run_to_end(
     seconds: float,
     stop: threading.Event,
     on_output: Callable[[bytes], None] | None = None,
+    stall_seconds: float = math.inf,
+    other_progress: Callable[[], object] = lambda: None,
 ) -> tuple[int | None, str]:
-    """The command's exit status, or None if it ran out of time, and its log."""
+    """The command's exit status, or None if it ran out of time, and its log.
+
+    Raises Stalled if it prints nothing for `stall_seconds`, while `other_progress` stays the same.
+    """
     tree = ProcessTree(command, env=env, cwd=cwd, on_output=on_output)
-    return wait_then_kill(tree, seconds, stop), tree.log
+    printed, other, since = 0, other_progress(), time.monotonic()
+
+    def check() -> None:
+        nonlocal printed, other, since
+        if printed != (printed := tree.output_bytes):
+            since = time.monotonic()
+        elif time.monotonic() - since > stall_seconds:
+            if other == (other := other_progress()):
+                raise Stalled(f"made no progress for {stall_seconds:g} s")
+            since = time.monotonic()
+
+    return wait_then_kill(tree, seconds, stop, check), tree.log
 
 
 def wait_then_kill(

@@ -60,6 +60,10 @@ class Sandbox(Protocol):
     @property
     def kind(self) -> str: ...
 
+    @property
+    def proxied_ports(self) -> Sequence[int] | None:
+        """The machine's ports that a build may use beside its proxy. None if it needs no proxy."""
+
     def wrap(self, command: Sequence[str], view: SandboxView) -> tuple[list[str], dict[str, str]]:
         """The command line that runs `command` in a new sandbox, and its environment."""
 
@@ -67,11 +71,13 @@ class Sandbox(Protocol):
 @dataclass(frozen=True)
 class Bubblewrap:
     program: str
+    proxied_ports: Sequence[int] | None = ()
     kind = "bubblewrap"
 
     def wrap(self, command: Sequence[str], view: SandboxView) -> tuple[list[str], dict[str, str]]:
         line = [self.program, "--unshare-all", "--as-pid-1", "--die-with-parent"]
-        line += ["--cap-drop", "ALL", *(["--share-net"] if view.network else [])]
+        line += ["--cap-drop", "ALL"]
+        line += ["--share-net"] if view.network and self.proxied_ports is None else []
         line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(view.tmp), "/tmp"]
         line += ["--size", str(view.memory_bytes)] if _sizes_tmpfs(self.program) else []
         line += ["--tmpfs", "/dev/shm"]
@@ -100,6 +106,7 @@ class Wrapper:
 
     command: Sequence[str]
     kind = "wrapper"
+    proxied_ports = None
 
     def wrap(self, command: Sequence[str], view: SandboxView) -> tuple[list[str], dict[str, str]]:
         # The system's folders are the wrapper's own, and may lack an interpreter that lives there.

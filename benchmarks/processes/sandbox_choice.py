@@ -18,7 +18,7 @@ def choose_sandbox() -> tuple[Sandbox | None, str]:
         return None, "PACELINE_SANDBOX is none"
     sandbox: Sandbox
     if choice in ("auto", "bubblewrap", "bwrap"):
-        sandbox = Bubblewrap(program := shutil.which("bwrap") or "")
+        sandbox = Bubblewrap(program := shutil.which("bwrap") or "", _build_ports())
         problem = _try(sandbox) if program else "bubblewrap is not installed"
     else:
         try:
@@ -29,6 +29,15 @@ def choose_sandbox() -> tuple[Sandbox | None, str]:
     if problem and choice != "auto":
         raise UsageError(f"PACELINE_SANDBOX: {problem}")
     return (None, problem) if problem else (sandbox, "")
+
+
+def _build_ports() -> list[int] | None:
+    if (text := os.environ.get("PACELINE_BUILD_PORTS", "").strip()) == "all":
+        return None
+    words = text.replace(",", " ").split()
+    if not all(word.isdecimal() and 1024 <= int(word) <= 65535 for word in words):
+        raise UsageError(f"PACELINE_BUILD_PORTS must be ports from 1024, or all, not {text!r}")
+    return sorted(set(map(int, words)))
 
 
 def _try(sandbox: Sandbox) -> str:

@@ -3,6 +3,7 @@
 Usage: sandbox_init.py SOCKET
 Each request on the socket is a JSON object, with the open files that the command is to inherit.
 Files cannot be inherited through a container engine, but they can be sent.
+A request that is only a port number asks for a socket that listens there, in the sandbox.
 """
 
 import contextlib
@@ -55,7 +56,11 @@ def main() -> None:
     ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     signal.signal(signal.SIGCHLD, end_if_a_supervisor_was_killed)
     while (received := socket.recv_fds(connection, LONGEST_REQUEST, MOST_FILES))[0]:
-        start(*received[:2])
+        if received[0].isdigit():
+            with socket.create_server(("127.0.0.1", int(received[0]))) as listener:
+                socket.send_fds(connection, [b"."], [listener.fileno()])
+        else:
+            start(*received[:2])
     os._exit(0)
 
 

@@ -13,16 +13,20 @@ class Verdict(StrEnum):
     SKIPPED = "skipped"
 
 
+# A run's verdict, besides those of its cases.
+NOT_MEASURED = "not measured"
+BASE_BROKEN = "base broken"
+
 # The verdicts, among the states that a run shows while it has none.
 WORST_FIRST = [
-    "broken", "slower", "not measured", "cancelled", "inconclusive", "running", "queued",
+    "broken", "slower", NOT_MEASURED, "cancelled", BASE_BROKEN, "inconclusive", "running", "queued",
     "faster", "unchanged", "skipped",
 ]  # fmt: skip
 
 
-def rank_of(status: str, *, base_at_fault: bool = False) -> float:
-    """A sort key for a verdict or state, worst first. `slower` outranks a broken base."""
-    if status == Verdict.BROKEN and base_at_fault:
+def rank_of(status: str, *, other_result: bool = False) -> float:
+    """A sort key for a verdict or state, worst first. Another result comes after `slower`."""
+    if status == Verdict.INCONCLUSIVE and other_result:
         return WORST_FIRST.index(Verdict.SLOWER) + 0.5
     return WORST_FIRST.index(status)
 

@@ -1,4 +1,4 @@
-"""Write the database, previews and traces to one archive. It holds GitHub's credentials."""
+"""Write the database, previews and traces to one archive. It holds password hashes."""
 
 import argparse
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks.errors import UsageError
 from dashboard.commands.database import database_name, explained_outage, migrate
 from dashboard.operations.backups.archive import is_in_use, write_backup
+from dashboard.storage.github.models import Connection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,4 +23,6 @@ def run(args: argparse.Namespace) -> int:
     migrate()
     counts = write_backup(args.file.resolve())
     print(f"Wrote {sum(counts.values()):,} rows of {database_name()} to {args.file}.")
+    if counts.get(Connection._meta.db_table):
+        print("GitHub's credentials in it are encrypted. Keep a copy of their key elsewhere.")
     return 0

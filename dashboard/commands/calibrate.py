@@ -16,7 +16,7 @@ from dashboard.commands.project import find_project, require_poll
 from dashboard.services.queue.calibrating import queue_calibration
 from dashboard.services.queue.estimates import unserved_pools
 from dashboard.services.results.calibration import describe_calibration
-from dashboard.services.results.store import run_outcomes
+from dashboard.services.results.standing import run_outcomes
 from dashboard.storage.runs.models import Run
 
 

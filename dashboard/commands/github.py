@@ -33,13 +33,10 @@ def run(args: argparse.Namespace) -> int:
         api_url = TypeAdapter(ApiUrl).validate_python(args.api_url)
     except ValidationError:
         raise UsageError("--api-url must look like https://github.example/api/v3") from None
-    candidate = Connection(
-        api_url=api_url,
-        app_id=args.app_id,
-        private_key=_secret("--private-key", args.private_key),
-        token=_secret("--token", args.token),
-        webhook_secret=_secret("--webhook-secret", args.webhook_secret),
-    )
+    candidate = Connection(api_url=api_url, app_id=args.app_id)
+    candidate.private_key = _secret("--private-key", args.private_key)
+    candidate.token = _secret("--token", args.token)
+    candidate.webhook_secret = _secret("--webhook-secret", args.webhook_secret)
     if not all("!" <= each <= "~" for each in candidate.token):
         raise UsageError("--token: the file must hold the token and nothing else")
     migrate()

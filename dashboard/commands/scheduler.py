@@ -1,33 +1,25 @@
-"""Poll, sweep the queue, check for alerts: Celery's beat, and a worker for the server's tasks."""
+"""Poll repositories, refresh pull requests, sweep the queue and check for alerts.
+
+It finds its work in the database, so it goes on while the broker is down.
+"""
 
 import argparse
 import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
 
-from celery import beat, signals
-from django.conf import settings
-from kombu import Producer
-from kombu.transport.virtual import QoS
+from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-import dashboard.tasks  # noqa: F401  It registers the tasks and their schedule.
-from dashboard.services.broker import SERVER_QUEUE, app
+from benchmarks.home import stall_seconds
+from dashboard import tasks
+from dashboard.storage.locks import exclusive
 
 log = logging.getLogger(__name__)
-
-
-class _Schedule(beat.PersistentScheduler):
-    """A beat scheduler that logs a broker outage once, not twice for every task that is due."""
-
-    _is_cut_off = False
-
-    def apply_entry(self, entry: beat.ScheduleEntry, producer: Producer | None = None) -> None:
-        try:
-            self.apply_async(entry, producer=producer, advance=False)
-        except beat.SchedulingError as error:
-            if not self._is_cut_off:
-                log.error("scheduled tasks wait for the broker: %s", error)
-            self._is_cut_off = True
-        else:
-            self._is_cut_off = False
+_DISPATCH_SECONDS = 0.5
+_OUTAGE_PAUSE_SECONDS = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,17 +27,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    # Threads, so that one slow remote delays neither the others nor the sweep.
-    options = ["--pool=threads", "--concurrency=4", f"--queues={SERVER_QUEUE}"]
-    options += ["--hostname=scheduler@%h"]
-    options += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # the settings have done it
-    # `--beat` would start a process, which outlives a killed scheduler and doubles the next one's.
-    schedule = str(settings.PACELINE_HOME / "beat")
-    clock = beat.EmbeddedService(
-        app, thread=True, schedule_filename=schedule, scheduler_cls=_Schedule
-    )
-    clock.start()  # type: ignore[union-attr]
-    QoS.restore_at_shutdown = False  # the schedule repeats every task anyway
-    app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
+    stall_seconds()  # so a bad value is told now
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    for task, seconds in tasks.SECONDS_BETWEEN.items():
+        _start(partial(_repeat, partial(_alone, task), seconds))
+    _start(partial(_repeat, partial(_dispatch, {}), _DISPATCH_SECONDS))
+    stop.wait()  # every task is safe to cut off, so none is waited for
     return 0
+
+
+def _dispatch(threads: dict[tuple[tasks.ProjectTask, int], threading.Thread]) -> None:
+    """Start the due tasks. A project has one thread for each, so its stall delays no other."""
+    for task, project in tasks.due_project_tasks():
+        thread = threads.get((task, project.pk))
+        if not (thread and thread.is_alive()):
+            threads[task, project.pk] = _start(partial(_once, partial(task, project)))
+
+
+def _start(work: Callable[[], None]) -> threading.Thread:
+    (thread := threading.Thread(target=work, daemon=True)).start()
+    return thread
+
+
+def _alone(task: Callable[[], None]) -> None:
+    with exclusive(task.__name__) as is_ours:
+        if is_ours:
+            task()
+
+
+def _repeat(task: Callable[[], None], seconds: float) -> None:
+    while True:
+        close_old_connections()
+        _attempt(task)
+        time.sleep(seconds)
+
+
+def _once(task: Callable[[], None]) -> None:
+    _attempt(task)
+    connection.close()
+
+
+def _attempt(task: Callable[[], None]) -> None:
+    try:
+        task()
+        return
+    except (OperationalError, InterfaceError) as error:
+        log.error("cannot use the database: %s", " ".join(str(error).split()))
+    except Exception:
+        log.exception("a scheduled task failed")
+    time.sleep(_OUTAGE_PAUSE_SECONDS)

@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     create.add_argument("--project", help="with --scope; needed when there are several")
     actions.add_parser("list", help="print the names and uses of all tokens")
-    actions.add_parser("revoke", help="make a token useless").add_argument("name", type=_slug)
+    revoke = actions.add_parser("revoke", help="make a token useless")
+    revoke.add_argument("name", type=_slug)
+    revoke.add_argument("--project", help="needed when several have a token of that name")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,7 +42,18 @@ def run(args: argparse.Namespace) -> int:
     workers = Worker.objects.filter(name=args.name)
     uploaders = ApiToken.objects.filter(name=args.name)
     if args.action == "revoke":
-        if not workers.update(token_hash="") + uploaders.delete()[0]:
+        if args.project:
+            workers, uploaders = (
+                workers.none(),
+                uploaders.filter(project=find_project(args.project)),
+            )
+        elif uploaders.count() > 1 and not workers.exclude(token_hash=""):
+            owners = ", ".join(str(each.project) for each in uploaders)
+            raise UsageError(f"{owners} each have a token {args.name!r}; add --project")
+        # A worker has no project to name it by, so it comes first.
+        if not (
+            workers.exclude(token_hash="").update(token_hash="") or uploaders.delete()[0] or workers
+        ):
             raise UsageError(f"there is no token {args.name!r}")
         return 0
     if args.project and not args.scope:
@@ -50,10 +63,7 @@ def run(args: argparse.Namespace) -> int:
     if (workers if args.scope else uploaders).exists():
         raise UsageError(f"{args.name!r} names another kind of token; choose another name")
     project = find_project(args.project) if args.scope else None
-    if other := uploaders.exclude(project=project).first():
-        raise UsageError(
-            f"{args.name!r} is a token of project {other.project}; choose another name"
-        )
+    uploaders = uploaders.filter(project=project)
     if workers.exclude(token_hash="").exists() or uploaders.exists():
         print(f"The earlier token of {args.name} stops working.", file=sys.stderr)
     if project:

@@ -41,5 +41,8 @@ class Forge(Protocol):
     def refresh(self, project: Project, key: str) -> timedelta | None:
         """Bring one pull request's runs and state up to date. Returns when to do so again."""
 
+    def is_short_of_requests(self, project: Project) -> bool:
+        """Whether the rate limit is so near that routine refreshes must wait."""
+
     def diagnose(self, project: Project) -> Iterator[Diagnosis]:
         """Check the credentials and permissions."""

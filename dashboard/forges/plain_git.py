@@ -1,5 +1,6 @@
 """The plain git forge: its pull requests are refs, and nothing is written to it."""
 
+import functools
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -10,7 +11,6 @@ from benchmarks.config.bot import has_label
 from benchmarks.config.schema import Config
 from dashboard.forges.following import follow_pull_request
 from dashboard.forges.interface import Diagnosis
-from dashboard.services.automerge.gate import GateResult
 from dashboard.services.automerge.gating import gate_of
 from dashboard.services.automerge.state import MergeFacts, decide_state
 from dashboard.services.automerge.timeline import record_state
@@ -19,6 +19,7 @@ from dashboard.services.queue.pulls import align_runs
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
 
 _WHILE_PENDING = timedelta(minutes=5)
+_COMMITS_SEARCHED = 200  # of the default branch, for squashed and rebased pull requests
 
 
 class PlainGit:
@@ -27,6 +28,9 @@ class PlainGit:
 
     def pull_refs(self, config: Config) -> str:
         return "" if config.pull_requests == "branches" else "refs/pull"
+
+    def is_short_of_requests(self, project: Project) -> bool:
+        return False
 
     def diagnose(self, project: Project) -> Iterator[Diagnosis]:
         return iter(())
@@ -38,35 +42,43 @@ class PlainGit:
         follow_pull_request(pull)
         gate, config = gate_of(pull), project.config
         facts = MergeFacts(gate, has_label(pull.labels, config.automerge.label), pull.state)
-        record_state(pull, decide_state(config, facts))
-        return _WHILE_PENDING if gate.result is GateResult.PENDING else None
+        record_state(pull, decide_state(config, facts), facts)
+        return _WHILE_PENDING if gate.is_measuring else None
 
     def poll(self, project: Project, remote: Remote, tip: str) -> None:
         known = {pull.key: pull for pull in project.pull_requests.all()}
         since = timezone.now() - timedelta(days=project.config.recent_days)
         unmeasured = []
+        recent = functools.cache(lambda: remote.first_parents(tip, _COMMITS_SEARCHED))
+
+        def has_landed(pull: PullRequest) -> bool:
+            pull.merge_commit = remote.landed_as(pull.key, pull.base, pull.head, recent())
+            return bool(pull.merge_commit)
+
         for proposal in remote.proposals(tip):
             pull = known.pop(proposal.key, None) or PullRequest(project=project, key=proposal.key)
             if pull.head == proposal.head and pull.state != PullRequest.State.CLOSED:
-                if proposal.merged and pull.state == PullRequest.State.OPEN:
+                is_open = pull.state == PullRequest.State.OPEN
+                if is_open and (proposal.merged or (tip != project.tip and has_landed(pull))):
                     _close(pull, PullRequest.State.MERGED)
                 continue
             _describe(pull, proposal)
             stale = not project.tip and proposal.committed_at < since
-            if not (stale or proposal.merged) and (base := remote.merge_base(tip, pull.head)):
+            base = None if stale or proposal.merged else remote.merge_base(tip, pull.head)
+            pull.base = base or pull.base
+            if base and not has_landed(pull):
                 pull.labels = remote.labels(base, pull.head)
-                _open(pull, base, remote.first_subject(base, pull.head))
+                _open(pull, remote.first_subject(base, pull.head))
             elif pull.pk:
-                _close(
-                    pull, PullRequest.State.MERGED if proposal.merged else PullRequest.State.DORMANT
-                )
+                merged = proposal.merged or bool(base)
+                _close(pull, PullRequest.State.MERGED if merged else PullRequest.State.DORMANT)
             else:
                 pull.state = PullRequest.State.DORMANT
                 unmeasured.append(pull)
         PullRequest.objects.bulk_create(unmeasured, batch_size=500)
         for gone in known.values():
             if gone.state == PullRequest.State.OPEN:
-                merged = remote.merge_base(tip, gone.head) == gone.head
+                merged = remote.merge_base(tip, gone.head) == gone.head or has_landed(gone)
                 _close(gone, PullRequest.State.MERGED if merged else PullRequest.State.CLOSED)
 
 
@@ -74,12 +86,12 @@ def _describe(pull: PullRequest, proposal: Proposal) -> None:
     pull.ref, pull.head, pull.author = proposal.ref, proposal.head, proposal.author[:200]
     pull.title = pull.title or proposal.subject[:500]
     pull.trusted = proposal.on_a_branch or pull.project.config.trust_all_pull_requests
-    pull.pushed_at = timezone.now()
+    pull.pushed_at, pull.change = timezone.now(), ""
 
 
 @transaction.atomic
-def _open(pull: PullRequest, base: str, title: str) -> None:
-    pull.state, pull.base, pull.title = PullRequest.State.OPEN, base, title[:500]
+def _open(pull: PullRequest, title: str) -> None:
+    pull.state, pull.title = PullRequest.State.OPEN, title[:500]
     pull.target, pull.closed_at = pull.project.config.default_branch, None
     pull.save()
     align_runs(pull)

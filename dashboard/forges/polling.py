@@ -1,41 +1,49 @@
 """Reads a project's remote, and queues what is new."""
 
-import contextlib
-
 from django.utils import timezone
-from filelock import FileLock, Timeout
 
-from benchmarks.git import GitError, Repository
+from benchmarks.git import GitError, GitStalled, Repository
 from dashboard.forges.interface import ForgeError
 from dashboard.forges.registry import forge_of
 from dashboard.services.git.mirror import mirror_path
 from dashboard.services.git.remote import Remote
+from dashboard.services.queue.builds import BuildsUnreachable, look_for_builds
 from dashboard.services.queue.default_branch import follow_default_branch, follow_tags
+from dashboard.storage.locks import exclusive
 from dashboard.storage.projects.models import EventCounter, Project
 
 
 def poll(project: Project, *, wait: bool = False) -> None:
     """Fetch a project and queue what is new. Skipped during another poll, unless `wait`."""
-    path = mirror_path(project)
-    with (
-        contextlib.suppress(Timeout),
-        FileLock(path.with_suffix(".lock"), timeout=-1 if wait else 0),
-    ):
-        problem = ""
-        try:
+    with exclusive(f"poll {project.pk}", wait=wait) as is_ours:
+        if is_ours:
             project.refresh_from_db()
-            forge, config = forge_of(project), project.config
-            remote = Remote(Repository.mirror(path), config, forge.pull_refs(config))
+            problem = _read(project)
+            is_stalled, now = isinstance(problem, GitStalled), timezone.now()
+            Project.objects.filter(pk=project.pk).update(
+                polled_at=now,
+                poll_error=_count(project, problem) if problem else "",
+                stalled_since=(project.stalled_since or now) if is_stalled else None,
+            )
+
+
+def _read(project: Project) -> Exception | None:
+    """Returns the problem that it met, if any."""
+    forge, config, problem = forge_of(project), project.config, None
+    try:
+        with Repository.mirror(mirror_path(project)) as mirror:
+            remote = Remote(mirror, config, forge.pull_refs(config))
             tip = remote.fetch()
-            try:
-                forge.poll(project, remote, tip)
-            except ForgeError as error:  # the branch needs only git
-                problem = _count(project, error)
-            follow_default_branch(project, remote, tip)
-            follow_tags(project, remote)
-        except GitError as error:
-            problem = _count(project, error)
-        Project.objects.filter(pk=project.pk).update(polled_at=timezone.now(), poll_error=problem)
+        try:
+            forge.poll(project, remote, tip)
+        except ForgeError as error:  # the branch needs only git
+            problem = error
+        follow_default_branch(project, remote, tip)
+        follow_tags(project, remote)
+        look_for_builds(project)
+    except (GitError, BuildsUnreachable, OSError) as error:
+        return error
+    return problem
 
 
 def _count(project: Project, error: Exception) -> str:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from benchmarks.addresses import is_loopback
 from benchmarks.git import without_credentials
+from benchmarks.processes.folders import why_unwritable
 from dashboard.forges.interface import Diagnosis
 from dashboard.services.broker import app
 from dashboard.services.queue.estimates import live_workers, unserved_pools
@@ -28,6 +29,8 @@ def check_installation() -> Iterator[Diagnosis]:
         yield Diagnosis("ok", "broker", f"{url} answers")
     except Exception as error:  # each transport raises its own
         yield Diagnosis("fault", "broker", f"{url}: {error}", "start Redis, or mend REDIS_URL")
+    if why := why_unwritable(settings.PACELINE_HOME):
+        yield Diagnosis("fault", "disk", f"{settings.PACELINE_HOME}: {why}", "make room there")
     if is_scheduler_on_time():
         yield Diagnosis("ok", "scheduler", "on time")
     else:
@@ -64,6 +67,12 @@ def check_project(project: Project) -> Iterator[Diagnosis]:
             subject,
             "read" if project.polled_at else "not read yet",
         )
+    if project.worker_stall:
+        mend = "check the workers' way to it; they try again every few minutes"
+        yield Diagnosis("fault", subject, f"on a worker, {project.worker_stall}", mend)
+    if not project.config.builds and project.runs.exclude(waiting_since=None).exists():
+        text = "workers are used to find out whether CI has built a commit; [builds] spares them"
+        yield Diagnosis("note", f"{project}: builds", text)
     unserved = unserved_pools(project)
     for name in project.config.measuring_pools:
         pool = project.config.pools[name]

@@ -21,6 +21,9 @@ class DocsView:
     log: str = ""
     changed: list[tuple[str, str]] = field(default_factory=list)  # path and link
     more_changed: int = 0
+    deleted: list[str] = field(default_factory=list)
+    more_deleted: int = 0
+    failed_run: int = 0  # the docs run, if it can be tried again
 
 
 def preview_path(pull: PullRequest) -> str:
@@ -54,11 +57,11 @@ def view_docs(pull: PullRequest) -> DocsView:
     build = preview.build if preview else None
     is_present = build is not None and build.commit == pull.head
     problem, log = ("", "") if is_present else _problem(pull, preview)
+    failed_run = run.pk if problem and (run := docs_run(pull)) and not run.unfinished else 0
     if build is None:
-        return DocsView(
-            url="" if problem or pull.runs.exists() else pull.old_docs_url, problem=problem, log=log
-        )
-    url, pages = preview_url(pull), _changed_pages(pull, build)
+        url = "" if problem or pull.runs.exists() else pull.old_docs_url
+        return DocsView(url=url, problem=problem, log=log, failed_run=failed_run)
+    url, (pages, deleted) = preview_url(pull), _changed_pages(pull, build)
     return DocsView(
         url=url,
         older_commit="" if is_present else build.commit,
@@ -66,6 +69,9 @@ def view_docs(pull: PullRequest) -> DocsView:
         log=log,
         changed=[(path, url + quote(path)) for path in pages[:_PAGES_LINKED]],
         more_changed=max(0, len(pages) - _PAGES_LINKED),
+        deleted=deleted[:_PAGES_LINKED],
+        more_deleted=max(0, len(deleted) - _PAGES_LINKED),
+        failed_run=failed_run,
     )
 
 
@@ -79,13 +85,18 @@ def _problem(pull: PullRequest, preview: Preview | None) -> tuple[str, str]:
     return "", ""
 
 
-def _changed_pages(pull: PullRequest, build: DocsBuild) -> list[str]:
+def _changed_pages(pull: PullRequest, build: DocsBuild) -> tuple[list[str], list[str]]:
+    """The pages that are new or differ from base's, and those that are gone."""
     base = pull.project.docs_builds.filter(commit=pull.base).first()
     if not (base := base or newest_branch_build(pull.project)):
-        return []
+        return [], []
 
-    def pages(of: DocsBuild) -> set[tuple[str, str]]:
-        return set(of.files.filter(path__endswith=".html").values_list("path", "digest"))
+    def pages(of: DocsBuild) -> dict[str, str]:
+        found = of.files.filter(path__endswith=".html").values_list("path", "digest")
+        # Sphinx's own folders, such as _modules, go last.
+        return dict(sorted(found, key=lambda page: (page[0].startswith("_"), page[0])))
 
-    # Sphinx's own folders, such as _modules, go last.
-    return sorted((path for path, _ in pages(build) - pages(base)), key=lambda p: (p[0] == "_", p))
+    new, old = pages(build), pages(base)
+    changed = [path for path in new if new[path] != old.get(path)]
+    # A page that only a newer commit of the branch has was not deleted here.
+    return changed, [path for path in old if path not in new and base.commit == pull.base]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from benchmarks.judging.assess import Outcome
 from benchmarks.judging.summary import counts, severity
 from benchmarks.records.evidence import Side
-from benchmarks.records.verdict import Limits, Verdict
+from benchmarks.records.verdict import BASE_BROKEN, Limits, Verdict
 from benchmarks.reports import figures
 from dashboard.reports.run_view import RunView
 
@@ -22,17 +22,12 @@ def headline(run: RunView) -> Headline:
     outcomes = sorted((row.outcome for row in run.rows if counts(row.outcome)), key=severity)
     if run.verdict:
         title, advice = _verdict_words(run, outcomes)
-    elif run.standing_verdict:
-        title = f"{run.standing_verdict.title()}, and a rerun is {run.state}"
-        advice = "The earlier verdict stands meanwhile."
     elif run.awaits_build:
         title, advice = "Waiting for the build", "There is no verdict yet."
     else:
         title, advice = _STATE_WORDS[run.state]
-    status = run.verdict or run.standing_verdict or run.state
-    if run.verdict == Verdict.BROKEN and outcomes[0].at_fault is Side.BASE:
-        status = Verdict.INCONCLUSIVE  # it is no pass, but no mark against head either
-    more = [run.note, *_caveats(run, outcomes)]
+    status = run.verdict or run.state
+    more = [run.note, *_earlier_findings(run), *_caveats(run, outcomes)]
     return Headline(status, title, [line for line in (advice, *more) if line])
 
 
@@ -46,6 +41,9 @@ _STATE_WORDS = {
 
 def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]:
     alike = [outcome for outcome in outcomes if outcome.verdict == run.verdict]
+    if run.verdict == BASE_BROKEN or (alike and alike[0].at_fault is Side.BASE):
+        return _broken_base_words(outcomes)
+    alike = [outcome for outcome in alike if outcome.at_fault is not Side.BASE]
     if run.verdict == Verdict.INCONCLUSIVE:
         alike = [outcome for outcome in alike if outcome.different_work] or alike
     causes = {outcome.slower_by for outcome in alike}
@@ -60,10 +58,8 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
             return f"Below the floor {share}", "Mend the slowdown, or have the floor lowered."
         case Verdict.SLOWER:
             return f"Slower {share}", "Mend the slowdown, or say why it is worth its cost."
-        case Verdict.BROKEN if alike and alike[0].at_fault is Side.HEAD:
-            return f"Broken {share}", "Head fails where base does not. The log says why."
         case Verdict.BROKEN:
-            return f"Base is broken {share}", ""
+            return f"Broken {share}", "Head fails where base does not. The log says why."
         case Verdict.INCONCLUSIVE if alike and alike[0].different_work:
             return f"Another result {share}", "Times of different work prove nothing."
         case Verdict.INCONCLUSIVE:
@@ -81,6 +77,28 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
     return "Not measured", "This is not a pass. Rerun it when the cause is mended."
 
 
+def _broken_base_words(outcomes: Sequence[Outcome]) -> tuple[str, str]:
+    baseless = [outcome for outcome in outcomes if outcome.at_fault is Side.BASE]
+    share = f"{len(baseless)} of {_cases(len(outcomes))}"
+    rest = "No other case is slower." if len(baseless) < len(outcomes) else ""
+    if all(map(_is_fixed, baseless)):
+        return f"Fixes {share}", rest
+    return f"Base is broken in {share}", rest
+
+
+def _is_fixed(outcome: Outcome) -> bool:
+    return Side.HEAD in outcome.totals and Side.HEAD not in outcome.broken_sides
+
+
+def _earlier_findings(run: RunView) -> list[str]:
+    if not (numbers := sorted({row.found_by for row in run.rows if row.found_by})):
+        return []
+    return [
+        f"What run {' and run '.join(map(str, numbers))} found still stands. A rerun cannot lift "
+        "it: push a new commit, accept it, or void those samples."
+    ]
+
+
 def _what_is_known(undecided: Sequence[Outcome]) -> str:
     times = [outcome.time for outcome in undecided]
     highs = [time.high for time in times if time and time.high is not None]
@@ -96,12 +114,15 @@ def _what_is_known(undecided: Sequence[Outcome]) -> str:
 
 def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:
     caveats = []
-    if baseless := [outcome for outcome in outcomes if outcome.at_fault is Side.BASE]:
-        works = all(Side.HEAD in o.totals and Side.HEAD not in o.broken_sides for o in baseless)
+    baseless = [outcome for outcome in outcomes if outcome.at_fault is Side.BASE]
+    if count := sum(map(_is_fixed, baseless)):
         caveats.append(
-            f"The base commit is broken, so {_cases(len(baseless))} could not be compared. "
-            "That is not this pull request's fault. "
-            + ("Head itself runs." if works else "Update it once the base is mended.")
+            f"Head runs {_cases(count)} that base cannot, so there is nothing to compare."
+        )
+    if count := len(baseless) - count:
+        caveats.append(
+            f"The base commit is broken in {_cases(count)}, which could not be compared. "
+            "That is not this pull request's fault, and does not block it."
         )
     if count := sum(Side.REFERENCE in row.outcome.broken_sides for row in run.rows):
         caveats.append(

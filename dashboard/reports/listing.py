@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from dashboard.reports.docs_view import docs_url
-from dashboard.services.queue.pulls import present_runs
+from dashboard.services.automerge.state import MergeDecision
+from dashboard.services.automerge.timeline import shown_state
+from dashboard.services.queue.verdicts import present_runs
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.runs.models import Run
 
@@ -17,6 +19,7 @@ class PullLine:
     pull: PullRequest
     run: Run | None
     docs_url: str
+    automerge: MergeDecision
 
 
 def listed_pulls(project: Project) -> QuerySet[PullRequest]:
@@ -33,7 +36,9 @@ def describe_pulls(pulls: Sequence[PullRequest]) -> list[PullLine]:
         runs[run.pull_request_id].append(run)
     lines = []
     for pull in pulls:
-        present = [] if pull.hold else present_runs(pull, runs[pull.pk])
-        docs = docs_url(pull)
-        lines += [PullLine(pull, run, docs) for run in present] or [PullLine(pull, None, docs)]
+        present = present_runs(pull, runs[pull.pk])
+        docs, state = docs_url(pull), shown_state(pull, getattr(pull, "merge_state", None))
+        lines += [PullLine(pull, run, docs, state) for run in present] or [
+            PullLine(pull, None, docs, state)
+        ]
     return lines

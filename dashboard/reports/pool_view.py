@@ -70,7 +70,8 @@ def pools_of(projects: Sequence[Project]) -> list[str]:
 
 
 def is_live(worker: Worker) -> bool:
-    return worker.seen_at is not None and timezone.now() - worker.seen_at < ABSENT_AFTER
+    is_heard = worker.seen_at is not None and timezone.now() - worker.seen_at < ABSENT_AFTER
+    return is_heard and not worker.stopped
 
 
 def view_pools(projects: Sequence[Project], *, every_worker: bool) -> list[PoolView]:

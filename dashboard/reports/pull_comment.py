@@ -49,7 +49,9 @@ def write_alarm(pull: PullView) -> str:
     return f"❌ `{pull.head[:10]}` needs a look. {plain(what)}. [Details]({pull.url})"
 
 
-def write_blame(message: str, url: str) -> str:
+def write_blame(message: str, url: str, *, stands: bool) -> str:
+    if not stands:
+        return f"A bisection ended here, but its samples were voided since. [Details]({url})"
     return f"❌ A bisection ended at this pull request. {plain(message)} [Details]({url})"
 
 
@@ -101,6 +103,9 @@ def _docs(pull: PullView) -> Iterator[str]:
         links = ", ".join(f"[{plain(path, 100)}]({url})" for path, url in docs.changed)
         more = f", and {docs.more_changed} more" if docs.more_changed else ""
         yield f"Pages that differ from base: {links}{more}"
+    if docs.deleted:
+        more = f", and {docs.more_deleted} more" if docs.more_deleted else ""
+        yield f"Pages that were deleted: {', '.join(plain(p, 100) for p in docs.deleted)}{more}"
     older = f"The preview is of `{docs.older_commit[:10]}`. " if docs.older_commit else ""
     problem = plain(f"This commit has no docs: {docs.problem}.") if docs.problem else ""
     if older or problem:

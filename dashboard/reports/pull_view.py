@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from benchmarks.judging.assess import Outcome
-from benchmarks.judging.summary import blames_head, counts, severity
+from benchmarks.judging.summary import counts, severity
 from benchmarks.reports import figures
 from dashboard.reports.docs_view import DocsView, view_docs
 from dashboard.reports.drawings import Scale, scale_for
 from dashboard.reports.reproducing import is_shareable
 from dashboard.reports.run_view import RunView, view_run
-from dashboard.services.automerge.gate import Gate, GateResult
+from dashboard.services.automerge.gate import Gate, GateResult, ObjectionKind
 from dashboard.services.automerge.gating import gate_of
 from dashboard.services.automerge.state import MergePhase, Reason
+from dashboard.services.automerge.timeline import shown_state
 from dashboard.services.queue.estimates import QueueEstimate, estimate_wait
-from dashboard.services.queue.pulls import present_runs
+from dashboard.services.queue.verdicts import present_runs
 from dashboard.services.uploads.judging import UploadRow, present_verdict, rows_of
 from dashboard.storage.automerge.models import MergeState
 from dashboard.storage.projects.models import PullRequest
@@ -65,14 +66,8 @@ class PullView:
 
     @property
     def is_bad(self) -> bool:
-        """Whether head is slower, broken or computes another result, and the gate did not pass."""
-        if self.gate.result is GateResult.PASSED:
-            return False
-        return any(
-            blames_head(row.outcome) or (counts(row.outcome) and row.outcome.different_work)
-            for run in self.runs
-            for row in run.rows
-        )
+        """Whether head is slower, broken or computes another result, and that is not accepted."""
+        return any(each.key != ObjectionKind.MISSING for each in self.gate.objections)
 
     @property
     def is_decided(self) -> bool:
@@ -80,12 +75,11 @@ class PullView:
 
 
 def view_pull(pull: PullRequest) -> PullView:
-    runs = [] if pull.hold else sorted(present_runs(pull), key=lambda run: run.rank)
-    merge_state = MergeState.objects.filter(pull_request=pull).first() or MergeState(
-        state=MergePhase.OFF
-    )
+    runs = sorted(present_runs(pull), key=lambda run: run.rank)
+    stored = MergeState.objects.filter(pull_request=pull).first()
+    state, merge_state = shown_state(pull, stored), stored or MergeState()
     config = pull.project.config
-    would_merge = config.github and config.github.merge and merge_state.state != MergePhase.OFF
+    would_merge = config.github and config.github.merge and state.phase is not MergePhase.OFF
     would_run = config.docs.command or pull.hold == PullRequest.Hold.APPROVAL
     awake = pull.state == PullRequest.State.OPEN and pull.hold != PullRequest.Hold.DORMANT
     return PullView(
@@ -101,8 +95,8 @@ def view_pull(pull: PullRequest) -> PullView:
         needs_approval=bool(awake and not pull.may_run and (would_run or would_merge)),
         shares_configuration=all(map(is_shareable, runs)),
         docs=view_docs(pull),
-        phase=merge_state.state,
-        reasons=merge_state.reasons,
+        phase=state.phase,
+        reasons=list(state.reasons),
         retried_jobs=merge_state.retried_jobs,
         ci_jobs=merge_state.ci_jobs,
         uploads=_view_uploads(pull),

@@ -1,4 +1,4 @@
-"""A run as plain data, from which both its page and its comment are drawn."""
+"""A run and the evidence before it as plain data, from which its page and comment are drawn."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from benchmarks.records.evidence import Failure, Hardware, Side
 from benchmarks.records.explanation import Explanation
 from dashboard.reports.drawings import Scale, scale_for
 from dashboard.services.results.calibration import describe_calibration
-from dashboard.storage.results.models import Result
+from dashboard.services.results.standing import evidence_of
 from dashboard.storage.runs.models import UNFINISHED, Run, State
 
 _VOIDED = "Samples of this run were voided, and do not count."
@@ -27,6 +27,8 @@ class CaseRow:
     why: list[str] = field(default_factory=list)  # where the time went, if it is slower
     explanation: Explanation | None = None
     traces: dict[str, str] = field(default_factory=dict)  # side: address
+    job: int = 0  # the one whose outcome this is
+    found_by: int = 0  # the run that made its finding, if that is another
 
     @property
     def undecided(self) -> bool:
@@ -68,7 +70,6 @@ class RunView:
     state: str
     verdict: str
     note: str = ""
-    standing_verdict: str = ""
     awaits_build: bool = False
     machines: list[TestbedRows] = field(default_factory=list)
     unmeasured: dict[str, str] = field(default_factory=dict)  # suite: why
@@ -98,11 +99,15 @@ class RunView:
 
 def view_run(run: Run) -> RunView:
     machines: dict[int, TestbedRows] = {}
-    by_id = run.jobs.select_related("testbed").defer("journal", "log").in_bulk()
-    results = list(Result.objects.filter(job__in=by_id))
-    outcomes = [result.outcome for result in results]
-    for result in results:
-        job = by_id[result.job_id]
+    evidence = evidence_of(run)
+    jobs = [job for job in evidence.jobs if job.run_id == run.pk]
+    pending = {job.suite: job.activity or job.state for job in jobs if job.state in UNFINISHED}
+    profiles = {result.case: result for result in evidence.results.values() if result.explained}
+    outcomes, suites = evidence.standing.outcomes, list(run.config.suites)
+    shown = [(evidence.results[each], each) for each in evidence.standing.by_case.values()]
+    shown.sort(key=lambda pair: (suites.index(pair[0].job.suite), pair[0].place))
+    for result, standing in shown:
+        job, profile = result.job, profiles.get(result.case, result)
         assert job.testbed is not None
         if job.testbed.pk not in machines:
             machines[job.testbed.pk] = TestbedRows(
@@ -113,13 +118,22 @@ def view_run(run: Run) -> RunView:
                 testbed_id=job.testbed.pk,
             )
         failures = [Failure.model_validate(failure) for failure in result.failures]
-        why = explain(result.outcome, outcomes, result.explanation)
-        traces = {side: reverse("trace", args=[run.pk, result.pk, side]) for side in result.traces}
+        has_finding = bool(standing.confirmed_findings)
         row = CaseRow(
-            result.outcome, job.state in UNFINISHED, failures, why, result.explanation, traces
+            result.outcome,
+            measuring=job.suite in pending and not has_finding,
+            failures=failures,
+            why=explain(result.outcome, outcomes, profile.explanation),
+            explanation=profile.explanation,
+            traces={
+                side: reverse("trace", args=[profile.job.run_id, profile.pk, side])
+                for side in profile.traces
+            },
+            job=job.pk,
+            found_by=job.run_id if has_finding and job.run_id != run.pk else 0,
         )
         machines[job.testbed.pk].rows.append(row)
-    jobs, config = list(by_id.values()), run.config
+    config, failed = run.config, [job for job in evidence.unmeasured.values() if job]
     return RunView(
         head=run.head,
         base=run.base,
@@ -130,9 +144,8 @@ def view_run(run: Run) -> RunView:
         state=run.state,
         verdict=run.verdict,
         note=" ".join(filter(None, [run.note, _VOIDED if any(j.void_id for j in jobs) else ""])),
-        standing_verdict=run.standing_verdict,
-        awaits_build=bool(run.unfinished and run.waiting_since and not machines),
+        awaits_build=bool(run.state == State.QUEUED and run.waiting_since),
         machines=list(machines.values()),
-        unmeasured={job.suite: job.activity for job in jobs if job.state == State.FAILED},
-        pending={job.suite: job.activity or job.state for job in jobs if job.state in UNFINISHED},
+        unmeasured={job.suite: job.activity for job in failed if job.state == State.FAILED},
+        pending=pending,
     )

@@ -7,8 +7,12 @@ from datetime import datetime
 
 from django.db import transaction
 
+from benchmarks.git import GitError
 from benchmarks.messages import ANY_POOL
+from dashboard.services.alerts.bisecting import review_trials
 from dashboard.services.audit import Actor
+from dashboard.services.automerge import accepting
+from dashboard.services.automerge.state import Reason
 from dashboard.services.automerge.timeline import note
 from dashboard.services.broker import wake
 from dashboard.services.errors import Declined
@@ -26,7 +30,7 @@ def rerun(actor: Actor, run: Run, suite: str | None = None) -> tuple[Run, str]:
     if not adds_work:
         return again, f"Run {again.pk} is already {again.state}."
     _record(actor, again, f"Asked for run {again.pk}" + (f", of suite {suite}" if suite else ""))
-    return again, f"Run {again.pk} is queued. It adds to the evidence so far."
+    return again, f"Run {again.pk} is {again.state}. It adds to the evidence so far."
 
 
 @transaction.atomic
@@ -36,9 +40,29 @@ def cancel(actor: Actor, run: Run) -> str:
     return _record(actor, run, f"Cancelled run {run.pk}")
 
 
+def accept(actor: Actor, pull: PullRequest, reason: str, seen: str) -> str:
+    """Accept the speed gate's objections, if they are still those that the person was shown."""
+    try:
+        accepting.remember_change(pull)
+    except GitError as error:
+        raise Declined(f"Nothing was accepted, as its diff cannot be read: {error}") from None
+    with transaction.atomic():
+        Project.locked(pull.project_id)
+        pull.refresh_from_db()
+        answer = accepting.accept(pull, actor.name, reason, seen)
+        note(pull, f"Accepted: {reason}", [Reason(text=answer, url="")], actor.name)
+        Refresh.mark_on_commit(pull)
+        actor.did(pull.project, f"Accepted {pull.head[:10]} of {pull}: {reason}")
+    return answer
+
+
 @transaction.atomic
-def reprioritise(actor: Actor, run: Run, priority: Run.Priority) -> str:
-    scheduling.set_priority(_unfinished(run).pk, priority)
+def reprioritise(actor: Actor, run: Run, priority: Run.Priority, seen: int | None = None) -> str:
+    now = _unfinished(run).priority
+    if seen is not None and now not in (seen, priority):
+        label = Run.Priority(now).label.lower()
+        raise Declined(f"Meanwhile, run {run.pk} was given the priority “{label}”. It is kept.")
+    scheduling.set_priority(run.pk, priority)
     if priority == Run.Priority.RERUN:
         scheduling.put_first(run)
     return _record(actor, run, f"Gave run {run.pk} the priority “{priority.label.lower()}”")
@@ -48,6 +72,7 @@ def reprioritise(actor: Actor, run: Run, priority: Run.Priority) -> str:
 def void_run(actor: Actor, run: Run, reason: str) -> str:
     if not voiding.void_run(run, actor.name, reason):
         raise Declined(f"Run {run.pk} is void already.")
+    review_trials(run.project)
     return _record(actor, run, f"Voided run {run.pk}: {reason}")
 
 
@@ -71,6 +96,8 @@ def void_worker(
     ]
     if not sentences:
         raise Declined(f"Worker {worker} has no samples in that time that still count.")
+    for project in projects:
+        review_trials(project)
     return " ".join(sentences)
 
 
@@ -121,7 +148,7 @@ def approve_head(pull: PullRequest, name: str) -> None:
 
 @transaction.atomic
 def measure_pair(actor: Actor, project: Project, base: str, head: str) -> str:
-    scheduling.refuse_synthetic(project := Project.locked(project.pk))
+    scheduling.refuse_inactive(project := Project.locked(project.pk))
     pair = {"kind": Run.Kind.COMPARISON, "base": base, "head": head}
     waiting = project.runs.filter(state__in=UNFINISHED, **pair).values_list("pool", flat=True)
     pools = [pool for pool in project.config.measuring_pools if pool not in waiting]

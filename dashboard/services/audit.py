@@ -21,3 +21,6 @@ class Actor:
     def did(self, project: Project | None, text: str) -> str:
         Action.objects.create(project=project, actor=self.name, text=text)
         return text
+
+
+COMMAND_LINE = Actor("command line")

@@ -2,14 +2,16 @@
 
 import functools
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from django.contrib import messages
+from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.forms import BaseForm
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
@@ -26,11 +28,13 @@ def require(request: HttpRequest, project: Project, least: Role = Role.VIEWER) -
         raise Http404
     if role < least:
         raise PermissionDenied(f"This needs the role {least.label} in {project}.")
+    if project.archived_at and least is Role.MAINTAINER:
+        raise PermissionDenied(project.why_inactive)
     return project
 
 
 def named_project(request: HttpRequest, name: str, least: Role = Role.VIEWER) -> Project:
-    if not (project := Project.where("name = %s", name)):
+    if not (project := Project.named(name)):
         raise Http404
     return require(request, project, least)
 
@@ -46,7 +50,8 @@ def owned(
 
 def show(request: HttpRequest, template: str, project: Project, **context: Any) -> HttpResponse:
     role = role_of(request.user, project) or 0
-    rights = {"maintains": role >= Role.MAINTAINER, "administers": role >= Role.ADMIN}
+    maintains = role >= Role.MAINTAINER and not project.archived_at
+    rights = {"maintains": maintains, "administers": role >= Role.ADMIN}
     return render(request, template, {"project": project, **rights, **context})
 
 
@@ -66,8 +71,7 @@ def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
     @require_POST
     @functools.wraps(view)
     def respond(request: HttpRequest, **route: Any) -> HttpResponse:
-        back = request.headers.get("Referer", "")
-        back = back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/"
+        back = _previous_page(request)
         if not request.user.is_authenticated:
             return redirect_to_login(back)
         try:
@@ -79,3 +83,32 @@ def action(view: Callable[..., tuple[str, str]]) -> Callable[..., HttpResponse]:
         return redirect(target or back)
 
     return respond
+
+
+def for_superusers(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """Ask a visitor to sign in, and tell one who has that it is not enough."""
+
+    @login_required
+    @functools.wraps(view)
+    def respond(request: HttpRequest, **route: Any) -> HttpResponseBase:
+        if not request.user.is_superuser:
+            raise PermissionDenied("This needs a superuser of this server.")
+        return view(request, **route)
+
+    return respond
+
+
+def expired_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Answer a form whose CSRF token is refused, with what was typed into it."""
+    typed = [
+        (name, text)
+        for name, text in request.POST.items()
+        if text and name in ("text", "note", "reason", "owner")
+    ]
+    context = {"typed": typed, "back": _previous_page(request), "next": _previous_page(request)}
+    return render(request, "expired_form.html", context, status=HTTPStatus.FORBIDDEN)
+
+
+def _previous_page(request: HttpRequest) -> str:
+    back = request.headers.get("Referer", "")
+    return back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/"

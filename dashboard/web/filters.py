@@ -19,7 +19,7 @@ from dashboard.reports import drawings
 from dashboard.services.alerts.grouping import span
 from dashboard.services.queue.estimates import describe_wait
 from dashboard.storage.results.models import Series
-from dashboard.storage.runs.models import Run
+from dashboard.storage.runs.models import Run, State
 
 register = template.Library()
 _markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
@@ -66,12 +66,8 @@ def tab(context: template.Context, label: str, route: str, *below: str) -> SafeS
 def run_cells(run: Run) -> SafeString:
     """Verdict, worst case and hardware. A tag, as lists draw these many times."""
     verdict, detail, worst = badge(run.status), "", run.worst
-    if run.standing_verdict:
-        verdict, detail = badge(run.standing_verdict), f"rerun {run.state}"
-    elif run.verdict == "broken" and worst.get("at_fault") == "base":
-        verdict = badge("base is broken", "inconclusive")
-    elif run.verdict and run.unfinished:
-        detail = "still measuring"
+    if run.verdict and run.state != State.DONE:
+        detail = "still measuring" if run.state == State.RUNNING else f"run {run.state}"
     return format_html(
         '<td>{}<small>{}</small></td><td class="wraps">{}<small>{}</small></td>'
         '<td class="wraps"><small>{}<br>pool {}</small></td>',
@@ -180,3 +176,12 @@ def options(values: Iterable[Any], chosen: object = None) -> SafeString:
 @register.simple_tag(takes_context=True)
 def asked_options(context: template.Context, values: Iterable[Any], key: str) -> SafeString:
     return options(values, context["request"].GET.get(key))
+
+
+@register.filter
+def difference(lines: Iterable[str]) -> SafeString:
+    """A unified diff, with its added and removed lines marked."""
+    kinds = {"+": "added", "-": "removed"}
+    rows = ((kinds.get(line[:1], "kept"), line) for line in lines)
+    spans = format_html_join("\n", '<span class="{}">{}</span>', rows)
+    return format_html('<pre class="difference" tabindex="0">{}</pre>', spans)

@@ -9,7 +9,6 @@ from csp.decorators import csp_replace
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth.decorators import user_passes_test
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -24,8 +23,7 @@ from dashboard.forges.github.connecting import (
     store_connection,
 )
 from dashboard.storage.github.models import Connection
-
-_superusers_only = user_passes_test(lambda user: bool(getattr(user, "is_superuser", False)))
+from dashboard.web.access import for_superusers
 
 
 class SetupForm(forms.Form):
@@ -41,6 +39,11 @@ class SetupForm(forms.Form):
     may_merge = forms.BooleanField(
         required=False, label="May merge", help_text="Asks for write access to the code."
     )
+    is_public = forms.BooleanField(
+        required=False,
+        label="Public",
+        help_text="Only a public App can sign in people from outside the organisation.",
+    )
 
 
 def api_url_of(address: str) -> str:
@@ -50,7 +53,7 @@ def api_url_of(address: str) -> str:
     return f"{scheme}://api.{host}" if host.endswith(".ghe.com") else f"{scheme}://{host}/api/v3"
 
 
-@_superusers_only
+@for_superusers
 @csp_replace({"form-action": ["http:", "https:"]})  # whichever GitHub the admin names
 def start(request: HttpRequest) -> HttpResponse:
     form = SetupForm(request.POST or None)
@@ -61,11 +64,11 @@ def start(request: HttpRequest) -> HttpResponse:
         request.session["github setup"] = {"state": state, "api_url": api_url_of(address)}
         within = f"/organizations/{owner}" if owner else ""
         context["target"] = f"{address}{within}/settings/apps/new?state={state}"
-        context["manifest"] = json.dumps(_manifest(may_merge=form.cleaned_data["may_merge"]))
+        context["manifest"] = json.dumps(_manifest(form.cleaned_data))
     return render(request, "github_setup.html", context)
 
 
-@_superusers_only
+@for_superusers
 def finish(request: HttpRequest) -> HttpResponse:
     begun, code = request.session.get("github setup"), request.GET.get("code")
     state = request.GET.get("state", "").encode()
@@ -81,25 +84,25 @@ def finish(request: HttpRequest) -> HttpResponse:
     connection = Connection(
         api_url=begun["api_url"],
         app_id=app["id"],
-        private_key=app["pem"],
-        webhook_secret=app.get("webhook_secret") or "",
         login=f"{app['slug']}[bot]",
         page_url=app["html_url"],
     )
+    connection.private_key, connection.webhook_secret = app["pem"], app.get("webhook_secret") or ""
     store_connection(connection)
     del request.session["github setup"]
     messages.success(request, "The App is created. Now install it on your repositories.")
     return redirect("github_setup")
 
 
-def _manifest(*, may_merge: bool) -> dict[str, Any]:
+def _manifest(asked: dict[str, Any]) -> dict[str, Any]:
     site = settings.PACELINE_URL
     manifest = {
         "name": f"Paceline {secrets.token_hex(2)}",  # it must be unique on all of GitHub
         "url": site,
         "redirect_url": site + reverse("github_setup_done"),
-        "public": False,
-        "default_permissions": PERMISSIONS | (MERGING_PERMISSIONS if may_merge else {}),
+        "public": asked["is_public"],
+        "callback_urls": [site + "/accounts/github/login/callback/"],
+        "default_permissions": PERMISSIONS | (MERGING_PERMISSIONS if asked["may_merge"] else {}),
     }
     # GitHub refuses a hook that it could never reach. Polling then does its work.
     if not is_loopback(site):

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import logging
 from http import HTTPStatus
 from urllib.parse import parse_qs
 
@@ -9,14 +10,22 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from dashboard.services.broker import HANDLE_EVENTS_TASK, nudge
+from dashboard.storage.encryption import WrongKey
 from dashboard.storage.github.models import Connection, Event
+
+log = logging.getLogger(__name__)
 
 
 @csrf_exempt
 @require_POST
 def receive(request: HttpRequest) -> HttpResponse:
-    if not (connection := _signer(request)):
+    try:
+        connection = _signer(request)
+    except WrongKey as error:
+        log.error("a webhook was refused: %s", error)
+        why = "the server cannot read its webhook secret; see its log"
+        return JsonResponse({"error": why}, status=HTTPStatus.SERVICE_UNAVAILABLE)
+    if not connection:
         why = "X-Hub-Signature-256 matches no connection's webhook secret"
         return JsonResponse({"error": why}, status=HTTPStatus.FORBIDDEN)
     delivery, kind = (request.headers.get(f"X-GitHub-{name}", "") for name in ("Delivery", "Event"))
@@ -29,13 +38,12 @@ def receive(request: HttpRequest) -> HttpResponse:
     Event.objects.get_or_create(
         delivery=delivery, defaults={"connection": connection, "kind": kind, "payload": payload}
     )
-    nudge(HANDLE_EVENTS_TASK)
     return HttpResponse(status=HTTPStatus.ACCEPTED)
 
 
 def _signer(request: HttpRequest) -> Connection | None:
     claimed = request.headers.get("X-Hub-Signature-256", "").encode(errors="replace")
-    for connection in Connection.objects.exclude(webhook_secret=""):
+    for connection in Connection.objects.exclude(encrypted_webhook_secret=""):
         digest = hmac.new(connection.webhook_secret.encode(), request.body, hashlib.sha256)
         if hmac.compare_digest(f"sha256={digest.hexdigest()}".encode(), claimed):
             return connection

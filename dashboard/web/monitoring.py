@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from http import HTTPStatus
 
 from django.conf import settings
-from django.db import DatabaseError
-from django.db.models import Count
+from django.db import DatabaseError, transaction
+from django.db.models import Count, F
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -14,21 +14,41 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from benchmarks.messages import ANY_POOL
+from benchmarks.processes.folders import why_unwritable
 from dashboard.reports.pool_view import QueueLoad, is_live, loads, pools_of
 from dashboard.services.queue.sweeper import is_scheduler_on_time
 from dashboard.services.roles import projects_of
 from dashboard.storage.alerts.models import UNRESOLVED, Alert
+from dashboard.storage.github.models import RepositoryLink
 from dashboard.storage.projects.models import EventCounter, Project
 from dashboard.storage.runs.models import Worker
 
+_PROBE_BYTES = 64 * 1024
+
 
 def health(request: HttpRequest) -> HttpResponse:
-    """`/healthz`. It fails only if the database does, as pages work without the scheduler."""
+    """`/healthz`. It fails if nothing can be stored. Pages work without the rest."""
+    parts = {"database": "ok", "disk": why_unwritable(settings.PACELINE_HOME, _PROBE_BYTES) or "ok"}
     try:
-        is_on_time = is_scheduler_on_time()
+        parts["scheduler"] = "ok" if is_scheduler_on_time() else "silent"
+        stalled = Project.active().exclude(stalled_since=None, worker_stall="")
+        parts["remotes"] = "stalled" if stalled.exists() else "ok"
+        parts["database"] = _try_writing()
     except DatabaseError:
-        return JsonResponse({"database": "down"}, status=HTTPStatus.SERVICE_UNAVAILABLE)
-    return JsonResponse({"database": "ok", "scheduler": "ok" if is_on_time else "silent"})
+        parts["database"] = "down"
+    is_down = (parts["database"], parts["disk"]) != ("ok", "ok")
+    summary = "down" if is_down else "ok" if {*parts.values()} == {"ok"} else "degraded"
+    status = HTTPStatus.SERVICE_UNAVAILABLE if is_down else HTTPStatus.OK
+    return JsonResponse({"status": summary, **parts}, status=status)
+
+
+def _try_writing() -> str:
+    try:
+        with transaction.atomic():
+            EventCounter.objects.filter(name=EventCounter.Name.SWEEP).update(count=F("count") + 1)
+    except DatabaseError:
+        return "refuses writes"
+    return "ok"
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
@@ -51,6 +71,7 @@ class _Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._queue()
         yield from self._counters()
+        yield from self._remotes()
         unresolved = Alert.objects.filter(project__in=self._projects, status__in=UNRESOLVED)
         counts = dict(unresolved.values_list("project").annotate(Count("pk")))
         alerts = GaugeMetricFamily("paceline_alerts", "Open or acknowledged.", labels=["project"])
@@ -73,6 +94,23 @@ class _Figures(Collector):
             age.add_metric([pool], (now - (load.oldest or now)).total_seconds())
             workers.add_metric([pool], live.count(pool) + live.count(ANY_POOL))
         yield from (jobs, age, workers)
+
+    def _remotes(self) -> Iterator[Metric]:
+        stalled = GaugeMetricFamily(
+            "paceline_remote_stalled", "1 while fetches make no progress.", labels=["project", "at"]
+        )
+        left = GaugeMetricFamily(
+            "paceline_github_requests_left", "Of the hourly limit.", labels=["project"]
+        )
+        for project in self._projects:
+            stalled.add_metric([project.name, "server"], bool(project.stalled_since))
+            stalled.add_metric([project.name, "workers"], bool(project.worker_stall))
+        links = RepositoryLink.objects.filter(project__in=self._projects).exclude(
+            requests_left=None
+        )
+        for name, count in links.values_list("project__name", "requests_left"):
+            left.add_metric([name], count or 0)
+        yield from (stalled, left)
 
     def _counters(self) -> Iterator[Metric]:
         families = {

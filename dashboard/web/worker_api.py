@@ -89,21 +89,24 @@ def _read_body(request: HttpRequest) -> dict[str, Any]:
 def hello(worker: Worker, request: HttpRequest) -> Welcome:
     message = Hello.model_validate(_read_body(request))
     hardware = message.testbed
-    for project in Project.objects.select_related("configuration"):
-        pool = project.config.pools.get(worker.pool)
-        if pool and not hardware.serving(pool.device):
-            raise _Refusal(
-                HTTPStatus.CONFLICT,
-                f"pool {worker.pool} of project {project} needs a GPU, and NVML finds none on "
-                "this machine; check the driver and CUDA_VISIBLE_DEVICES",
-            )
-    worker.testbed, worker.seen_at = Testbed.of(hardware), timezone.now()
-    worker.sandbox, worker.takes_forks, worker.held_by = (
-        message.sandbox,
-        message.takes_forks,
-        message.held_by,
+    pools = [
+        each.config.pools.get(worker.pool)
+        for each in Project.active().select_related("configuration")
+    ]
+    if any(pools) and not any(pool and hardware.serving(pool.device) for pool in pools):
+        raise _Refusal(
+            HTTPStatus.CONFLICT,
+            f"pool {worker.pool} needs a GPU, and NVML finds none on this machine; "
+            "check the driver and CUDA_VISIBLE_DEVICES",
+        )
+    Worker.objects.filter(pk=worker.pk).update(
+        testbed=Testbed.of(hardware),
+        seen_at=timezone.now(),
+        stopped=message.is_leaving,
+        sandbox=message.sandbox,
+        takes_forks=message.takes_forks,
+        held_by=message.held_by,
     )
-    worker.save(update_fields=["testbed", "seen_at", "sandbox", "takes_forks", "held_by"])
     refresh_calibration(worker, hardware)
     return Welcome(
         worker=worker.name, pool=worker.pool, lease_seconds=settings.PACELINE_LEASE_SECONDS

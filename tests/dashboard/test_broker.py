@@ -1,11 +1,9 @@
 """The messages that the server sends, and what it does when it cannot."""
 
 import threading
-from types import SimpleNamespace
 
 import pytest
 
-from dashboard.commands.scheduler import _Schedule
 from dashboard.services import broker
 from dashboard.services.queue.sweeper import sweep
 
@@ -60,14 +58,3 @@ def test_a_frozen_broker_holds_up_no_caller_and_builds_no_backlog(line, caplog):
     line.is_up = True
     broker.wake("default")
     assert line.settled() == [QUEUE, QUEUE]
-
-
-def test_the_schedule_logs_each_outage_once(line, caplog):
-    schedule = _Schedule(broker.app, lazy=True)
-    schedule.should_sync = lambda: False
-    entry = SimpleNamespace(name="chore", task="chore", args=(), kwargs={}, options={})
-    for line.is_up in [False, False, False, True, False, False]:
-        schedule.apply_entry(entry)
-    assert len(line.tried) == 6
-    assert caplog.text.count("wait for the broker") == 2
-    assert "Traceback" not in caplog.text

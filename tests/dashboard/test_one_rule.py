@@ -7,7 +7,7 @@ from dashboard.forges.polling import poll
 from dashboard.reports.charts.comparing import compare
 from dashboard.reports.pull_view import view_pull
 from dashboard.services.git.revisions import find_revision
-from dashboard.services.queue.pulls import copy_verdict
+from dashboard.services.queue.verdicts import copy_verdict
 from tests.dashboard.conftest import TWO_SUITES
 from tests.support import synthetic_values
 

@@ -8,7 +8,7 @@ from benchmarks.records.evidence import Evidence
 from dashboard.forges.polling import poll
 from dashboard.services.queue.calibrating import queue_calibration
 from dashboard.services.queue.scheduling import rerun
-from dashboard.services.results.store import run_outcomes
+from dashboard.services.results.standing import run_outcomes
 from dashboard.storage.results.models import Calibration, Point
 from dashboard.storage.runs.models import Run, Worker
 from tests.support import GPU, ROOT

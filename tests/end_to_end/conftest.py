@@ -47,6 +47,10 @@ class Installation:
     def get(self, path, **options):
         return self.http.get(self.url + path, **options)
 
+    def page(self, path):
+        """Its HTML, without the line breaks of its template."""
+        return re.sub(r"\s*\n +", " ", self.get(path).text)
+
     def descendants(self):
         return [child.pid for child in psutil.Process(self.process.pid).children(recursive=True)]
 

@@ -32,7 +32,7 @@ def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
     assert len(set(re.findall(r"/ember/pulls/\d+/", paceline.get(PULLS).text))) == 3
     assert "already runs" in paceline.run("demo").stderr
     wait_for(lambda: "1 launch" in paceline.get(SLOW_PULL).text, 600, pause=1)
-    assert "waiting</span><small>for the speed verdict" in paceline.get(PULLS).text
+    assert "waiting</span> <small>for the speed verdict" in paceline.page(PULLS)
     assert "with momentum" in paceline.get("/docs/git/ember/pr/3/optim.html").text
     runs, processes = run_numbers(paceline), paceline.descendants()
     assert paceline.stop() == 0
@@ -82,7 +82,7 @@ def test_a_worker_on_another_broker_still_finds_new_jobs(paceline, apply, tmp_pa
     try:
         wait_for(lambda: "ready" in log.read_text())
         apply()
-        wait_for(lambda: "done on box" in paceline.get("/runs/1/").text, pause=1)
+        wait_for(lambda: "done on box" in paceline.page("/runs/1/"), pause=1)
     finally:
         worker.kill()
         worker.wait()

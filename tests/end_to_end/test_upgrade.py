@@ -2,7 +2,8 @@ from tests.support import ROOT
 
 JUDGE_AGAIN = """
 from dashboard.storage.results.models import Calibration
-from dashboard.services.results.store import judge_again, run_outcomes
+from dashboard.services.results.standing import run_outcomes
+from dashboard.services.results.store import judge_again
 from dashboard.storage.runs.models import Run
 run = Run.objects.get(kind="pull request")
 before = [each.verdict for each in run_outcomes(run)]

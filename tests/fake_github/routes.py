@@ -8,6 +8,7 @@ from datetime import datetime
 from tests.fake_github.world import APP_ID, INSTALLATION_ID, REPOSITORY_ID, now, user
 
 ROUTES = []
+TRIAL_MERGE = "7" * 40
 REPO = r"/repos/[^/]+/[^/]+"
 
 
@@ -47,7 +48,7 @@ def describe_pull(world, pull):
         "user": user(pull.author), "labels": [{"name": name} for name in pull.labels],
         "head": {"sha": pull.head, "ref": "topic", "repo": source},
         "base": {"sha": "0" * 40, "ref": pull.target, "repo": ours},
-        "merge_commit_sha": pull.merge_commit or None, "closed_at": None,
+        "merge_commit_sha": pull.merge_commit or TRIAL_MERGE, "closed_at": None,
         "updated_at": pull.updated_at, "html_url": f"https://github.invalid/pull/{pull.number}",
     }  # fmt: skip
 
@@ -78,7 +79,7 @@ def convert(call, code):
 @route("POST", r"/app/installations/(\d+)/access_tokens", "InstallationToken", status=201)
 def access_token(call, installation):
     assert int(installation) == INSTALLATION_ID
-    return {"token": "installation-token"}
+    return {"token": f"installation-token {next(call.world.ids)}"}
 
 
 @route("GET", "/user", "PrivateUser")
@@ -172,7 +173,7 @@ def merge(call, number):
         raise Refusal(405, "Pull Request is not mergeable")
     call.github.on_merge(pull)
     world.squash(pull, call.login)
-    return {"merged": True}
+    return {"merged": True, "sha": pull.merge_commit}
 
 
 @route(
@@ -265,6 +266,8 @@ def edit_comment(call, number):
     comment = one_comment(call, number)
     assert comment["user"]["login"] == call.login
     comment["body"] = comment_text(call)
+    pull = find_pull(call, comment["issue_url"].rpartition("/")[2])
+    call.world.tell_of_comment(pull, "edited", call.login)
     return comment
 
 

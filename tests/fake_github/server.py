@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import json
 import re
 import threading
@@ -13,7 +14,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.fake_github import schemas
+from tests.fake_github import schemas, world
 from tests.fake_github.routes import ROUTES, Call, Refusal
 from tests.fake_github.world import APP_ID, APP_LOGIN, World
 
@@ -32,6 +33,8 @@ class FakeGitHub:
     secret = "webhook secret"
     page_size = 3  # so that nearly every list has pages
     most_files = 3000
+    hourly_limit = None
+    spent = 0  # the requests that count against it
 
     def __init__(self, repo):
         self.world, self.private_key = World(repo), key_pair()[0]
@@ -115,8 +118,9 @@ class FakeGitHub:
 
         def carry_out():
             try:
-                return self._dispatch(method, target, headers, body)
+                return self._metered(method, headers, self._dispatch(method, target, headers, body))
             except Refusal as refusal:
+                self.spent += 1
                 error = schemas.reply("BasicError", {"message": refusal.message})
                 return refusal.status, refusal.headers, json.dumps(error).encode()
 
@@ -125,6 +129,23 @@ class FakeGitHub:
                 self._tricks.remove(entry)
                 return entry[1](carry_out)
         return carry_out()
+
+    def _metered(self, method, asked, reply):
+        """As on GitHub, an ETag holds for one token, and a 304 costs nothing."""
+        status, headers, content = reply
+        if method == "GET":
+            tag = hashlib.sha256(asked.get("Authorization", "").encode() + content).hexdigest()
+            headers["ETag"] = f'W/"{tag}"'
+            if asked.get("If-None-Match") == headers["ETag"]:
+                status, content = 304, b""
+                if self.page_size == 100:  # with smaller pages, a client cannot know a full one
+                    headers.pop("Link", None)
+        self.spent += status != 304
+        if self.hourly_limit:
+            headers["X-RateLimit-Limit"] = self.hourly_limit
+            headers["X-RateLimit-Remaining"] = max(0, self.hourly_limit - self.spent)
+            headers["X-RateLimit-Reset"] = int(world.clock().timestamp()) + 1800
+        return status, headers, content
 
     def _dispatch(self, method, target, headers, raw):
         assert headers["X-GitHub-Api-Version"] == "2022-11-28"
@@ -174,6 +195,6 @@ class FakeGitHub:
                 raise Refusal(401, "A JSON web token could not be decoded") from None
             assert claims["exp"] - claims["iat"] <= 600
             return APP_LOGIN
-        if credential not in LOGINS:
+        if not (login := LOGINS.get(credential.partition(" ")[0])):
             raise Refusal(401, "Bad credentials")
-        return LOGINS[credential]
+        return login

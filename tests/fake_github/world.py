@@ -7,10 +7,16 @@ from datetime import UTC, datetime
 
 APP_ID, INSTALLATION_ID, REPOSITORY_ID, ACTIONS_ID = 77, 88, 99, 15368
 APP_LOGIN = "paceline[bot]"
+_IN_EVENTS = ("head_sha", "name", "app", "status", "conclusion", "html_url")
+
+
+def clock():
+    """A simulation replaces it."""
+    return datetime.now(UTC)
 
 
 def now():
-    return datetime.now(UTC).isoformat()
+    return clock().isoformat()
 
 
 def user(login):
@@ -102,14 +108,12 @@ class World:
         comment["html_url"] = f"https://github.invalid/pull/{pull.number}#{comment['id']}"
         pull.comments.append(comment)
         self.posted.append((pull.number, by, body))
-        pull.updated_at = now()
-        self.emit(
-            "issue_comment",
-            "created",
-            by,
-            issue={"number": pull.number, "pull_request": {"url": "x"}},
-        )
+        self.tell_of_comment(pull, "created", by)
         return comment
+
+    def tell_of_comment(self, pull, action, by):
+        pull.updated_at, issue = now(), {"number": pull.number, "pull_request": {"url": "x"}}
+        self.emit("issue_comment", action, by, issue=issue)
 
     def review(self, pull, state="APPROVED", by="reviewer"):
         pull.reviews.append({"user": user(by), "state": state})
@@ -142,11 +146,21 @@ class World:
         run.update(status=status, conclusion=conclusion, completed_at=conclusion and now())
         self.emit(
             "check_run",
-            "completed",
+            "completed" if conclusion else "created",
             "github-actions[bot]",
-            check_run={"head_sha": head, "name": name, "app": run["app"]},
+            check_run={key: run[key] for key in _IN_EVENTS},
         )
         return run
+
+    def workflow(self, head, conclusion="success", name="CI", suite=1):
+        """A new attempt, or the end of the one that is running. None leaves it running."""
+        alike = [r for r in self.workflow_runs if (r["head_sha"], r["name"]) == (head, name)]
+        run = alike[0] if alike else {"id": next(self.ids), "head_sha": head, "name": name}
+        self.workflow_runs += [] if alike else [run]
+        run["run_attempt"] = run.get("run_attempt", 0) + (run.get("status") != "in_progress")
+        run.update(status="completed" if conclusion else "in_progress", conclusion=conclusion)
+        run["check_suite_id"] = suite
+        self.emit("workflow_run", run["status"], "github-actions[bot]", workflow_run=dict(run))
 
     def status(self, head, context, state, **fields):
         status = {
@@ -157,7 +171,7 @@ class World:
             **fields,
         }
         self.statuses.append((head, status))
-        self.emit("status", "", "ci", sha=head)
+        self.emit("status", "", "ci", sha=head, context=context, state=state)
         return status
 
     def artifact(self, head, name, content):

@@ -79,7 +79,9 @@ class ScriptedServer(ThreadingHTTPServer):
 
     def answer(self, route, body):
         if json.loads(body)["protocol"] != self.protocol:
-            return 400, json.dumps({"error": f"the server speaks protocol {self.protocol}"})
+            return 400, json.dumps(
+                {"error": f"the server speaks protocol {self.protocol}", "protocol": self.protocol}
+            )
         if route[-1] == "report":
             report = Report.model_validate_json(body)
             if (status := self.report_status(report)) == 404:

@@ -9,7 +9,7 @@ from benchmarks.messages import Hello
 from dashboard.forges.polling import poll
 from dashboard.services.configuration import apply_project
 from dashboard.services.queue.scheduling import cancel
-from dashboard.services.results.store import run_outcomes
+from dashboard.services.results.standing import run_outcomes
 from dashboard.storage.results.models import StoredLaunch
 from dashboard.storage.runs.models import Job, Run, Worker
 from tests.support import CPU, project_file, stand_in, wait_for

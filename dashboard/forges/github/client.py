@@ -5,6 +5,7 @@ import json
 import ssl
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Any, Self
@@ -14,12 +15,15 @@ import jwt
 from django.utils import timezone
 
 from benchmarks.addresses import is_loopback
+from dashboard.forges.github import etags
 from dashboard.forges.interface import ForgeError
+from dashboard.storage.encryption import WrongKey
 from dashboard.storage.github.models import Connection
 from dashboard.storage.storable import storable
 
 API_VERSION = "2022-11-28"
 TIMEOUT_SECONDS: float = 20
+_PAGE_SIZE = 100
 _TOKEN_SECONDS = 50 * 60  # they last an hour
 _DEFAULT_PAUSE = timedelta(seconds=60)
 _tokens: dict[tuple[str, int | None, int], tuple[str, float]] = {}
@@ -50,13 +54,27 @@ class GitHubRefused(GitHubError):
         )
 
 
+@dataclass(frozen=True)
+class RequestBudget:
+    """A RequestBudget is what is left of GitHub's hourly limit."""
+
+    remaining: int
+    limit: int
+    reset_at: datetime
+
+    def short_until(self, share: float) -> datetime | None:
+        """When the limit starts anew, if less than `share` of it is left."""
+        is_short = self.remaining < share * self.limit and self.reset_at > timezone.now()
+        return self.reset_at if is_short else None
+
+
 class Client:
     """A Client calls GitHub's API, as an App's installation once `installation_id` is set."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.installation_id: int | None = None
-        self._headers = httpx.Headers()  # of the last answer
+        self.budget: RequestBudget | None = None  # as the last answer told it
         self._http = httpx.Client(
             base_url=connection.api_url,
             headers={
@@ -82,10 +100,13 @@ class Client:
         return _json(self.send(method, path, body, as_app=as_app, query=query))
 
     def pages(self, path: str, inside: str = "", **query: Any) -> Iterator[Any]:
-        answer = self.send("GET", path, query=query | {"per_page": 100})
+        answer = self.send("GET", path, query=query | {"per_page": _PAGE_SIZE})
         while True:
-            yield from _json(answer)[inside] if inside else _json(answer)
+            items = _json(answer)[inside] if inside else _json(answer)
+            yield from items
             if not (following := answer.links.get("next", {}).get("url")):
+                if len(items) == _PAGE_SIZE:  # it keeps its ETag when a page is added after it
+                    etags.forget(answer.request)
                 return
             if not following.startswith(self.connection.api_url + "/"):
                 raise Unavailable(f"the next page of {path} is on another host")
@@ -115,30 +136,33 @@ class Client:
     ) -> httpx.Response:
         if (until := self.connection.paused_until) and until > timezone.now():
             raise RateLimited(until)
-        credential = self._app_token() if as_app else self._token()
+        try:
+            credential = self._app_token() if as_app else self._token()
+        except WrongKey as error:
+            raise GitHubError(str(error)) from None
         headers = {"Authorization": f"Bearer {credential}"} if credential else {}
         request = self._http.build_request(
             method, path, json=body, params=query or None, headers=headers
         )
         try:
-            answer = self._http.send(request, stream=stream)
+            if method == "GET" and not (stream or as_app):
+                answer = etags.send_conditionally(self._http, request)
+            else:
+                answer = self._http.send(request, stream=stream)
             if not answer.is_success:
                 answer.read()
         except httpx.HTTPError as error:
             raise Unavailable(f"no answer to {method} {request.url.path}: {error!r}") from None
+        if not as_app:
+            self.budget = _budget(answer.headers) or self.budget
         if answer.is_success:
-            self._headers = answer.headers
             return answer
         raise self._failure(answer)
 
     def keep_reserve(self, share: float) -> None:
         """Raise RateLimited if less than `share` of the hourly limit is left. For bulk work."""
-        names = ("remaining", "limit", "reset")
-        told = [self._headers.get(f"x-ratelimit-{name}", "") for name in names]
-        if all(map(str.isdecimal, told)):
-            remaining, limit, reset = map(int, told)
-            if remaining < share * limit and reset > time.time():
-                raise RateLimited(datetime.fromtimestamp(reset, UTC))
+        if self.budget and (until := self.budget.short_until(share)):
+            raise RateLimited(until)
 
     def _failure(self, answer: httpx.Response) -> GitHubError:
         if answer.is_server_error:
@@ -161,13 +185,13 @@ class Client:
 
     def _token(self) -> str:
         if self.installation_id is None:
-            return self.connection.token
+            return str(self.connection.token)
         key = self.connection.api_url, self.connection.app_id, self.installation_id
         token, made_at = _tokens.get(key, ("", 0.0))
-        if time.time() - made_at > _TOKEN_SECONDS:
+        if timezone.now().timestamp() - made_at > _TOKEN_SECONDS:
             path = f"/app/installations/{self.installation_id}/access_tokens"
             token = self.call("POST", path, as_app=True)["token"]
-            _tokens[key] = token, time.time()
+            _tokens[key] = token, timezone.now().timestamp()
         return token
 
 
@@ -181,6 +205,13 @@ def _certificates() -> ssl.SSLContext:
 def _loaded_key(pem: str) -> Any:
     """The App's parsed private key, cached because loading costs many times a signature."""
     return jwt.get_algorithm_by_name("RS256").prepare_key(pem)
+
+
+def _budget(headers: httpx.Headers) -> RequestBudget | None:
+    told = [headers.get(f"x-ratelimit-{name}", "") for name in ("remaining", "limit", "reset")]
+    if not all(map(str.isdecimal, told)):
+        return None
+    return RequestBudget(int(told[0]), int(told[1]), datetime.fromtimestamp(int(told[2]), UTC))
 
 
 def _limited_until(answer: httpx.Response) -> datetime | None:

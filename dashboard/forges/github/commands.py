@@ -5,21 +5,19 @@ from collections.abc import Callable, Sequence
 
 from django.db import transaction
 
-from benchmarks.reports import figures
 from dashboard.forges.github import payloads
 from dashboard.forges.github.command_text import HELP, PREFIX, find_commands
 from dashboard.forges.github.repository import Repo
 from dashboard.forges.github.thread import is_ours
 from dashboard.reports.markdown_text import plain
 from dashboard.services.actions import approve_head
-from dashboard.services.automerge.gate import GateResult
-from dashboard.services.automerge.gating import gate_of
+from dashboard.services.automerge.accepting import accept, remember_change
 from dashboard.services.automerge.state import reason
 from dashboard.services.automerge.timeline import note
 from dashboard.services.errors import Declined
-from dashboard.services.git.mirror import digest_change
 from dashboard.services.queue import scheduling
-from dashboard.services.queue.pulls import docs_run, present_runs
+from dashboard.services.queue.pulls import docs_run
+from dashboard.services.queue.verdicts import present_runs
 from dashboard.storage.github.models import Command, PullRequestSync, RepositoryLink
 from dashboard.storage.projects.models import PullRequest
 from dashboard.storage.runs.models import UNFINISHED
@@ -50,12 +48,7 @@ def carry_out_commands(repo: Repo, pull: PullRequest) -> None:
     commands = pull.project.commands.filter(number=int(pull.key))
     for command in commands.filter(done=False).order_by("pk"):
         allowed = repo.can_write(command.author)
-        if (
-            allowed
-            and not pull.change
-            and pull.base
-            and "accept" in " ".join(command.lines).lower()
-        ):
+        if allowed and "accept" in " ".join(command.lines).lower():
             remember_change(pull)
         with transaction.atomic():
             answers = [
@@ -74,11 +67,6 @@ def carry_out_commands(repo: Repo, pull: PullRequest) -> None:
                 command.reply = "\n\n".join(texts)
             command.done, command.refused = True, not allowed
             command.save()
-
-
-def remember_change(pull: PullRequest) -> None:
-    pull.change = digest_change(pull)
-    pull.save(update_fields=["change"])
 
 
 def _answer(pull: PullRequest, command: Command, line: str) -> str:
@@ -139,22 +127,7 @@ def _accept(pull: PullRequest, author: str, rest: str) -> str:
     _named_head(pull, commit, "accept SHA REASON")
     if not why:
         raise Declined("Say why: accept SHA REASON.")
-    gate = gate_of(pull)
-    if gate.result is GateResult.PENDING:
-        raise Declined("There is no verdict to accept yet. Wait for it, or cancel the run first.")
-    if firm := [each.text for each in gate.objections if each.ceiling is None]:
-        raise Declined(f"A broken head cannot be accepted: {firm[0]}.")
-    if not (ceilings := {each.key: each.ceiling or 0.0 for each in gate.objections}):
-        raise Declined("There is nothing to accept.")
-    pull.acceptances.create(
-        commit=pull.head, change=pull.change, ceilings=ceilings, actor=author, reason=why
-    )
-    sizes = {each.subject: each.ceiling for each in gate.objections}
-    named = [
-        f"{what} up to {figures.percent(size)}" if size else what for what, size in sizes.items()
-    ]
-    more = f", and {len(named) - 10} more" if len(named) > 10 else ""
-    return f"Accepted {'; '.join(named[:10])}{more}. That lasts through updates from {pull.target}."
+    return accept(pull, author, why)
 
 
 def _named_head(pull: PullRequest, text: str, usage: str) -> str:

@@ -29,7 +29,9 @@ def publish_comments(
     for found in pull.bisections.all() if mode != "off" else []:
         thread.put(
             f"bisection {found.pk}",
-            write_blame(found.summary, view.site + found.get_absolute_url()),
+            write_blame(
+                found.summary, view.site + found.get_absolute_url(), stands=bool(found.culprit)
+            ),
         )
     for command in (
         pull.project.commands.filter(number=int(pull.key)).exclude(reply="").order_by("pk")

@@ -1,5 +1,6 @@
 """Stores credentials once GitHub has accepted them, and links projects to their repositories."""
 
+import contextlib
 from http import HTTPStatus
 
 from dashboard.forges.github import payloads
@@ -71,9 +72,14 @@ def link_project(project: Project, client: Client) -> RepositoryLink:
     configured = project.config.github.repository
     known = RepositoryLink.objects.filter(project=project, configured_name=configured).first()
     name = known.full_name if known else configured
-    if client.connection.app_id:
+    found = None
+    if client.connection.app_id and known and known.installation_id:
+        client.installation_id = known.installation_id
+        with contextlib.suppress(GitHubRefused):  # the App may have been installed anew
+            found = _read_repository(client, name)
+    if not found and client.connection.app_id:
         client.installation_id = find_installation(client, name).id
-    found = parse(payloads.RepositoryDetails, client.call("GET", f"/repos/{name}"))
+    found = found or _read_repository(client, name)
     earlier = RepositoryLink.objects.filter(project=project).first()
     if earlier and earlier.repository_id != found.id and project.pull_requests.exists():
         raise GitHubError(
@@ -90,3 +96,7 @@ def link_project(project: Project, client: Client) -> RepositoryLink:
         "installation_id": client.installation_id,
     }
     return RepositoryLink.objects.update_or_create(project=project, defaults=fields)[0]
+
+
+def _read_repository(client: Client, name: str) -> payloads.RepositoryDetails:
+    return parse(payloads.RepositoryDetails, client.call("GET", f"/repos/{name}"))

@@ -10,6 +10,10 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboard.forges.github import payloads
+from dashboard.forges.github.facts import check_state, status_state, web_link
+from dashboard.services.automerge.ci_events import note_job, note_workflow
+from dashboard.services.automerge.jobs import CiJob, JobState
+from dashboard.services.queue.builds import note_built
 from dashboard.storage.github.models import Command, Event, Push, RepositoryLink
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
 from dashboard.storage.storable import storable
@@ -29,6 +33,9 @@ class _Numbered(BaseModel):
 class _OnCommit(BaseModel):
     head_sha: str = ""
     name: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
     app: payloads.Identified | None = None
 
 
@@ -42,7 +49,10 @@ class _Payload(BaseModel):
     check_suite: _OnCommit | None = None
     workflow_run: _OnCommit | None = None
     workflow_job: _OnCommit | None = None
-    sha: str = ""
+    sha: str = ""  # this and the next three are a commit status's
+    context: str = ""
+    state: str = ""
+    target_url: str | None = None
     before: Annotated[str, Field(max_length=64)] = ""
     after: Annotated[str, Field(max_length=64)] = ""
 
@@ -75,13 +85,20 @@ def _handle_for(
     link: RepositoryLink, event: Event, payload: _Payload, repository: payloads.RepositoryDetails
 ) -> None:
     project = link.project
+    RepositoryLink.objects.filter(pk=link.pk).update(heard_at=event.received_at)
+    if project.why_inactive:
+        return
     if event.kind in _POLL_AFTER or repository.full_name != link.full_name:
         Project.objects.filter(pk=project.pk).update(next_poll_at=timezone.now())
     numbered = (
         payload.issue if payload.issue and payload.issue.pull_request else payload.pull_request
     )
     sender = payload.sender.login if payload.sender else ""
-    if numbered:
+    is_own_comment = event.kind == "issue_comment" and sender == event.connection.login
+    # A token's login may be a person's, who also gives commands.
+    if numbered and not (
+        is_own_comment and (event.connection.app_id or payload.action == "edited")
+    ):
         Refresh.mark(project.pk, str(numbered.number))
         if payload.action == "synchronize" and sender:
             Push.objects.update_or_create(
@@ -101,8 +118,24 @@ def _handle_for(
     asks_again = ours and payload.action in ("rerequested", "requested_action")
     if ours and not asks_again:
         return
+    job = None if ours else _job_of(payload)
+    if job and job.name == project.config.check_name:
+        return  # our own commit status
+    builds = project.config.builds
+    if (
+        job
+        and builds
+        and (job.name, job.state) == (builds.check, JobState.PASSED)
+        and len(head) <= 64
+    ):
+        note_built(project, head)
     for pull in project.pull_requests.filter(head=head, state=PullRequest.State.OPEN):
-        Refresh.mark(project.pk, pull.key)
+        if job:
+            note_job(pull, job)
+        elif on_commit and on_commit.status and not ours:
+            note_workflow(pull, has_ended=on_commit.status == "completed")
+        else:
+            Refresh.mark(project.pk, pull.key)
         if asks_again:
             Command.objects.get_or_create(
                 project=project,
@@ -110,3 +143,11 @@ def _handle_for(
                 source=f"click {event.delivery}",
                 defaults={"author": sender, "lines": [RERUN_BUTTON]},
             )
+
+
+def _job_of(payload: _Payload) -> CiJob | None:
+    if payload.context and payload.state:
+        return CiJob(payload.context, status_state(payload.state), web_link(payload.target_url))
+    if (run := payload.check_run or payload.workflow_job) and run.name and run.status:
+        return CiJob(run.name, check_state(run.status, run.conclusion), web_link(run.html_url))
+    return None

@@ -10,19 +10,29 @@ from dashboard.forges.github.client import GitHubRefused
 from dashboard.forges.github.pushes import pushed_by_outsider
 from dashboard.forges.github.repository import Repo
 from dashboard.services.automerge.gating import gate_of
-from dashboard.services.automerge.jobs import CiJob, JobState
+from dashboard.services.automerge.jobs import CiJob, JobState, Workflow
 from dashboard.services.automerge.state import MergeFacts
 from dashboard.storage.projects.models import PullRequest
 
 _CONCLUSIONS = {
     "success": JobState.PASSED,
     "neutral": JobState.PASSED,
-    "skipped": JobState.PASSED,
+    "skipped": JobState.SKIPPED,
     "failure": JobState.FAILED,
     "timed_out": JobState.FAILED,
     "startup_failure": JobState.FAILED,
 }
 _STATUSES = {"success": JobState.PASSED, "pending": JobState.PENDING}
+
+
+def check_state(status: str | None, conclusion: str | None) -> JobState:
+    if status != "completed":
+        return JobState.PENDING
+    return _CONCLUSIONS.get(conclusion or "", JobState.STOPPED)
+
+
+def status_state(state: str) -> JobState:
+    return _STATUSES.get(state, JobState.FAILED)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,8 @@ def read_facts(
     labelled_at = max((e.created_at for e in events if e.event == "labeled"), default=None)
     if labelled and (not events or events[-1].event != "labeled"):
         labelled_at = None
+    # Workflows first: one that ends between the two reads then still counts as running.
+    workflows = _workflows(repo, pull) if labelled else []
     facts = replace(facts, attempts=_attempts(repo, pull))
     if not labelled:
         last = events[-1] if events and events[-1].event == "unlabeled" else None
@@ -75,11 +87,7 @@ def read_facts(
         changes_requested_by=[
             who for who, review in verdicts.items() if review == "CHANGES_REQUESTED"
         ],
-        running_workflows=[
-            CiJob(run.name or "", JobState.PENDING, _link(run.html_url), run.run_attempt)
-            for run in repo.workflow_runs(pull.head)
-            if run.status != "completed"
-        ],
+        workflows=workflows,
         unapproved=bool(config.github and config.github.merge and not pull.may_run),
         pushed_by_outsider=bool(
             labelled_at and remote.is_from_a_fork and pushed_by_outsider(repo, pull, labelled_at)
@@ -92,10 +100,8 @@ def _attempts(repo: Repo, pull: PullRequest) -> list[CiJob]:
     jobs = [
         CiJob(
             run.name,
-            _CONCLUSIONS.get(run.conclusion or "", JobState.STOPPED)
-            if run.status == "completed"
-            else JobState.PENDING,
-            _link(run.html_url),
+            check_state(run.status, run.conclusion),
+            web_link(run.html_url),
             run.id,
             f"suite {run.check_suite.id if run.check_suite else ''}",
             run.started_at,
@@ -106,8 +112,8 @@ def _attempts(repo: Repo, pull: PullRequest) -> list[CiJob]:
     jobs += [
         CiJob(
             status.context,
-            _STATUSES.get(status.state, JobState.FAILED),
-            _link(status.target_url),
+            status_state(status.state),
+            web_link(status.target_url),
             status.id,
             "status",
             ended_at=status.created_at,
@@ -120,6 +126,23 @@ def _attempts(repo: Repo, pull: PullRequest) -> list[CiJob]:
     )
 
 
+def _workflows(repo: Repo, pull: PullRequest) -> list[Workflow]:
+    runs = sorted(repo.workflow_runs(pull.head), key=lambda run: (run.id, run.run_attempt))
+    latest = {(run.workflow_id, run.name, run.event): run for run in runs}
+    return [
+        Workflow(
+            run.name or "",
+            check_state(run.status, run.conclusion),
+            web_link(run.html_url),
+            run.run_attempt,
+            f"suite {run.check_suite_id}",
+            run.conclusion or "",
+        )
+        for run in runs
+        if run.status != "completed" or latest[run.workflow_id, run.name, run.event] is run
+    ]
+
+
 def _reviews(repo: Repo, remote: payloads.PullDetails) -> dict[str, str]:
     """The latest review state of each user with write access. Plain comments do not change it."""
     latest = {
@@ -130,5 +153,5 @@ def _reviews(repo: Repo, remote: payloads.PullDetails) -> dict[str, str]:
     return {login: state for login, state in latest.items() if repo.can_write(login)}
 
 
-def _link(url: str | None) -> str:
+def web_link(url: str | None) -> str:
     return url if url and url.startswith(("https://", "http://")) else ""

@@ -1,5 +1,6 @@
 """GitHub as a `Forge`."""
 
+import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -7,13 +8,15 @@ from benchmarks.config.schema import Config
 from dashboard.forges.github.client import Client
 from dashboard.forges.github.connecting import connection_of, link_project
 from dashboard.forges.github.doctor import check_github
-from dashboard.forges.github.polling import mark_changed_pulls
+from dashboard.forges.github.polling import look_for_build_checks, mark_changed_pulls
 from dashboard.forges.github.refresh import refresh
 from dashboard.forges.github.repository import Repo
 from dashboard.forges.interface import Diagnosis
 from dashboard.services.git.remote import Remote
 from dashboard.storage.github.models import RepositoryLink
 from dashboard.storage.projects.models import Project
+
+_RESERVE = 0.2  # of the hourly limit, for urgent refreshes
 
 
 class GitHubForge:
@@ -25,19 +28,40 @@ class GitHubForge:
         return ""
 
     def poll(self, project: Project, remote: Remote, tip: str) -> None:
-        mark_changed_pulls(project, remote)
+        with _repository(project, link_anew=True) as (repo, link):
+            if not (link.is_short_of_requests and link.gets_webhooks):
+                mark_changed_pulls(repo, project, remote)
+            look_for_build_checks(repo, link)
 
     def refresh(self, project: Project, key: str) -> timedelta | None:
-        assert project.config.github
-        name = project.config.github.repository
-        with Client(connection_of(project)) as client:
-            link = RepositoryLink.objects.filter(project=project, configured_name=name).first()
-            if not link or bool(link.installation_id) != bool(client.connection.app_id):
-                link = link_project(project, client)
-            link.project, client.installation_id = project, link.installation_id
-            repo = Repo(client, link.full_name)
+        with _repository(project) as (repo, link):
             return refresh(repo, link, int(key)) if key.isdecimal() else None
+
+    def is_short_of_requests(self, project: Project) -> bool:
+        link = RepositoryLink.objects.filter(project=project).first()
+        return link is not None and link.is_short_of_requests
 
     def diagnose(self, project: Project) -> Iterator[Diagnosis]:
         assert project.config.github
         return check_github(project, project.config.github)
+
+
+@contextlib.contextmanager
+def _repository(
+    project: Project, *, link_anew: bool = False
+) -> Iterator[tuple[Repo, RepositoryLink]]:
+    """A project's repository. Afterwards, what is left of the rate limit is stored."""
+    assert project.config.github
+    name = project.config.github.repository
+    with Client(connection_of(project)) as client:
+        link = RepositoryLink.objects.filter(project=project, configured_name=name).first()
+        if link_anew or not link or bool(link.installation_id) != bool(client.connection.app_id):
+            link = link_project(project, client)
+        link.project, client.installation_id = project, link.installation_id
+        try:
+            yield Repo(client, link.full_name), link
+        finally:
+            if budget := client.budget:
+                RepositoryLink.objects.filter(pk=link.pk).update(
+                    requests_left=budget.remaining, short_until=budget.short_until(_RESERVE)
+                )

@@ -37,7 +37,9 @@ def update_label(repo: Repo, pull: PullRequest, reading: LabelledFacts) -> Merge
             or repo.pull(int(pull.key)).head.sha != pull.head
         ):
             return facts
-        removal = removal or Removal(pull_request=pull, head=pull.head)
+        removal = removal or Removal(pull_request=pull, head=pull.head, labelled_at=since)
+        if removal.labelled_at != since:  # the label was put back, so people must hear of it anew
+            removal.count, removal.announced = removal.count + 1, []
         removal.jobs = []
         removal.labelled_at, removal.after_push = since, facts.pushed_by_outsider
         _add_jobs(removal, failed)
@@ -61,7 +63,7 @@ def update_label(repo: Repo, pull: PullRequest, reading: LabelledFacts) -> Merge
 
 
 def announce_removal(thread: Thread, pull: PullRequest, facts: MergeFacts) -> None:
-    """Comment on the label's removal: one comment for each commit, one line for each job."""
+    """Comment on the label's removal: one comment each time, with one line for each job."""
     if not facts.removed_for:
         return
     removal = pull.removals.get(head=pull.head)
@@ -72,7 +74,8 @@ def announce_removal(thread: Thread, pull: PullRequest, facts: MergeFacts) -> No
     ]
     label = plain(pull.project.config.automerge.label)
     lines = [f"{cause}. PR label {label} has been removed" for cause in causes]
-    thread.put(f"removal {pull.head}", "\n".join(lines), marked=False)
+    again = f" {removal.count}" if removal.count > 1 else ""
+    thread.put(f"removal {pull.head}{again}", "\n".join(lines), marked=False)
 
 
 def _add_jobs(removal: Removal, failed: list[Reason]) -> None:

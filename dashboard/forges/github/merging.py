@@ -1,5 +1,6 @@
 """Merges a ready pull request, and updates branches one at a time."""
 
+from dataclasses import replace
 from datetime import timedelta
 from http import HTTPStatus
 
@@ -9,8 +10,9 @@ from dashboard.forges.github.admission import store_closed
 from dashboard.forges.github.client import GitHubRefused
 from dashboard.forges.github.facts import read_facts
 from dashboard.forges.github.repository import Repo
+from dashboard.services.automerge.gating import gate_of
 from dashboard.services.automerge.state import MergeDecision, MergePhase, decide_state, reason
-from dashboard.services.automerge.timeline import note
+from dashboard.services.automerge.timeline import JUST_CHANGED, note
 from dashboard.storage.automerge.models import MergeState
 from dashboard.storage.projects.models import PullRequest, Refresh
 
@@ -55,12 +57,18 @@ def _merge(repo: Repo, pull: PullRequest) -> MergeDecision:
     )
     if comparison is None or comparison.merge_base_commit.sha != pull.base:
         return _read_again(pull)
-    state = decide_state(config, read_facts(repo, pull, remote, comparison).facts)
+    facts = read_facts(repo, pull, remote, comparison).facts
+    # Last of all, since a rerun, a void or a new configuration may have come while GitHub answered.
+    pull.project.refresh_from_db()
+    if pull.project.config != config or pull.project.why_inactive:
+        return _read_again(pull)
+    state = decide_state(config, replace(facts, gate=gate_of(pull)))
     if state.phase is not MergePhase.READY:
         return state
     body = {"sha": pull.head, "merge_method": config.automerge.method}
-    repo.write("PUT", f"/pulls/{pull.key}/merge", body)
-    store_closed(pull, remote.model_copy(update={"merged": True}))
+    # Until now, `merge_commit_sha` was that of GitHub's trial merge.
+    commit = repo.write("PUT", f"/pulls/{pull.key}/merge", body).get("sha")
+    store_closed(pull, remote.model_copy(update={"merged": True, "merge_commit_sha": commit}))
     return MergeDecision(MergePhase.MERGED, [reason(f"by Paceline, at {pull.head[:10]}")])
 
 
@@ -94,6 +102,4 @@ def _give_up_turn(pull: PullRequest) -> None:
 
 
 def _read_again(pull: PullRequest) -> MergeDecision:
-    return MergeDecision(
-        MergePhase.WAITING, [reason("for another look, as it has just changed")], unsettled=True
-    )
+    return MergeDecision(MergePhase.WAITING, [reason(JUST_CHANGED)], unsettled=True)

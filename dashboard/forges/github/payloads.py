@@ -117,8 +117,13 @@ class Status(Identified):
 
 
 class WorkflowRun(BaseModel):
+    id: int = 0
+    workflow_id: int = 0
+    check_suite_id: int | None = None
     name: str | None = None
+    event: str = ""
     status: str | None = None
+    conclusion: str | None = None
     run_attempt: int = 1
     html_url: str = ""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 from benchmarks.git import GitError
@@ -11,23 +12,21 @@ from dashboard.forges.github.admission import store_closed, store_open
 from dashboard.forges.github.artifacts import pull_docs
 from dashboard.forges.github.checks import publish_check
 from dashboard.forges.github.client import GitHubError, RateLimited
-from dashboard.forges.github.commands import carry_out_commands, collect_commands, remember_change
+from dashboard.forges.github.commands import carry_out_commands, collect_commands
 from dashboard.forges.github.commenting import publish_comments
 from dashboard.forges.github.facts import read_facts
 from dashboard.forges.github.labels import announce_removal, update_label
 from dashboard.forges.github.merging import advance
+from dashboard.forges.github.pacing import next_look
 from dashboard.forges.github.repository import Repo, missing_is_fine
 from dashboard.forges.github.thread import Thread
 from dashboard.reports.pull_view import view_pull
-from dashboard.services.automerge.gate import GateResult
-from dashboard.services.automerge.state import MergePhase, decide_state
+from dashboard.services.automerge.state import MergeDecision, MergePhase, decide_state
 from dashboard.services.automerge.timeline import record_state
 from dashboard.services.queue.pulls import align_runs
+from dashboard.services.queue.verdicts import copy_verdict
 from dashboard.storage.github.models import PullRequestSync, RepositoryLink
 from dashboard.storage.projects.models import PullRequest
-
-_SOON, _WHEN_STALE, _WHEN_IDLE = timedelta(seconds=15), timedelta(minutes=30), timedelta(hours=6)
-_POLLS_WHEN_ACTIVE = 3
 
 
 def refresh(repo: Repo, link: RepositoryLink, number: int) -> timedelta | None:
@@ -66,17 +65,16 @@ class _Refresh:
         repo, pull, sync = self._repo, self._pull, self._sync
         config, comments = pull.project.config, repo.comments(remote.number)
         thread = Thread(repo, pull, comments)
-        if pull.base and not pull.change and pull.acceptances.exists():
-            remember_change(pull)
         with self._by_itself():
             collect_commands(self._link, sync, comments)
             carry_out_commands(repo, pull)
         with self._by_itself():
             if config.github and config.github.check:
                 publish_check(repo, pull, sync, view_pull(pull))
-        again = None
+        copy_verdict(pull)  # a command may have changed it
+        state = MergeDecision(MergePhase.OFF)
         with self._by_itself():
-            again = self._automerge(thread, remote, comparison)
+            state = self._automerge(thread, remote, comparison)
         with self._by_itself():
             pull_docs(repo, pull)
         view = view_pull(pull)
@@ -88,34 +86,21 @@ class _Refresh:
         sync.save(update_fields=["updated_at"])
         if pull.state != PullRequest.State.OPEN:
             return None
-        return again or (self._active_pace() if self._is_active(view.gate.result) else _WHEN_IDLE)
+        return next_look(pull, self._link, state, is_measuring=view.gate.is_measuring)
 
     def _automerge(
         self, thread: Thread, remote: payloads.PullDetails, comparison: payloads.Comparison | None
-    ) -> timedelta | None:
+    ) -> MergeDecision:
         repo, pull = self._repo, self._pull
         facts = update_label(repo, pull, read_facts(repo, pull, remote, comparison))
         state = decide_state(pull.project.config, facts)
         # A command that could not be read may be the one that stops this merge.
         if not self._problems:
             state = advance(repo, pull, state)
-        record_state(pull, state, facts.attempts)
+        record_state(pull, state, facts)
         announce_removal(thread, pull, facts)
-        if state.unsettled or (facts.labelled and facts.mergeable is None):
-            return _SOON
-        return None if state.phase is MergePhase.OFF else self._active_pace()
-
-    def _is_active(self, result: GateResult) -> bool:
-        pull = self._pull
-        awaits_docs = bool(pull.project.config.docs.artifact) and pull.is_fresh
-        awaits_docs &= not pull.project.docs_builds.filter(commit=pull.head).exists()
-        return awaits_docs or result is GateResult.PENDING
-
-    def _active_pace(self) -> timedelta:
-        """The delay between refreshes while CI may run, since polling cannot see checks change."""
-        if not self._pull.is_fresh:
-            return _WHEN_STALE
-        return timedelta(seconds=_POLLS_WHEN_ACTIVE * self._pull.project.config.poll_seconds)
+        is_unknown = facts.labelled and facts.mergeable is None
+        return replace(state, unsettled=True) if is_unknown else state
 
     @contextlib.contextmanager
     def _by_itself(self) -> Iterator[None]:

@@ -51,9 +51,11 @@ class Thread:
             self._create(posted, body)
 
     def _find(self, posted: PostedComment, mark: str) -> list[payloads.IssueComment]:
-        if mark:
-            return [each for each in self._own if (each.body or "").rstrip().endswith(mark)]
-        if posted.comment_id is not None:
+        if marked := [c for c in self._own if mark and (c.body or "").rstrip().endswith(mark)]:
+            return marked
+        if (
+            mark or posted.comment_id is not None
+        ):  # its mark has the project's name, which can change
             return [each for each in self._own if each.id == posted.comment_id]
         taken = set(self._pull.posted_comments.values_list("comment_id", flat=True))
         sent = [each for each in self._own if posted.sent_at and each.body == posted.sent_body]

@@ -22,6 +22,7 @@ from dashboard.services.results.history import (
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point, Series
+from dashboard.storage.search import containing
 
 MOST_SERIES = 150
 _HISTORY = 60
@@ -44,7 +45,7 @@ def compare(
     """Each series' difference between two commits, worst first, and whether some were left out."""
     label = project.config.reference.label if project.config.reference else None
     wanted = (
-        project.series.filter(case__icontains=search) if search else project.series
+        project.series.filter(containing("case", search)) if search else project.series
     ).select_related("testbed")
     earliest = min(old.position or 0, new.position or 0)
     found = list(

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
-from benchmarks.config.plans import known_cases
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
@@ -18,8 +17,9 @@ from dashboard.services.automerge.state import reason
 from dashboard.services.automerge.timeline import note
 from dashboard.services.errors import Declined
 from dashboard.services.queue import scheduling
-from dashboard.services.queue.scheduling import refuse_synthetic
-from dashboard.services.results.store import run_outcomes
+from dashboard.services.queue.estimates import measurable_cases
+from dashboard.services.queue.scheduling import refuse_inactive
+from dashboard.services.results.standing import run_outcomes
 from dashboard.storage.alerts.models import UNRESOLVED, Alert, Bisection, Kind
 from dashboard.storage.projects.models import Project, Refresh
 from dashboard.storage.results.models import Point
@@ -55,11 +55,11 @@ def start_bisection(
     actor: Actor, project: Project, shas: Sequence[str], case: str, pool: str, metric: str
 ) -> Bisection:
     """Start a bisection of `shas`, or return the identical one that is already running."""
-    refuse_synthetic(project := Project.locked(project.pk))
+    refuse_inactive(project := Project.locked(project.pk))
     if pool not in project.config.measuring_pools:
         raise Declined(f"The project has no pool {pool[:60]!r}.")
-    if case not in known_cases(project.config, [project.config.pools[pool]]):
-        raise Declined(f"Pool {pool} measures no case {case[:100]!r}.")
+    if case not in (cases := measurable_cases(project, pool)):
+        raise Declined(f"Pool {pool} measures no case {case[:100]!r}; it has {', '.join(cases)}.")
     alike = {"case": case, "pool": pool, "metric": metric}
     for running in project.bisections.filter(state=Bisection.State.RUNNING, **alike):
         if running.commits == list(shas):
@@ -79,6 +79,35 @@ def stop_bisection(actor: Actor, bisection: Bisection) -> str:
         raise Declined(f"Bisection {bisection.pk} has ended already.")
     _end(bisection, BisectionEnd(Bisection.State.CANCELLED, f"{actor.name} stopped it."))
     return actor.did(bisection.project, f"Stopped bisection {bisection.pk}")
+
+
+def review_trials(project: Project) -> None:
+    """After a void, take each bisection back to its first trial that has changed."""
+    voided = Q(jobs__void__isnull=False) | Q(jobs__launches__void__isnull=False)
+    calibrated = project.runs.filter(voided, kind=Run.Kind.CALIBRATION).exists()
+    heads = set(project.runs.filter(voided, kind=Run.Kind.BISECTION).values_list("head", flat=True))
+    for each in project.bisections.exclude(state=Bisection.State.CANCELLED).exclude(trials=[]):
+        if calibrated or heads.intersection(each.commits):
+            _review(_locked(each.pk))
+
+
+def _review(bisection: Bisection) -> None:
+    trials = trials_of(bisection)
+    runs = Run.objects.in_bulk([trial.run for trial in trials])
+    read = [_read_trial(bisection, runs[trial.run]).verdict for trial in trials]
+    same = [trial.verdict == verdict for trial, verdict in zip(trials, read, strict=True)]
+    if all(same):
+        return
+    scheduling.cancel([bisection.run] if bisection.run else [], "earlier samples were voided")
+    bisection.trials, bisection.run = bisection.trials[: same.index(False)], None
+    bisection.state, bisection.culprit = Bisection.State.RUNNING, ""
+    bisection.summary = "Some of its samples were voided, so it goes on from before them."
+    bisection.save()
+    if pull := bisection.pull_request:
+        note(pull, "A bisection's result was withdrawn", [reason(bisection.summary)])
+        Refresh.mark_on_commit(pull)
+    if bisection.alert_id:
+        review(bisection.alert_id)
 
 
 def trials_of(bisection: Bisection) -> list[BisectionTrial]:
@@ -101,7 +130,8 @@ def _bisect_alert(alert: Alert) -> None:
             commit__project=alert.project_id,
         )
         pool = point.exclude(run=None).values_list("run__pool", flat=True).first()
-        if pool in alert.project.config.measuring_pools:
+        pools = alert.project.config.measuring_pools
+        if pool in pools and change_point.series.case in measurable_cases(alert.project, pool):
             # The change point's own range: the alert's is only the likeliest part of it.
             commits = alert.project.commits.filter(
                 position__range=(change_point.since, change_point.until)
@@ -131,7 +161,7 @@ def _advance(number: int) -> None:
         return
     if run and run.state == State.DONE:
         bisection.trials.append(_read_trial(bisection, run).model_dump())
-        bisection.testbed_id = bisection.testbed_id or run.jobs.get().testbed_id
+        bisection.testbed_id = bisection.testbed_id or run.jobs.all()[0].testbed_id
     move = next_move(bisection.commits, trials_of(bisection))
     if isinstance(move, BisectionEnd):
         _end(bisection, move)
@@ -157,10 +187,11 @@ def _reason_to_stop(bisection: Bisection) -> str:
         return f"Its alert is {bisection.alert.status}."
     if bisection.run and bisection.run.cancelled_by_hand:
         return "Its run was cancelled."
-    has_suite = bisection.case.partition("/")[0] in config.suites
-    if bisection.pool not in config.measuring_pools or not has_suite:
-        return "Its pool or suite is no longer configured."
-    return ""
+    if bisection.pool not in config.measuring_pools:
+        return "Its pool is no longer configured."
+    if bisection.case not in measurable_cases(bisection.project, bisection.pool):
+        return "Its pool no longer measures its case."
+    return bisection.project.why_inactive
 
 
 def _read_trial(bisection: Bisection, run: Run) -> BisectionTrial:

@@ -53,10 +53,9 @@ def send_due_notices() -> None:
 
 
 def _address(project: Project, channel: str) -> str:
-    own = f"{channel}_{re.sub(r'[^A-Za-z0-9]', '_', project.name)}".upper()
-    return str(
-        settings.PACELINE_NOTIFY.get(own) or settings.PACELINE_NOTIFY.get(channel.upper(), "")
-    )
+    names = (re.sub(r"[^A-Za-z0-9]", "_", each) for each in (project.name, *project.former_names))
+    keys = [*(f"{channel}_{name}" for name in names), channel]
+    return next(filter(None, (settings.PACELINE_NOTIFY.get(key.upper()) for key in keys)), "")
 
 
 def _post(notice: Notice, url: str) -> None:

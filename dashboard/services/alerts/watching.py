@@ -1,5 +1,7 @@
 """Reports problems that are not change points: a broken branch, a dead pool, stale results."""
 
+import itertools
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db.models import Max
@@ -8,7 +10,7 @@ from django.utils import timezone
 
 from benchmarks.messages import ANY_POOL
 from benchmarks.records.evidence import Side
-from benchmarks.records.verdict import Verdict
+from benchmarks.records.verdict import BASE_BROKEN, Verdict
 from dashboard.services.alerts.notices import announce
 from dashboard.services.queue.estimates import unserved_pools
 from dashboard.storage.projects.models import Project
@@ -22,26 +24,58 @@ def watch(project: Project) -> None:
     _watch_branch(project)
     _watch_uploads(project)
     _watch_pools(project)
+    _watch_remote(project)
     _watch_freshness(project)
 
 
-def _watch_branch(project: Project) -> None:
-    """Announce a broken default branch once, keyed by the first run in the row of broken ones."""
-    runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
-    recent = list(runs.exclude(verdict="").order_by("-pk")[:_RUNS_READ])
+@dataclass(frozen=True)
+class Breakage:
+    """A Breakage is the first broken commit of the default branch, and the run that saw it."""
+
+    commit: str
+    run: Run
+
+
+def branch_breakages(project: Project) -> list[Breakage]:
+    """Where the default branch is broken now: by its own runs, or as a pull request's base."""
+    runs = project.runs.exclude(priority=Run.Priority.IDLE).exclude(verdict="").order_by("-pk")
+    recent = list(runs.filter(kind=Run.Kind.BRANCH)[:_RUNS_READ])
+    found = []
     for pool in project.config.measuring_pools:
-        first = None
-        for run in (each for each in recent if each.pool == pool and each.worst):
-            if run.verdict != Verdict.BROKEN or not run.worst.get("breaks_head"):
-                break
-            first = run
-            if run.worst["at_fault"] == Side.HEAD:
-                break
-        else:
-            first = first if len(recent) < _RUNS_READ else None  # it was told long ago
-        if first:
-            case = first.worst["case"]
-            _tell_of_breakage(project, first.head, first.head, case, first.get_absolute_url())
+        own = [run for run in recent if run.pool == pool and run.worst]
+        broken = list(itertools.takewhile(lambda run: run.worst.get("breaks_head"), own))
+        if broken and broken[0].verdict == Verdict.BROKEN:
+            first = next((r for r in broken if r.worst["at_fault"] == Side.HEAD), broken[-1])
+            found.append(Breakage(first.head, first))
+    # The tip's own run may be far back in the queue.
+    if not found and not any(run.head == project.tip for run in recent):
+        based = runs.filter(verdict=BASE_BROKEN, kind=Run.Kind.PULL_REQUEST, base=project.tip)
+        found += [Breakage(run.base, run) for run in based[:1]]
+    return found
+
+
+def _watch_branch(project: Project) -> None:
+    """Announce a broken default branch once, keyed by the first of its broken commits."""
+    for each in branch_breakages(project):
+        told = project.notices.filter(key__startswith="broken ").order_by("pk").last()
+        is_known = told and not _was_mended_since(project, told.key.removeprefix("broken "))
+        if not is_known:
+            case, path = each.run.worst["case"], each.run.get_absolute_url()
+            _tell_of_breakage(project, each.commit, each.commit, case, path)
+
+
+def _was_mended_since(project: Project, commit: str) -> bool:
+    runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
+    if not (first := runs.filter(head=commit).order_by("pk").first()):
+        return True
+    return runs.filter(pk__gte=first.pk, worst__breaks_head=False).exists()
+
+
+def _watch_remote(project: Project) -> None:
+    since = project.stalled_since
+    if since and timezone.now() - since > _DEAD_AFTER:
+        text = f"The repository has not answered since {since:%Y-%m-%d %H:%M} UTC."
+        announce(project, f"stalled {since}", text, project.get_absolute_url())
 
 
 def _watch_uploads(project: Project) -> None:

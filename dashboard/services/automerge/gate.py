@@ -1,4 +1,4 @@
-"""Does a pull request pass the speed gate? A pure function of its runs."""
+"""Does a pull request pass the speed gate? A pure function of its evidence."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,10 +8,10 @@ from enum import StrEnum
 from benchmarks.config import bot
 from benchmarks.config.bot import has_label
 from benchmarks.config.plans import CasePlan
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging import summary
+from benchmarks.judging.standing import Finding, Standing, what_stands
 from benchmarks.judging.summary import counts
 from benchmarks.metrics.built_in import TIME
-from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Judgement, Verdict
 
 
@@ -37,11 +37,12 @@ class Measurement:
     """A Measurement is one pool's input to the gate. `missing` says why it is incomplete."""
 
     pool: str
-    outcomes: Sequence[Outcome] = ()
+    standing: Standing = field(default_factory=lambda: what_stands([]))
     pending: bool = False
     is_rerun: bool = False
     missing: str = ""
     finished_at: datetime | None = None
+    works_now: Collection[str] = ()  # cases that a later job ran on head without a crash
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Objection:
     result: GateResult = GateResult.FAILED
     size: float = 0.0
     ceiling: float | None = 0.0
+
+    @property
+    def is_crash(self) -> bool:
+        return self.key.startswith(ObjectionKind.CRASH)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class Gate:
     objections: Sequence[Objection] = ()  # those that stand
     waivers: Sequence[Waiver] = field(default=())  # those that lifted one
     rerun_pending: bool = False
+    is_measuring: bool = False
     decided_at: datetime | None = None
 
 
@@ -100,12 +106,17 @@ def decide(
     measurements: Sequence[Measurement],
     waivers: Sequence[Waiver] = (),
 ) -> Gate:
-    required = is_required(config, labels)
-    if pending := [each for each in measurements if each.pending]:
-        rerun = any(each.is_rerun for each in pending)
-        return Gate(GateResult.PENDING, required, "it is being measured", rerun_pending=rerun)
-    raised = [objection for each in measurements for objection in _objections(config, each)]
+    """The gate's decision. A finding fails it at once, as no further measuring can lift that."""
+    required, pending = is_required(config, labels), [each for each in measurements if each.pending]
+    raised = [_objection(each, found) for each in measurements for found in each.standing.findings]
+    if not pending:
+        raised += [objection for each in measurements for objection in _gaps(config, each)]
     standing = [each for each in raised if not any(waiver.covers(each) for waiver in waivers)]
+    used = [waiver for waiver in waivers if any(map(waiver.covers, raised))]
+    rerun_pending = any(each.is_rerun for each in pending)
+    if pending and not standing:
+        why = "it is being measured"
+        return Gate(GateResult.PENDING, required, why, (), used, rerun_pending, is_measuring=True)
     standing.sort(
         key=lambda each: (
             each.result is not GateResult.FAILED,
@@ -114,38 +125,42 @@ def decide(
         )
     )
     more = f", and {len(standing) - 1} more" if len(standing) > 1 else ""
+    ends = [each.finished_at for each in measurements if each.finished_at and not pending]
     return Gate(
         standing[0].result if standing else GateResult.PASSED,
         required,
         standing[0].text + more if standing else "",
         standing,
-        [waiver for waiver in waivers if any(map(waiver.covers, raised))],
-        decided_at=max((m.finished_at for m in measurements if m.finished_at), default=None),
+        used,
+        rerun_pending,
+        is_measuring=bool(pending),
+        decided_at=max(ends, default=None),
     )
 
 
-def _objections(config: bot.GateConfig, measurement: Measurement) -> Iterator[Objection]:
-    missing, pool = ObjectionKind.MISSING, measurement.pool
+def _gaps(config: bot.GateConfig, measurement: Measurement) -> Iterator[Objection]:
+    """Objections to what is not known. A broken base is none: the pull request did not break it."""
     if measurement.missing:
-        yield Objection(missing, measurement.missing, result=GateResult.NOT_MEASURED)
-    for outcome in filter(counts, measurement.outcomes):
-        case = outcome.case.id
-        if outcome.at_fault is Side.HEAD:
-            key = f"{ObjectionKind.CRASH}:{pool}:{case}"
-            yield Objection(key, f"{case} is broken", f"a crash of {case}", ceiling=None)
-        elif outcome.verdict is Verdict.BROKEN:
-            yield Objection(missing, f"base is broken in {case}", result=GateResult.NOT_MEASURED)
-        for metric, judgement in outcome.judgements.items():
-            if outcome.takes_longer if metric == TIME.name else judgement.verdict is Verdict.SLOWER:
-                yield _rise(metric, pool, outcome.case, judgement)
-        if outcome.different_work:
-            key, subject = (
-                f"{ObjectionKind.OTHER_RESULT}:{pool}:{case}",
-                f"another result in {case} (pool {pool})",
-            )
-            yield Objection(key, f"{case} computes another result", subject)
-        elif outcome.verdict is Verdict.INCONCLUSIVE and config.inconclusive == "fail":
-            yield Objection(missing, f"{case} is inconclusive")
+        yield Objection(ObjectionKind.MISSING, measurement.missing, result=GateResult.NOT_MEASURED)
+    for outcome in filter(counts, measurement.standing.outcomes):
+        is_undecided = outcome.verdict is Verdict.INCONCLUSIVE and not outcome.different_work
+        if is_undecided and config.inconclusive == "fail":
+            yield Objection(ObjectionKind.MISSING, f"{outcome.case.id} is inconclusive")
+
+
+def _objection(measurement: Measurement, finding: Finding) -> Objection:
+    outcome, pool = finding.found_by.outcome, measurement.pool
+    case = outcome.case.id
+    if finding.what == summary.CRASH:
+        key, subject = f"{ObjectionKind.CRASH}:{pool}:{case}", f"a crash of {case}"
+        if case in measurement.works_now:
+            return Objection(key, f"{case} crashed once, though it ran in a rerun", subject)
+        return Objection(key, f"{case} is broken", subject, ceiling=None)
+    if finding.what == summary.OTHER_RESULT:
+        key = f"{ObjectionKind.OTHER_RESULT}:{pool}:{case}"
+        subject = f"another result in {case} (pool {pool})"
+        return Objection(key, f"{case} computes another result", subject)
+    return _rise(finding.what, pool, outcome.case, outcome.judgements[finding.what])
 
 
 def _rise(metric: str, pool: str, case: CasePlan, judgement: Judgement) -> Objection:

@@ -5,6 +5,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from benchmarks.config.bot import has_label
+from benchmarks.judging.standing import JobOutcome
+from benchmarks.judging.summary import counts
+from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
 from dashboard.services.automerge.gate import (
     Gate,
@@ -15,10 +18,11 @@ from dashboard.services.automerge.gate import (
     is_required,
 )
 from dashboard.services.queue.estimates import able_workers
-from dashboard.services.queue.pulls import is_outdated, present_runs
-from dashboard.services.results.store import run_outcomes
+from dashboard.services.queue.pulls import is_outdated
+from dashboard.services.queue.verdicts import present_runs
+from dashboard.services.results.standing import RunEvidence, evidence_of
 from dashboard.storage.projects.models import PullRequest
-from dashboard.storage.runs.models import NOT_MEASURED, Run, State
+from dashboard.storage.runs.models import Run, State
 
 _OUTAGE_AFTER = timedelta(minutes=15)
 Hold = PullRequest.Hold
@@ -33,11 +37,11 @@ def verdict_matters(pull: PullRequest) -> bool:
 
 def gate_of(pull: PullRequest) -> Gate:
     config = pull.project.config
-    if pull.hold in _SKIPPING_HOLDS:
-        return Gate(GateResult.SKIPPED, is_required(config.gate, pull.labels), pull.hold_reason)
     if config.uploads_only:
         return Gate(GateResult.SKIPPED, False, "this project's results are uploaded")
     runs = {run.pool: run for run in present_runs(pull)}
+    if pull.hold in _SKIPPING_HOLDS and not runs:
+        return Gate(GateResult.SKIPPED, is_required(config.gate, pull.labels), pull.hold_reason)
     measurements = [_measurement(pull, pool, runs.get(pool)) for pool in config.pools]
     waivers = [
         Waiver(each.ceilings, each.actor, each.reason)
@@ -48,24 +52,43 @@ def gate_of(pull: PullRequest) -> Gate:
 
 
 def _measurement(pull: PullRequest, pool: str, run: Run | None) -> Measurement:
-    if pull.hold:
-        return Measurement(pool, missing=pull.hold_reason)
     if run is None:
-        return Measurement(pool, missing=f"pool {pool} has no run of this commit")
-    if run.state == State.CANCELLED:
-        return Measurement(pool, missing="the run was cancelled")
-    if not run.unfinished and verdict_matters(pull) and is_outdated(run, pull.project):
+        return Measurement(
+            pool, missing=pull.hold_reason or f"pool {pool} has no run of this commit"
+        )
+    if verdict_matters(pull) and not pull.hold and is_outdated(run, pull.project):
         return Measurement(pool, pending=True)
-    missing = ""
-    if run.unfinished:
-        # What a rerun starts from still stands, so its outage is nothing to waive.
-        if run.is_rerun or timezone.now() - run.created_at < _OUTAGE_AFTER or able_workers(run):
-            return Measurement(pool, pending=True, is_rerun=run.is_rerun)
-        missing = f"pool {pool} has no live worker"
-    elif failed := run.jobs.filter(state=State.FAILED).first():
-        missing = f"suite {failed.suite} was not measured"
-    elif run.verdict == NOT_MEASURED:
-        missing = f"the samples of pool {pool} were voided"
-    elif run.verdict == Verdict.SKIPPED:
-        missing = f"pool {pool} compared no case"
-    return Measurement(pool, run_outcomes(run), missing=missing, finished_at=run.finished_at)
+    evidence = evidence_of(run)
+    missing = _why_incomplete(run, evidence)
+    is_overdue = timezone.now() - run.created_at > _OUTAGE_AFTER
+    # Nobody has to wait for a rerun, since cancelling it loses nothing.
+    if run.unfinished and not run.is_rerun and is_overdue and not able_workers(run):
+        return Measurement(pool, evidence.standing, missing=f"pool {pool} has no live worker")
+    latest = {each.outcome.case.id: each for each in evidence.results if each.is_final}
+    return Measurement(
+        pool,
+        evidence.standing,
+        pending=run.unfinished,
+        is_rerun=run.is_rerun,
+        missing=missing,
+        finished_at=run.finished_at,
+        works_now=[case for case, each in latest.items() if _head_ran(each, evidence)],
+    )
+
+
+def _why_incomplete(run: Run, evidence: RunEvidence) -> str:
+    if evidence.unmeasured and run.state == State.CANCELLED:
+        return "the run was cancelled"
+    if evidence.unmeasured:
+        return f"suite {next(iter(evidence.unmeasured))} was not measured"
+    if not evidence.is_whole:
+        return f"the samples of pool {run.pool} were voided"
+    counted = [each for each in evidence.standing.outcomes if counts(each)]
+    if all(each.verdict is Verdict.SKIPPED for each in counted):
+        return f"pool {run.pool} compared no case"
+    return ""
+
+
+def _head_ran(found: JobOutcome, evidence: RunEvidence) -> bool:
+    outcome, job = found.outcome, evidence.results[found].job
+    return Side.HEAD in outcome.totals and not (Side.HEAD in outcome.broken_sides or job.void_id)

@@ -1,16 +1,20 @@
 """CI jobs on one commit: which attempt of each counts."""
 
+import difflib
 import fnmatch
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
+
+_AT_ONCE = timedelta(seconds=10)
 
 
 class JobState(StrEnum):
     PENDING = "pending"
     PASSED = "passed"
     FAILED = "failed"
+    SKIPPED = "skipped"  # a pass, unless a failure before it was the reason
     STOPPED = "stopped"  # cancelled, stale or waiting for a person: no pass, and no failure
 
 
@@ -33,6 +37,36 @@ class CiJob:
         if self.group == other.group or other.state is JobState.STOPPED:
             return True
         return bool(other.ended_at and self.started_at and self.started_at >= other.ended_at)
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """A Workflow is the latest run of one CI workflow on a commit."""
+
+    name: str
+    state: JobState
+    url: str = ""
+    attempt: int = 1
+    group: str = ""  # as its jobs have it
+    ending: str = ""  # the forge's word for how it ended
+
+
+def skipped_because(job: CiJob, attempts: Sequence[CiJob]) -> CiJob | None:
+    """A failed or stopped job that a skipped one may have needed. The forge does not tell."""
+    earlier = [each for each in attempts if each.order < job.order]
+    for other in attempts if job.state is JobState.SKIPPED else []:
+        is_bad = other.group == job.group and other.state in (JobState.FAILED, JobState.STOPPED)
+        ended_later = other.ended_at and job.ended_at and other.ended_at - job.ended_at > _AT_ONCE
+        if is_bad and not ended_later and not any(each.replaces(other) for each in earlier):
+            return other
+    return None
+
+
+def near_matches(name: str, names: Iterable[str]) -> list[str]:
+    """The names that were perhaps meant, such as `quality (3.10)` for `quality`."""
+    known = sorted(set(names))
+    holding = [each for each in known if name.casefold() in each.casefold()]
+    return list(dict.fromkeys([*holding, *difflib.get_close_matches(name, known, cutoff=0.7)]))[:5]
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -8,7 +8,20 @@ from typing import TypedDict
 
 from benchmarks.config.schema import Config
 from dashboard.services.automerge.gate import Gate, GateResult
-from dashboard.services.automerge.jobs import CiJob, JobState, latest_attempts, matches
+from dashboard.services.automerge.jobs import (
+    CiJob,
+    JobState,
+    Workflow,
+    latest_attempts,
+    matches,
+    near_matches,
+    skipped_because,
+)
+
+_WORKFLOW_ENDINGS = {
+    "action_required": "a maintainer must approve before it runs",
+    "startup_failure": "failed to start; check its file",
+}
 
 
 class MergePhase(StrEnum):
@@ -42,7 +55,7 @@ class MergeFacts:
     approvals: int = 0
     changes_requested_by: Sequence[str] = ()
     attempts: Sequence[CiJob] = ()  # without Paceline's own check
-    running_workflows: Sequence[CiJob] = ()  # they may yet start jobs
+    workflows: Sequence[Workflow] = ()
     pushed_by_outsider: bool = False  # since the label was put on
     unapproved: bool = False  # a stranger's commit that no writer has vouched for
     removed_for: Sequence[Reason] = ()
@@ -125,11 +138,16 @@ def _blockers(config: Config, facts: MergeFacts) -> Iterator[Reason]:
             yield reason(f"{job.name} failed", job.url)
         elif job.state is JobState.STOPPED and _is_needed(config, job):
             yield reason(f"{job.name} did not finish; run it again", job.url)
+        elif _is_needed(config, job) and (cause := skipped_because(job, facts.attempts)):
+            ending = "failed" if cause.state is JobState.FAILED else "did not finish"
+            yield reason(
+                f"{job.name} was skipped after {cause.name} {ending}; run it again", job.url
+            )
     gate = facts.gate
     if _gate_counts(config, facts) and gate.result in (GateResult.FAILED, GateResult.NOT_MEASURED):
         yield reason(f"speed gate {gate.result}: {gate.why}")
     elif _merges(config):  # an advisory gate lets a slowdown by, but no crash
-        yield from [reason(each.text) for each in gate.objections if each.ceiling is None][:1]
+        yield from [reason(each.text) for each in gate.objections if each.is_crash][:1]
 
 
 def _waits_for_people(config: Config, facts: MergeFacts) -> Iterator[Reason]:
@@ -147,16 +165,33 @@ def _waits_for_machines(config: Config, facts: MergeFacts) -> Iterator[Reason]:
             yield reason(f"for {job.name}", job.url)
     for name in required:
         if name != config.check_name and all(job.name != name for job in jobs):
-            yield reason(f"for {name} to start")
-    if not required and not jobs:
+            near = ", ".join(near_matches(name, (job.name for job in facts.attempts)))
+            hint = f" (no check has exactly that name; near it: {near})" if near else ""
+            yield reason(f"for {name} to start{hint}")
+    if not required and all(job.state is JobState.SKIPPED for job in jobs):
         yield reason("for a check besides Paceline's")
-    for workflow in facts.running_workflows:
-        is_rerun = workflow.order > 1
-        if (is_rerun or not required) and not matches(workflow.name, config.automerge.ignore_jobs):
-            yield reason(f"for workflow {workflow.name}", workflow.url)
+    yield from _waits_for_workflows(config, facts)
     gate = facts.gate
     needs_verdict = _gate_counts(config, facts) or _merges(config)
-    if gate.rerun_pending or (needs_verdict and gate.result is GateResult.PENDING):
+    if gate.rerun_pending or (needs_verdict and gate.is_measuring):
         yield reason("for the speed verdict")
     if facts.mergeable is None:
         yield reason("for GitHub to say whether it can merge")
+
+
+def _waits_for_workflows(config: Config, facts: MergeFacts) -> Iterator[Reason]:
+    """A running workflow may yet start jobs, and one that ended badly may have started none."""
+    rules, bad = config.automerge, (JobState.FAILED, JobState.STOPPED)
+    explained = {job.group for job in latest_attempts(facts.attempts) if job.state in bad}
+    for workflow in facts.workflows:
+        if matches(workflow.name, rules.ignore_jobs):
+            continue
+        if workflow.state is JobState.PENDING and (
+            workflow.attempt > 1 or not rules.required_checks
+        ):
+            yield reason(f"for workflow {workflow.name}", workflow.url)
+        elif workflow.state in bad and workflow.group not in explained:
+            why = _WORKFLOW_ENDINGS.get(workflow.ending, "did not pass; run it again")
+            yield reason(
+                f"for workflow {workflow.name}, which {why} ({workflow.ending})", workflow.url
+            )

@@ -4,18 +4,38 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from dashboard.services.automerge.jobs import CiJob, JobState, latest_attempts, passed_on_retry
-from dashboard.services.automerge.state import MergeDecision, MergePhase, Reason, reason
+from benchmarks.digest import digest
+from dashboard.services.automerge.jobs import JobState, latest_attempts, passed_on_retry
+from dashboard.services.automerge.state import MergeDecision, MergeFacts, MergePhase, Reason, reason
 from dashboard.storage.automerge.models import MergeState, TimelineEntry
 from dashboard.storage.projects.models import PullRequest
+
+JUST_CHANGED = "for another look, as it has just changed"
+_GREEN = (JobState.PASSED, JobState.SKIPPED)
 
 
 def note(pull: PullRequest, title: str, details: Sequence[Reason] = (), actor: str = "") -> None:
     pull.timeline.create(head=pull.head, title=title, details=list(details), actor=actor)
 
 
+def shown_state(pull: PullRequest, stored: MergeState | None) -> MergeDecision:
+    """The stored state, unless the head, verdict or configuration that it rests on has changed."""
+    if stored is None:
+        return MergeDecision(MergePhase.OFF)
+    phase = MergePhase(stored.state)
+    is_outdated = stored.basis not in (None, _basis(pull)) and pull.state == PullRequest.State.OPEN
+    if is_outdated and phase in (MergePhase.READY, MergePhase.WAITING, MergePhase.BLOCKED):
+        return MergeDecision(MergePhase.WAITING, [reason(JUST_CHANGED)])
+    return MergeDecision(phase, stored.reasons)
+
+
+def _basis(pull: PullRequest) -> str:
+    return digest(pull.head, pull.base, pull.verdict, pull.project.configuration_id)
+
+
 @transaction.atomic
-def record_state(pull: PullRequest, state: MergeDecision, attempts: Sequence[CiJob] = ()) -> None:
+def record_state(pull: PullRequest, state: MergeDecision, facts: MergeFacts) -> None:
+    attempts = facts.attempts
     merge_state, is_new = MergeState.objects.get_or_create(pull_request=pull)
     reasons = list(state.reasons)
     flaky = [reason(job.name, job.url) for job in passed_on_retry(attempts)]
@@ -36,8 +56,8 @@ def record_state(pull: PullRequest, state: MergeDecision, attempts: Sequence[CiJ
         )
     merge_state.state, merge_state.reasons, merge_state.retried_jobs = state.phase, reasons, flaky
     if pull.state == PullRequest.State.OPEN:
-        latest = sorted(
-            latest_attempts(attempts), key=lambda job: (job.state is JobState.PASSED, job.name)
-        )
+        latest = sorted(latest_attempts(attempts), key=lambda job: (job.state in _GREEN, job.name))
         merge_state.ci_jobs = [{"name": j.name, "state": j.state, "url": j.url} for j in latest]
-    merge_state.save(update_fields=["state", "reasons", "retried_jobs", "ci_jobs"])
+    merge_state.has_running_workflow = any(w.state is JobState.PENDING for w in facts.workflows)
+    merge_state.basis = _basis(pull)
+    merge_state.save()

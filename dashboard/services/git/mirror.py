@@ -1,5 +1,6 @@
 """The server's own copy of a project's repository."""
 
+import functools
 import hashlib
 from pathlib import Path
 
@@ -9,23 +10,32 @@ from benchmarks.digest import digest
 from benchmarks.git import Repository
 from dashboard.storage.projects.models import Project, PullRequest
 
+_MIRROR_WAIT_SECONDS = 10
+
 
 def mirror_path(project: Project) -> Path:
-    path: Path = settings.PACELINE_HOME / "mirrors" / f"{digest(project.name)}.git"
+    first_name = [*project.former_names, project.name][0]
+    path: Path = settings.PACELINE_HOME / "mirrors" / f"{digest(first_name)}.git"
     path.parent.mkdir(exist_ok=True)
     return path
 
 
 def digest_change(pull: PullRequest) -> str:
-    """A digest of a pull request's diff, which survives a rebase or a merge from its target.
+    """A digest of a pull request's diff. Its commits are fetched, if the mirror lacks them."""
+    mirror = Repository(path := mirror_path(pull.project))
+    if not (path.exists() and mirror.resolve(pull.head)):
+        with Repository.mirror(path, _MIRROR_WAIT_SECONDS):
+            mirror.fetch(pull.project.config.repository, f"+{pull.ref}:refs/accepted/{pull.pk}")
+    return digest_diff(mirror, pull.base, pull.head)
+
+
+@functools.lru_cache(maxsize=4096)
+def digest_diff(mirror: Repository, base: str, head: str) -> str:
+    """A digest of a diff, which survives a rebase, a squash or a merge from the target branch.
 
     `git patch-id` would overlook a change of indentation.
     """
-    mirror = Repository.mirror(mirror_path(pull.project))
-    if not mirror.resolve(pull.head):
-        refspec = f"+{pull.ref}:refs/accepted/{pull.pk}"
-        mirror.run("fetch", "--quiet", "--no-tags", "--", pull.project.config.repository, refspec)
-    diff = mirror.run("diff-tree", "-p", "-U0", "--binary", "--no-renames", pull.base, pull.head)
+    diff = mirror.run("diff-tree", "-p", "-U0", "--binary", "--no-renames", base, head)
     # Line numbers and the hashes of whole files move with the base.
     kept = [line for line in diff.split("\n") if not line.startswith(("@@", "index "))]
     return hashlib.sha256("\n".join(kept).encode()).hexdigest()

@@ -1,10 +1,13 @@
 """Reads branches, pull requests and history from a mirror of a git remote."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from benchmarks.config.schema import Config
 from benchmarks.git import GitError, Repository
+from dashboard.services.git.mirror import digest_diff
 
 _LONGEST_KEY = 255
 _LATEST_TIME = 253402300799  # a commit may claim any date
@@ -45,9 +48,7 @@ class Remote:
         refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
         if self._pull_refs:
             refspecs.append(f"+{self._pull_refs}/*/head:{self._pull_refs}/*/head")
-        self._mirror.run(
-            "fetch", "--quiet", "--prune", "--no-tags", "--", config.repository, *refspecs
-        )
+        self._mirror.fetch(config.repository, *refspecs, prune=True)
         if tip := self._mirror.resolve(f"refs/heads/{config.default_branch}"):
             return tip
         names = self._lines("for-each-ref", "--count=10", "--format=%(refname:short)", "refs/heads")
@@ -88,6 +89,24 @@ class Remote:
             return self._mirror.run("merge-base", tip, head)
         except GitError:
             return None
+
+    def landed_as(self, key: str, base: str, head: str, recent: Sequence[BranchCommit]) -> str:
+        """The commit among `recent` that squashed or rebased a pull request, or else empty."""
+        later = list(itertools.takewhile(lambda commit: commit.sha != base, recent))
+        named = (each for each in later if key.isdecimal() and each.subject.endswith(f"(#{key})"))
+        changes = {self._digest(each.parent, each.sha): each for each in later if each.parent}
+        changes.pop(self._digest(base, base), None)  # all empty commits look alike
+        found = next(named, None) or changes.get(self._digest(base, head))
+        if not found and (last := changes.get(self._digest(f"{head}^", head))):
+            lacking = [line for line in self._lines("cherry", last.sha, head) if line[0] == "+"]
+            found = None if lacking else last
+        return found.sha if found and not self._is_ancestor(found.sha, head) else ""
+
+    def _digest(self, base: str, head: str) -> str:
+        return digest_diff(self._mirror, base, head)
+
+    def _is_ancestor(self, commit: str, head: str) -> bool:
+        return self.merge_base(commit, head) == commit
 
     def first_subject(self, base: str, head: str) -> str:
         """The first commit's subject, which serves as a title that later pushes leave alone."""

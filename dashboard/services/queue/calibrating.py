@@ -35,7 +35,7 @@ def refresh_calibration(worker: Worker, hardware: evidence.Hardware) -> None:
     now = timezone.now()
     if worker.busy_at is None or now - worker.busy_at < _IDLE_AFTER:
         return
-    for project in Project.objects.exclude(tip="").filter(synthetic=False):
+    for project in Project.active().exclude(tip=""):
         days = project.config.calibration_days
         for name, pool in project.config.pools.items():
             serving = hardware.serving(pool.device)

@@ -8,16 +8,17 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from benchmarks.config.plans import plan_suite
+from benchmarks.config.plans import known_cases, plan_suite
 from benchmarks.messages import ANY_POOL, DocsRequest, JobRequest, MeasureRequest
 from benchmarks.records import evidence
 from benchmarks.records.budget import Budget, share_of
 from dashboard.services.queue.leases import lease_time
-from dashboard.services.queue.lifecycle import update_run
+from dashboard.services.queue.lifecycle import budget_seconds, update_run
+from dashboard.services.queue.sharing import ProjectTurns
+from dashboard.services.queue.verdicts import announce_change
 from dashboard.services.results.calibration import with_calibrated_noise, with_planted_slowdowns
-from dashboard.services.results.store import failed_builds, known_evidence
+from dashboard.services.results.store import failed_builds, family_size, known_evidence, set_aside
 from dashboard.storage.previews.models import DocsBuild
-from dashboard.storage.projects.models import Refresh
 from dashboard.storage.runs.models import Job, Run, State, Testbed, Worker
 
 _FIRST_READ = 4
@@ -27,7 +28,7 @@ _WHEN_SAME_CODE: dict[str, evidence.WhenSameCode] = {
 }
 _DECIDING = (
     "turn_at", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
-    "run__configuration",
+    "run__only_case", "run__project", "run__configuration",
 )  # fmt: skip
 
 
@@ -38,28 +39,34 @@ def waiting_jobs(pool: str) -> QuerySet[Job]:
 
 
 def may_take(worker: Worker, hardware: evidence.Hardware, run: Run) -> bool:
-    serving = hardware.serving(run.config.pools[run.pool].device)
+    pool = run.config.pools[run.pool]
+    serving = hardware.serving(pool.device)
     if worker.paused or serving is None or not (run.trusted or worker.takes_forks):
         return False
+    as_served = pool.model_copy(update={"device": serving.device})
+    if run.only_case and run.only_case not in known_cases(run.config, [as_served]):
+        return False  # the case is of another profile
     return run.only_testbed_id is None or run.only_testbed_id == Testbed.of(serving).pk
 
 
-def jobs_for(worker: Worker, hardware: evidence.Hardware) -> Iterator[Job]:
+def jobs_for(worker: Worker, hardware: evidence.Hardware, turns: ProjectTurns) -> Iterator[Job]:
     """The jobs that a worker may take, best first. Read lazily, as the first usually suffices."""
-    jobs = waiting_jobs(worker.pool).select_related("run__configuration").only(*_DECIDING)
-    jobs = jobs if worker.takes_forks else jobs.filter(run__trusted=True)
-    later, size = jobs, _FIRST_READ
-    while not worker.paused and (read := list(later[:size])):
-        yield from (job for job in read if may_take(worker, hardware, job.run))
-        last, size = read[-1], 4 * size
-        later = jobs.filter(Q(turn_at__gt=last.turn_at) | Q(turn_at=last.turn_at, pk__gt=last.pk))
+    waiting = waiting_jobs(worker.pool).select_related("run__configuration").only(*_DECIDING)
+    for jobs in turns.split(waiting if worker.takes_forks else waiting.filter(run__trusted=True)):
+        later, size = jobs, _FIRST_READ
+        while not worker.paused and (read := list(later[:size])):
+            yield from (job for job in read if may_take(worker, hardware, job.run))
+            at, last, size = read[-1].turn_at, read[-1].pk, 4 * size
+            later = jobs.filter(Q(turn_at__gt=at) | Q(turn_at=at, pk__gt=last))
 
 
 def claim_job(worker: Worker, hardware: evidence.Hardware) -> JobRequest | None:
     """Lease the best job to a worker. Locked runs are skipped unless nothing else is left."""
+    turns = ProjectTurns(worker.pool)
     for patient in (False, True):
-        for candidate in jobs_for(worker, hardware):
+        for candidate in jobs_for(worker, hardware, turns):
             if request := _take(candidate, worker, hardware, patient=patient):
+                turns.note_claim(candidate.run.project_id)
                 return request
     return None
 
@@ -88,7 +95,8 @@ def _take(
             job.save()
             update_run(run)
             return None
-        job.results.all().delete()
+        set_aside(job, "other hardware took it over")
+        job.segment = ""
     device = testbed.hardware.device
     plan = plan_suite(run.config, job.suite, run.pool, device, run.configuration.suite_files)
     if run.kind == Run.Kind.CALIBRATION:
@@ -96,7 +104,7 @@ def _take(
     if run.only_case:
         plan.cases = [case for case in plan.cases if case.id == run.only_case]
     if run.kind != Run.Kind.CALIBRATION:
-        plan = with_calibrated_noise(plan, run, testbed)
+        plan = with_calibrated_noise(plan, run, testbed, timezone.now())
     budget = _budget_share(run, job)
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
@@ -112,10 +120,13 @@ def _lease(run: Run, job: Job, worker: Worker) -> None:
     job.lease, job.started_at = secrets.token_hex(16), timezone.now()
     job.lease_expires_at = timezone.now() + lease_time()
     job.save()
-    if run.state != State.RUNNING:
+    if run.awaited_builds:  # its wait is over, so the worker looks for itself
+        run.awaited_builds = []
+        run.save(update_fields=["awaited_builds"])
+    if run.state != State.RUNNING and not run.waiting_since:  # a look for a build is no news
         run.state = State.RUNNING
         run.save(update_fields=["state"])
-        Refresh.mark_on_commit(run.pull_request)
+        announce_change(run)
 
 
 def _budget_share(run: Run, job: Job) -> Budget:
@@ -128,7 +139,7 @@ def _budget_share(run: Run, job: Job) -> Budget:
         for each in jobs
     )
     waiting = sum(each.open_cases for each in jobs if each.state == State.QUEUED)
-    return share_of(run.config.budget_minutes * 60 - taken, job.open_cases, waiting)
+    return share_of(budget_seconds(run, jobs) - taken, job.open_cases, waiting)
 
 
 def _common_fields(run: Run, job: Job) -> JobRequest:
@@ -162,17 +173,19 @@ def _docs_request(run: Run, job: Job) -> DocsRequest:
 def _measure_request(run: Run, job: Job, budget: Budget) -> MeasureRequest:
     config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
     explained = job.results.filter(explained__isnull=False).values_list("case", flat=True)
+    asked_before = run.jobs.filter(suite=job.suite, pk__lt=job.pk, state=State.DONE)
+    is_rerun = run.is_rerun or asked_before.exists()
     return MeasureRequest(
         **dict(_common_fields(run, job)),
         separate_builds=calibrating,
         reference=None if calibrating or run.only_case else config.reference,
         plan=job.plan,
-        family=run.case_count,
+        family=family_size(job),
         budget=budget,
         timeout_seconds=config.timeout_seconds,
         known=known_evidence(job),
         failed_builds=failed_builds(run),
         explained=[run.only_case] if run.only_case else list(explained),
-        rerun=run.is_rerun and not job.launches.exists(),
-        when_same_code="measure" if run.is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
+        rerun=is_rerun and not job.launches.exists(),
+        when_same_code="measure" if is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
     )

@@ -6,7 +6,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from benchmarks.config.plans import known_cases
 from benchmarks.messages import ANY_POOL
+from dashboard.services.queue.builds import build_deadline
 from dashboard.services.queue.claims import may_take
 from dashboard.storage.projects.models import Project
 from dashboard.storage.runs.models import UNFINISHED, Run, State, Worker
@@ -20,11 +22,22 @@ _ROUNDING_MINUTES = 5  # each change of the figure costs an edit of the comment
 class QueueEstimate:
     position: int  # 0 while it runs
     minutes: int | None  # until it is done; None without a live worker
+    obstacle: str = ""  # what it waits for, if that is not a worker
 
 
 def live_workers(pool: str) -> list[Worker]:
-    live = Worker.objects.filter(seen_at__gt=timezone.now() - ABSENT_AFTER)
+    live = Worker.objects.filter(seen_at__gt=timezone.now() - ABSENT_AFTER, stopped=False)
     return list(live.filter(pool__in=[pool, ANY_POOL]).select_related("testbed"))
+
+
+def measurable_cases(project: Project, pool: str) -> list[str]:
+    """The cases of the profiles that a pool's workers use. Of every profile, while it has none."""
+    config, settings = project.config, project.config.pools[pool]
+    workers = Worker.objects.filter(pool__in=[pool, ANY_POOL]).exclude(token_hash="")
+    testbeds = [each.testbed for each in workers.select_related("testbed") if each.testbed]
+    devices = {s.device for each in testbeds if (s := each.hardware.serving(settings.device))}
+    pools = [settings.model_copy(update={"device": device}) for device in sorted(devices)]
+    return list(dict.fromkeys(known_cases(config, pools or [settings])))
 
 
 def able_workers(run: Run) -> int:
@@ -44,6 +57,8 @@ def unserved_pools(project: Project) -> list[str]:
 
 
 def estimate_wait(run: Run) -> QueueEstimate:
+    if run.state == State.QUEUED and (obstacle := _obstacle(run)):
+        return QueueEstimate(0, None, obstacle)
     measuring = Run.objects.filter(pool=run.pool).exclude(kind=Run.Kind.DOCS)
     turn = run.jobs.values("turn_at")[:1]
     ahead = measuring.filter(state__in=UNFINISHED, jobs__turn_at__lt=turn).distinct()
@@ -58,7 +73,20 @@ def estimate_wait(run: Run) -> QueueEstimate:
     return QueueEstimate(position, math.ceil(seconds / 60 / _ROUNDING_MINUTES) * _ROUNDING_MINUTES)
 
 
+def _obstacle(run: Run) -> str:
+    if run.project.worker_stall:
+        return "the workers cannot fetch the project's code, and try again every few minutes"
+    waiting = run.jobs.filter(state=State.QUEUED, not_before__gt=timezone.now()).only(
+        "run", "activity"
+    )
+    if run.waiting_since and (job := waiting.first()):
+        return f"{job.activity}, until {build_deadline(run):%H:%M} UTC at the latest"
+    return ""
+
+
 def describe_wait(estimate: QueueEstimate) -> str:
+    if estimate.obstacle:
+        return f"{estimate.obstacle[0].upper()}{estimate.obstacle[1:]}."
     place = f"Position {estimate.position} in the queue" if estimate.position else "Running"
     if estimate.minutes is None:
         return f"{place}, but the pool has no live worker that can take it."

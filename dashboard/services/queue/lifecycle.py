@@ -1,23 +1,25 @@
 """State changes of a job and its run after a report or an expired lease. Hold the run's lock."""
 
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from django.utils import timezone
 
-from benchmarks.judging.assess import Outcome
-from benchmarks.judging.summary import blames_head, run_verdict, severity
-from benchmarks.records.evidence import Side
-from benchmarks.reports import figures
+from benchmarks.config.plans import count_cases, count_run_cases
+from benchmarks.records.verdict import NOT_MEASURED, Verdict
 from dashboard.services.broker import wake
+from dashboard.services.queue.builds import build_deadline
 from dashboard.services.queue.leases import lease_time
+from dashboard.services.queue.verdicts import announce_change, state_verdict
 from dashboard.services.results.calibration import record_calibration
-from dashboard.services.results.store import cheapest_open_launch, run_outcomes
-from dashboard.storage.projects.models import EventCounter, Refresh
-from dashboard.storage.runs.models import NOT_MEASURED, UNFINISHED, Job, Run, State
+from dashboard.services.results.standing import evidence_of
+from dashboard.services.results.store import cheapest_open_launch
+from dashboard.storage.projects.models import EventCounter
+from dashboard.storage.runs.models import UNFINISHED, Job, Run, State
 
 MOST_ATTEMPTS = 3
-_BUILD_CHECK_SECONDS = 60
+# Each look costs a worker a few seconds, so a long build is looked for less often.
+_SHORTEST_BUILD_CHECK, _LONGEST_BUILD_CHECK = timedelta(minutes=1), timedelta(minutes=5)
 
 
 def fail_attempt(job: Job, why: str) -> None:
@@ -36,7 +38,7 @@ def wait_for_build(run: Run, job: Job, message: str) -> None:
     now, minutes = timezone.now(), run.config.subject.build_wait_minutes
     run.waiting_since = run.waiting_since or now
     run.save(update_fields=["waiting_since"])
-    deadline = run.waiting_since + timedelta(minutes=minutes)
+    deadline = build_deadline(run)
     message = f" ({message})" if message else ""
     job.state = State.QUEUED
     job.save()
@@ -45,61 +47,58 @@ def wait_for_build(run: Run, job: Job, message: str) -> None:
         why = f"the build was not ready after {minutes:g} min{message}"
         waiting.update(state=State.FAILED, activity=why)
     else:
-        next_check = min(deadline, now + timedelta(seconds=_BUILD_CHECK_SECONDS))
+        pause = min(max(_SHORTEST_BUILD_CHECK, (now - run.waiting_since) / 8), _LONGEST_BUILD_CHECK)
+        next_check = min(deadline, now + pause)
         waiting.update(not_before=next_check, activity=f"waiting for the build{message}")
 
 
 def update_run(run: Run) -> None:
     """Bring the run's state and verdict in line with its jobs."""
-    status, jobs = (run.state, run.verdict), list(run.jobs.select_related("testbed"))
-    if run.kind != Run.Kind.DOCS:
-        _judge(run, jobs)
-    elif not any(job.state in UNFINISHED for job in jobs):
-        run.state, run.finished_at = State.DONE, timezone.now()
+    status, jobs = (run.state, run.verdict), list(run.jobs.defer("journal", "log"))
+    is_docs = run.kind == Run.Kind.DOCS
+    if run.unfinished and not any(job.state in UNFINISHED for job in jobs):  # noqa: SIM102
+        if is_docs or not _extend_undecided(run, jobs):
+            run.state, run.finished_at = State.DONE, timezone.now()
+    if is_docs:
+        _judge_docs(run, jobs[0])
+    else:
+        state_verdict(run, evidence_of(run))
+    if (run.kind, run.state, run.verdict) == (Run.Kind.CALIBRATION, State.DONE, ""):
+        record_calibration(run)
     run.save()
     if status != (run.state, run.verdict):
-        Refresh.mark_on_commit(run.pull_request)
+        announce_change(run)
 
 
-def _judge(run: Run, jobs: list[Job]) -> None:
-    outcomes = run_outcomes(run)
-    verdict, worst = run_verdict(outcomes), _describe_worst(outcomes, jobs)
-    # A calibration's planted slowdowns are not head's fault.
-    at_fault = run.kind != Run.Kind.CALIBRATION and any(map(blames_head, outcomes))
-    if run.unfinished and (
-        any(job.state in UNFINISHED for job in jobs) or _extend_undecided(run, jobs)
-    ):
-        confirmed = any(blames_head(each) and not each.provisional for each in outcomes)
-        run.verdict = verdict if at_fault and confirmed else ""
-    else:
-        run.state, run.finished_at = State.DONE, run.finished_at or timezone.now()
-        incomplete = any(job.state == State.FAILED for job in jobs)
-        incomplete |= any(outcome.lacks_evidence for outcome in outcomes)
-        run.verdict = NOT_MEASURED if incomplete and not at_fault else verdict
-        if run.kind == Run.Kind.CALIBRATION and not incomplete:
-            run.verdict = "" if record_calibration(run) else NOT_MEASURED
-    if not run.standing_verdict:  # a standing verdict keeps its own worst case
-        run.worst = worst
+def wait_for_worker(run: Run) -> None:
+    """Show a run as queued again, if a job was given back and no other is running."""
+    states = set(run.jobs.values_list("state", flat=True))
+    if run.state == State.RUNNING and State.QUEUED in states and State.RUNNING not in states:
+        run.state = State.QUEUED
+        run.save(update_fields=["state"])
+        announce_change(run)
 
 
-def _describe_worst(outcomes: list[Outcome], jobs: list[Job]) -> dict[str, Any]:
-    if not (worst := min(outcomes, key=severity, default=None)):
-        return {}
-    return {
-        "case": worst.case.id,
-        "gist": figures.gist(worst),
-        "at_fault": worst.at_fault,
-        "breaks_head": any(Side.HEAD in outcome.broken_sides for outcome in outcomes),
-        "devices": sorted({str(job.testbed) for job in jobs if job.testbed}),
-    }
+def _judge_docs(run: Run, job: Job) -> None:
+    """A docs job that is done has an activity only if the build failed."""
+    if run.state == State.DONE and job.activity:
+        run.verdict = Verdict.BROKEN if job.state == State.DONE else NOT_MEASURED
+        run.worst = {"case": "docs", "gist": job.activity}
+
+
+def budget_seconds(run: Run, jobs: Sequence[Job]) -> float:
+    """A run's time for measuring. A suite that is asked for a second time brings its share."""
+    asked = [job.suite for job in jobs if job.state != State.CANCELLED]
+    cases = sum(count_cases(run.config, suite) for suite in asked)
+    return run.config.budget_minutes * 60 * max(1, cases / count_run_cases(run.config))
 
 
 def _extend_undecided(run: Run, jobs: list[Job]) -> bool:
     """Requeue, once, the undecided jobs if the run has time left. Returns whether any was."""
-    left = run.config.budget_minutes * 60 - sum(job.spent_seconds for job in jobs)
+    left = budget_seconds(run, jobs) - sum(job.spent_seconds for job in jobs)
     extended = False
     for job in jobs:
-        if job.state == State.DONE and not job.extended:
+        if job.state == State.DONE and not (job.extended or job.void_id):
             open_cases, seconds = cheapest_open_launch(job)
             if open_cases and seconds <= left:
                 job.state, job.activity = State.QUEUED, "waiting to use the time that is left"

@@ -1,37 +1,15 @@
-"""Finds a pull request's current runs, and queues those that it still needs."""
+"""Queues the runs that a pull request still needs, and cancels those that it does not."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
 
 from benchmarks.config.bot import has_label
-from benchmarks.records.verdict import rank_of
 from dashboard.services.queue import scheduling
+from dashboard.services.queue.verdicts import present_runs
+from dashboard.services.results.standing import evidence_of
 from dashboard.storage.projects.models import Project, PullRequest
-from dashboard.storage.runs.models import NOT_MEASURED, UNFINISHED, Run, State
-
-
-def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[Run]:
-    """Each pool's latest run on this head and base, preferring one that was not cancelled."""
-    alike = [
-        run
-        for run in (pull.runs.all() if runs is None else runs)
-        if (run.kind, run.head, run.base) == (Run.Kind.PULL_REQUEST, pull.head, pull.base)
-    ]
-    alike.sort(key=lambda run: (run.state != State.CANCELLED, run.pk))
-    by_pool = {run.pool: run for run in alike}
-    return [by_pool[pool] for pool in pull.project.config.pools if pool in by_pool]
-
-
-def copy_verdict(pull: PullRequest) -> None:
-    """Copy the worst current verdict onto the pull request, where lists can filter by it."""
-    runs = [] if pull.hold else present_runs(pull)
-    uploaded = pull.project.upload_verdicts.filter(pull_key=pull.key, head=pull.head)
-    ranked = [(run.rank, run.standing_verdict or run.status) for run in runs]
-    ranked += [(rank_of(each), each) for each in uploaded.values_list("verdict", flat=True)]
-    pull.verdict = min(ranked)[1] if ranked else NOT_MEASURED
-    PullRequest.objects.filter(pk=pull.pk).update(verdict=pull.verdict)
+from dashboard.storage.runs.models import UNFINISHED, Run, State
 
 
 def docs_run(pull: PullRequest) -> Run | None:
@@ -91,4 +69,8 @@ def is_outdated(run: Run, project: Project) -> bool:
 
 
 def _lacks(run: Run | None) -> bool:
-    return run is None or (run.state == State.CANCELLED and not run.cancelled_by_hand)
+    """Whether there is no run, or one that Paceline itself cancelled before it was enough."""
+    if run is None:
+        return True
+    was_cut_short = run.state == State.CANCELLED and not run.cancelled_by_hand
+    return was_cut_short and not evidence_of(run).is_whole

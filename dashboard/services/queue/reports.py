@@ -9,10 +9,17 @@ from benchmarks.messages import Report, ReportReceipt
 from dashboard.services.broker import wake
 from dashboard.services.queue.claims import jobs_for
 from dashboard.services.queue.leases import lease_time
-from dashboard.services.queue.lifecycle import fail_attempt, update_run, wait_for_build
+from dashboard.services.queue.lifecycle import (
+    fail_attempt,
+    update_run,
+    wait_for_build,
+    wait_for_worker,
+)
 from dashboard.services.queue.segments import bridge_new_segment
+from dashboard.services.queue.sharing import ProjectTurns, note_remote
+from dashboard.services.queue.verdicts import restate
 from dashboard.services.results.points import record_points
-from dashboard.services.results.store import store_evidence
+from dashboard.services.results.store import set_aside, store_evidence
 from dashboard.storage.projects.models import EventCounter, Refresh
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, State, Worker
 
@@ -29,20 +36,33 @@ def held_job(worker: Worker, number: int, lease: str) -> Job:
     return job
 
 
-@transaction.atomic
 def receive_report(worker: Worker, number: int, report: Report) -> ReportReceipt:
     """Apply a worker's report, even after its lease expired, unless the job was claimed again."""
+    job = _apply(worker, number, report)
+    note_remote(job.run.project_id, report)  # after the run's lock, as it writes to the project
+    is_idle = job.run.priority == Run.Priority.IDLE and job.state == State.RUNNING
+    return ReportReceipt(give_way=is_idle and _real_work_waits(worker, job))
+
+
+@transaction.atomic
+def _apply(worker: Worker, number: int, report: Report) -> Job:
     run = Run.locked(held_job(worker, number, report.lease).run_id)
     job = held_job(worker, number, report.lease)  # again, now that nothing can change it
     job.run = run
     if job.state == State.DONE:
-        return ReportReceipt()
+        return job
     if job.state not in UNFINISHED:
         raise LeaseLost(f"the job is {job.state}")
     now = timezone.now()
     Worker.objects.filter(pk=worker.pk).update(busy_at=now, seen_at=now)
     if job.state == State.QUEUED:  # it was taken for dead, and was only cut off
         job.failed_attempts = max(0, job.failed_attempts - 1)
+    if job.segment and report.segment not in ("", job.segment):
+        set_aside(job, "it went on with another driver or environment")
+    has_begun = report.evidence or (report.state == "running" and not run.waiting_since)
+    if run.state == State.QUEUED and has_begun:
+        run.state, run.waiting_since = State.RUNNING, None
+        restate(run)
     job.state, job.activity = State.RUNNING, report.activity
     job.lease_expires_at = now + lease_time()
     job.segment, job.journal = report.segment or job.segment, report.journal or job.journal
@@ -58,9 +78,9 @@ def receive_report(worker: Worker, number: int, report: Report) -> ReportReceipt
     _end_attempt(run, job, report)
     if report.evidence or report.state != "running":
         update_run(run)
-    return ReportReceipt(
-        give_way=run.priority == Run.Priority.IDLE and _real_work_waits(worker, job)
-    )
+    if report.state not in ("running", "done"):
+        wait_for_worker(run)
+    return job
 
 
 def _end_attempt(run: Run, job: Job, report: Report) -> None:
@@ -74,7 +94,7 @@ def _end_attempt(run: Run, job: Job, report: Report) -> None:
         bridge_new_segment(job)
         return
     job.lease = ""
-    if report.state == "released":
+    if report.state == "released" or report.remote_stalled:
         job.state = State.QUEUED
         job.save()
         EventCounter.add(EventCounter.Name.JOB, run.project_id, "handed back")
@@ -86,5 +106,7 @@ def _end_attempt(run: Run, job: Job, report: Report) -> None:
 
 
 def _real_work_waits(worker: Worker, job: Job) -> bool:
-    best = next(jobs_for(worker, worker.testbed.hardware), None) if worker.testbed else None
+    if not worker.testbed:
+        return False
+    best = next(jobs_for(worker, worker.testbed.hardware, ProjectTurns(worker.pool)), None)
     return best is not None and best.run.priority < job.run.priority and best.turn_at < job.turn_at

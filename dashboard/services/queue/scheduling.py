@@ -1,25 +1,25 @@
 """Creates and cancels runs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Min, QuerySet
+from django.db.models import Min
 from django.utils import timezone
 
 from benchmarks.config.plans import count_cases
 from dashboard.services.broker import wake
 from dashboard.services.errors import Declined
-from dashboard.storage.projects.models import Commit, Project, Refresh
-from dashboard.storage.results.models import Result
-from dashboard.storage.runs.models import BAD_VERDICTS, UNFINISHED, Job, Run, State
+from dashboard.services.queue.builds import hold_until_built
+from dashboard.services.queue.verdicts import restate
+from dashboard.services.results.standing import evidence_of
+from dashboard.storage.projects.models import Commit, Project, PullRequest
+from dashboard.storage.runs.models import UNFINISHED, Job, Run, State
 
 BRANCH_BACKLOG = 5  # default-branch runs that may wait, in each pool
-_TARGET = ("kind", "pull_request", "head", "base", "trusted")
-_KEPT = (
-    "priority", "is_rerun", "earlier_verdict", "requested_by", "only_testbed", "note", "for_segment"
-)  # fmt: skip
+_SAME_WORK = ("kind", "pull_request", "head", "base")
+_KEPT = ("priority", "is_rerun", "requested_by", "only_testbed", "note", "for_segment")
 
 
 class Rerun(NamedTuple):
@@ -27,35 +27,46 @@ class Rerun(NamedTuple):
     adds_work: bool  # False if all that was asked for was under way already
 
 
-def refuse_synthetic(project: Project) -> None:
-    if project.synthetic:
-        raise Declined("This project is synthetic: it has no code to measure.")
+def refuse_inactive(project: Project) -> None:
+    if why := project.why_inactive:
+        raise Declined(why)
 
 
 @transaction.atomic
-def queue_run(project: Project, pool: str, **fields: Any) -> Run:
+def queue_run(project: Project, pool: str, suites: Collection[str] = (), **fields: Any) -> Run:
+    """Queue a run of all suites, or else of `suites` and those that are not yet measured."""
     run = Run.objects.create(
         project=project, configuration=project.configuration, pool=pool, **fields
     )
-    config = project.config
     if run.kind == Run.Kind.DOCS:
-        sizes = {"docs": 0}
+        _add_jobs(run, {"docs": 0})
     elif run.only_case:
-        sizes = {run.only_case.partition("/")[0]: 1}
+        _add_jobs(run, {run.only_case.partition("/")[0]: 1})
     else:
-        sizes = {suite: count_cases(config, suite) for suite in config.suites}
-    Job.objects.bulk_create(
-        Job(run=run, suite=name, open_cases=n, turn_at=run.turn_at) for name, n in sizes.items()
-    )
-    wake(pool)
-    Refresh.mark_on_commit(run.pull_request)
+        wanted = {*suites, *evidence_of(run).unmeasured} if suites else project.config.suites
+        _add_suites(run, wanted)
+    restate(run)
     return run
+
+
+def _add_suites(run: Run, wanted: Collection[str]) -> None:
+    config = run.config
+    _add_jobs(run, {each: count_cases(config, each) for each in config.suites if each in wanted})
+
+
+def _add_jobs(run: Run, cases_by_suite: Mapping[str, int]) -> None:
+    Job.objects.bulk_create(
+        Job(run=run, suite=suite, open_cases=cases, turn_at=run.turn_at)
+        for suite, cases in cases_by_suite.items()
+    )
+    hold_until_built(run)
+    wake(run.pool)
 
 
 def queue_commits(project: Project, commits: list[Commit]) -> None:
     """Queue runs of new commits, oldest first. Past the backlog, the oldest merge into one run."""
     for pool in project.config.measuring_pools:
-        branch = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.BRANCH}
+        branch: dict[str, Any] = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.BRANCH}
         for commit in commits[-BRANCH_BACKLOG:]:
             first = commit is commits[-BRANCH_BACKLOG:][0]
             base = commits[0].parent if first else commit.parent
@@ -63,11 +74,14 @@ def queue_commits(project: Project, commits: list[Commit]) -> None:
             queue_run(project, pool, head=commit.sha, base=base, note=note, **branch)
         waiting = project.runs.select_for_update(no_key=True)
         waiting = waiting.filter(pool=pool, state=State.QUEUED, for_segment="", **branch)
+        # A run that has begun must keep its base.
+        waiting = waiting.exclude(jobs__results__isnull=False).exclude(jobs__state=State.RUNNING)
         if len(oldest := list(waiting.order_by("pk"))[: 1 - BRANCH_BACKLOG]) > 1:
             survivor = oldest.pop()
             cancel(oldest, f"coalesced into run {survivor.pk}")
             survivor.base, survivor.note = oldest[0].base, _span_note(oldest[0].base)
             survivor.save(update_fields=["base", "note"])
+            hold_until_built(survivor)
 
 
 @transaction.atomic
@@ -76,7 +90,8 @@ def queue_past_commits(project: Project, count: int, every: int) -> int:
     project = Project.locked(project.pk)
     placed = project.commits.exclude(position=None).order_by("-position")
     shas = list(placed.values_list("sha", flat=True)[: count * every + 1])[::every]
-    branch, queued = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.IDLE}, 0
+    branch: dict[str, Any] = {"kind": Run.Kind.BRANCH, "priority": Run.Priority.IDLE}
+    queued = 0
     for pool in project.config.measuring_pools:
         runs = project.runs.filter(kind=Run.Kind.BRANCH, pool=pool).exclude(state=State.CANCELLED)
         for head, base in zip(shas[:count], [*shas[1:], ""], strict=False):
@@ -90,99 +105,90 @@ def _span_note(base: str) -> str:
     return f"Under a backlog, this run covers every commit since {base[:10] or 'the first'}."
 
 
+def why_no_rerun(run: Run) -> str:
+    """Why a rerun of this run would be declined, or empty if it would not."""
+    config, pull, is_docs = run.project.config, run.pull_request, run.kind == Run.Kind.DOCS
+    if why := run.project.why_inactive:
+        return why
+    if run.kind == Run.Kind.BISECTION:
+        return "A bisection repeats its own runs. Start a new one instead."
+    if run.pool not in (config.pools if is_docs else config.measuring_pools):
+        return f"The project no longer has the pool {run.pool}."
+    if is_docs and not config.docs.command:
+        return "The project no longer has a docs command."
+    return _why_not_for(pull, run) if pull else ""
+
+
+def _why_not_for(pull: PullRequest, run: Run) -> str:
+    is_docs = run.kind == Run.Kind.DOCS
+    if pull.state != PullRequest.State.OPEN:
+        return f"The pull request is {pull.state}, so it is no longer measured."
+    if pull.head != run.head:
+        return "A newer commit was pushed. Rerun that one."
+    if pull.base != run.base and not is_docs:
+        return "The merge base has moved. Rerun the pull request's latest run."
+    if not pull.may_run or (pull.hold and not is_docs):
+        return "This pull request is not being measured; its page says why."
+    return ""
+
+
 @transaction.atomic
 def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Rerun:
-    """Queue a rerun under the present configuration, or return the one that is under way.
-
-    Every rerun goes through here. With a `suite`, the other suites' results are carried over.
-    """
+    """Queue a rerun under the present configuration, or add to the one that is under way."""
     project = Project.locked(run.project_id)
-    refuse_synthetic(project)
-    if run.kind == Run.Kind.BISECTION:
-        raise Declined("A bisection repeats its own runs. Start a new one instead.")
-    if run.pool not in project.config.measuring_pools:
-        raise Declined(f"The project no longer has the pool {run.pool}.")
+    run = Run.objects.get(pk=run.pk)
+    if why := why_no_rerun(run):
+        raise Declined(why)
     if suite and suite not in project.config.suites:
         suites = ", ".join(project.config.suites)
         raise Declined(f"There is no suite {suite[:60]!r}; choose from {suites}.")
-    if run.pull_request and run.pull_request.head != run.head:
-        raise Declined("A newer commit was pushed. Rerun that one.")
-    pull = run.pull_request
-    if pull and (not pull.may_run or (pull.hold and run.kind != Run.Kind.DOCS)):
-        raise Declined("This pull request is not being measured; its page says why.")
-    pending = _alike(run).filter(state__in=UNFINISHED).first()
+    pending = project.runs.filter(
+        state__in=UNFINISHED, pool=run.pool, **{name: getattr(run, name) for name in _SAME_WORK}
+    ).first()
     if pending and (pending := Run.locked(pending.pk)).unfinished:
-        return Rerun(pending, _reopen_carried_over(pending, suite))
-    earlier = _alike(run).filter(state=State.DONE).last() or run
-    again = queue_run(
-        project,
-        run.pool,
-        priority=Run.Priority.RERUN,
-        is_rerun=True,
-        earlier_verdict=earlier.verdict,
-        worst=earlier.worst if earlier.verdict in BAD_VERDICTS else {},
-        requested_by_id=user_id,
-        **_target(run),
-    )
-    if suite and run.configuration.measures_like(project.configuration):
-        for job in run.jobs.filter(state=State.DONE, void=None).exclude(suite=suite):
-            _carry_over(job, again)
+        return Rerun(pending, run.kind != Run.Kind.DOCS and _join(pending, suite))
+    asked = {"priority": Run.Priority.RERUN, "is_rerun": True, "requested_by_id": user_id}
+    again = queue_run(project, run.pool, [suite] if suite else [], **asked, **_target(run))
     return Rerun(again, True)
 
 
-def follow_earlier_verdict(run: Run) -> None:
-    """Update a waiting rerun's `earlier_verdict` after the run before it was judged again."""
-    if run.is_rerun and run.unfinished and (earlier := _alike(run).filter(state=State.DONE).last()):
-        run.earlier_verdict = earlier.verdict
-        if run.state == State.QUEUED:
-            run.worst = earlier.worst if earlier.verdict in BAD_VERDICTS else {}
-        run.save(update_fields=["earlier_verdict", "worst"])
-        Refresh.mark_on_commit(run.pull_request)
+def _join(pending: Run, suite: str | None) -> bool:
+    """Add what a rerun asks for to a run that is under way. Returns whether it lacked any."""
+    if suite and suite not in pending.config.suites:
+        raise Declined(f"Run {pending.pk} began before {suite} was added. Cancel it first.")
+    covering = UNFINISHED if suite else [*UNFINISHED, State.DONE]
+    covered = pending.jobs.filter(state__in=covering, carried_over=False)
+    lacking = {*([suite] if suite else pending.config.suites)} - {job.suite for job in covered}
+    if lacking:
+        _add_suites(pending, lacking)
+    return bool(lacking)
 
 
 def _target(run: Run) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in _TARGET}
+    return {name: getattr(run, name) for name in (*_SAME_WORK, "trusted")}
 
 
-def _alike(run: Run) -> QuerySet[Run]:
-    return Run.objects.filter(project=run.project_id, pool=run.pool, **_target(run)).order_by("pk")
-
-
-def _reopen_carried_over(run: Run, suite: str | None) -> bool:
-    reopened = [job for job in run.jobs.filter(carried_over=True) if suite in (None, "", job.suite)]
-    for job in reopened:
-        job.delete()
-        cases = count_cases(run.config, job.suite)
-        run.jobs.create(suite=job.suite, open_cases=cases, turn_at=job.turn_at)
-        wake(run.pool)
-    return bool(reopened)
-
-
-def _carry_over(job: Job, run: Run) -> None:
-    results = list(job.results.all())
-    job.pk, job.run = run.jobs.get(suite=job.suite).pk, run
-    job.lease, job.extended, job.carried_over = "", True, True
-    job.activity = "carried over from the earlier run"
-    job.earlier_seconds = job.attempt_seconds = 0
-    job.save()
-    for result in results:
-        result.pk, result.job, result.traces = None, job, []
-    Result.objects.bulk_create(results)
-
-
-def requeue_unstarted(project: Project) -> None:
-    """Move waiting runs to the present configuration. Those of a pool that is gone move too."""
-    queued = project.runs.select_for_update(no_key=True).filter(state=State.QUEUED)
-    waiting = list(queued.order_by("pk"))
-    cancel(waiting, "the configuration changed")
+def follow_configuration(project: Project) -> None:
+    """Move to the present configuration the runs that wait, and those whose pool is gone."""
     pools = project.config.measuring_pools
+    unfinished = project.runs.select_for_update(no_key=True).filter(state__in=UNFINISHED)
+    waiting = [
+        run
+        for run in unfinished.order_by("pk")
+        if run.state == State.QUEUED
+        or run.pool not in (project.config.pools if run.kind == Run.Kind.DOCS else pools)
+    ]
     for run in waiting:
-        target = _target(run)
+        suites = [job.suite for job in run.jobs.filter(state__in=UNFINISHED)]
+        suites = suites if run.configuration.measures_like(project.configuration) else []
+        cancel([run], "the configuration changed")
         if run.kind in (Run.Kind.DOCS, Run.Kind.BISECTION):
             continue  # the next refresh, or the bisection, queues it if it is still wanted
+        target, kept = _target(run), {name: getattr(run, name) for name in _KEPT}
+        kept |= {} if run.pool in pools else {"only_testbed": None}
         for pool in [run.pool] if run.pool in pools else pools:
             if not project.runs.filter(pool=pool, state__in=UNFINISHED, **target).exists():
-                queue_run(project, pool, **target, **{name: getattr(run, name) for name in _KEPT})
+                queue_run(project, pool, suites, **target, **kept)
 
 
 @transaction.atomic
@@ -202,11 +208,13 @@ def put_first(run: Run) -> None:
 
 @transaction.atomic
 def cancel(runs: Iterable[Run], why: str, *, by_hand: bool = False) -> None:
-    """Cancel the unfinished runs. A worker learns of it from the answer to its next heartbeat."""
+    """Cancel the unfinished runs, whose evidence still counts.
+
+    A worker learns of it from the answer to its next heartbeat.
+    """
     for number in [run.pk for run in runs if run.unfinished]:
         if (run := Run.locked(number)).unfinished:
             run.jobs.filter(state__in=UNFINISHED).update(state=State.CANCELLED, activity="")
-            run.state, run.verdict, run.note = State.CANCELLED, "", f"Cancelled: {why}."
+            run.state, run.note, run.awaited_builds = State.CANCELLED, f"Cancelled: {why}.", []
             run.finished_at, run.cancelled_by_hand = timezone.now(), by_hand
-            run.save()
-            Refresh.mark_on_commit(run.pull_request)
+            restate(run)

@@ -4,17 +4,19 @@ import contextlib
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 
 from dashboard.services.errors import Declined
 from dashboard.services.queue import scheduling
 from dashboard.services.queue.lifecycle import update_run
-from dashboard.services.queue.pulls import present_runs
+from dashboard.services.queue.verdicts import announce_change, present_runs
+from dashboard.services.results.calibration import with_calibrated_noise
 from dashboard.services.results.points import record_points
+from dashboard.services.results.standing import evidence_of
 from dashboard.services.results.store import judge_again
-from dashboard.storage.projects.models import Project
+from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import StoredLaunch
-from dashboard.storage.runs.models import NOT_MEASURED, Job, Run, State, Void, Worker
+from dashboard.storage.runs.models import UNFINISHED, Job, Run, Void, Worker
 
 
 @transaction.atomic
@@ -34,7 +36,7 @@ def void_worker(
     void = Void(project=Project.locked(project.pk), what=what, actor=actor, reason=reason)
     # A crash leaves no launch, so the jobs of that time lose their failures too.
     jobs = Q(worker=worker, started_at__lte=span[1], lease_expires_at__gte=span[0])
-    return _apply(void, Q(worker=worker, created_at__range=span), jobs & Q(state=State.DONE))
+    return _apply(void, Q(worker=worker, created_at__range=span), jobs & ~Q(state__in=UNFINISHED))
 
 
 @transaction.atomic
@@ -54,12 +56,8 @@ def _apply(void: Void, launches: Q, jobs: Q) -> Void | None:
         return None
     for run in _recompute(void.project, _touched(void)):
         pull = run.pull_request
-        if (
-            run.verdict == NOT_MEASURED
-            and pull
-            and pull.state == "open"
-            and run in present_runs(pull)
-        ):
+        is_present = pull and not run.unfinished and run in present_runs(pull)
+        if is_present and not evidence_of(run).is_whole:
             with contextlib.suppress(Declined):
                 scheduling.rerun(run, None)
     return void
@@ -74,14 +72,37 @@ def _touched(void: Void) -> list[int]:
 
 
 def _recompute(project: Project, numbers: list[int]) -> list[Run]:
-    runs = [Run.locked(number) for number in numbers]
+    """Judge these runs again, and then those that a calibration among them told the noise."""
+    runs = [_judge_again(project, number) for number in numbers]
     for run in runs:
-        run.project = project
-        for job in run.jobs.exclude(planned=None):
-            judge_again(job)
-            record_points(job)
-        if run.state in (State.DONE, State.RUNNING):
-            run.calibrations.all().delete()
-            update_run(run)
-        scheduling.follow_earlier_verdict(run)
+        for number in _informed_by(run) if run.kind == Run.Kind.CALIBRATION else []:
+            _judge_again(project, number)
     return runs
+
+
+def _informed_by(calibration: Run) -> list[int]:
+    """The runs since a calibration, in its pool, whose verdicts still have an effect."""
+    is_present = Q(pull_request__state=PullRequest.State.OPEN, head=F("pull_request__head"))
+    runs = calibration.project.runs.filter(
+        Q(pull_request=None) | is_present,
+        pool=calibration.pool,
+        jobs__started_at__gte=calibration.created_at,
+    )
+    runs = runs.exclude(kind__in=[Run.Kind.CALIBRATION, Run.Kind.DOCS])
+    return list(runs.order_by("pk").values_list("pk", flat=True).distinct())
+
+
+def _judge_again(project: Project, number: int) -> Run:
+    run = Run.locked(number)
+    run.project = project
+    for job in run.jobs.exclude(planned=None).filter(carried_over=False):
+        if run.kind != Run.Kind.CALIBRATION and job.testbed and job.started_at:
+            plan = with_calibrated_noise(job.plan, run, job.testbed, job.started_at)
+            job.planned = plan.model_dump(mode="json")
+            job.save(update_fields=["planned"])
+        judge_again(job)
+        record_points(job)
+    run.calibrations.all().delete()
+    update_run(run)
+    announce_change(run)  # its cases may have changed, even if its verdict has not
+    return run

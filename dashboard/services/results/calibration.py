@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.db.models import Sum
 
@@ -34,19 +35,23 @@ def with_planted_slowdowns(plan: SuitePlan) -> SuitePlan:
     return plan.model_copy(update={"cases": cases})
 
 
-def with_calibrated_noise(plan: SuitePlan, run: Run, testbed: Testbed) -> SuitePlan:
-    """The plan with each case's noise between launches, from this pool's latest calibrations."""
-    calibrations = testbed.calibrations.filter(run__project=run.project_id, run__pool=run.pool)
+def with_calibrated_noise(plan: SuitePlan, run: Run, testbed: Testbed, at: datetime) -> SuitePlan:
+    """The plan with each case's noise between launches, from the pool's calibrations until `at`."""
+    calibrations = testbed.calibrations.filter(
+        run__project=run.project_id, run__pool=run.pool, run__finished_at__lte=at
+    )
     latest = list(
-        calibrations.order_by("-pk").values_list("noise", flat=True)[:_POOLED_CALIBRATIONS]
+        calibrations.order_by("-run__finished_at").values_list("noise", flat=True)[
+            :_POOLED_CALIBRATIONS
+        ]
     )
     for case in plan.cases:
         case.noise = pool_noise([Noise(**each[case.id]) for each in latest if case.id in each])
     return plan
 
 
-def record_calibration(run: Run) -> bool:
-    """Store a run's calibration of each testbed. Returns False if nothing could be compared."""
+def record_calibration(run: Run) -> None:
+    """Store a run's calibration of each testbed."""
     by_testbed: defaultdict[int, list[Outcome]] = defaultdict(list)
     for result in Result.objects.filter(job__run=run).select_related("job"):
         if result.job.testbed_id and result.outcome.time and not result.outcome.case.muted:
@@ -66,7 +71,6 @@ def record_calibration(run: Run) -> bool:
             "noise": _noise(run, testbed),
         }
         Calibration.objects.update_or_create(run=run, testbed_id=testbed, defaults=fields)
-    return bool(by_testbed)
 
 
 def _noise(run: Run, testbed: int) -> dict[str, object]:

@@ -2,34 +2,58 @@
 
 from collections.abc import Mapping
 
-from django.db.models import QuerySet
+from django.db.models import Min, Q, QuerySet
 
-from benchmarks.judging.assess import Outcome, assess, needs_launch
+from benchmarks.judging.assess import assess, needs_launch
 from benchmarks.records.evidence import Evidence, Failure, Launch
 from dashboard.storage.results.models import Result, StoredLaunch
-from dashboard.storage.runs.models import Job, Run
+from dashboard.storage.runs.models import Job, Run, State
+
+# Each further testbed that measures the same commits gets this much less of the false alarms.
+_ALLOWANCE_DIVISOR = 10
+
+
+def _launches_of_commits(job: Job) -> QuerySet[StoredLaunch]:
+    run = job.run
+    launches = StoredLaunch.objects.filter(
+        job__run__project=run.project_id,
+        job__run__kind=run.kind,
+        job__run__head=run.head,
+        job__run__base=run.base,
+    )
+    return launches.filter(job=job) if run.kind == Run.Kind.CALIBRATION else launches
 
 
 def pooled_launches(job: Job) -> QuerySet[StoredLaunch]:
     """The launches of every run on this job's head, base and testbed, oldest first.
 
-    Pooling is why a rerun cannot wash a slowdown away. Each calibration stands by itself.
+    Each calibration stands by itself.
     """
-    run = job.run
-    launches = StoredLaunch.objects.order_by("pk").filter(
-        job__run__project=run.project_id,
-        job__run__kind=run.kind,
-        job__run__head=run.head,
-        job__run__base=run.base,
-        testbed=job.testbed_id,
+    return _launches_of_commits(job).filter(testbed=job.testbed_id).order_by("pk")
+
+
+def family_size(job: Job) -> int:
+    """The number that the run's allowance of false alarms is divided by, for a case of this job.
+
+    A rerun on other hardware starts afresh, so it must not get a whole allowance again.
+    """
+    cases = [case.id for case in job.plan.cases]
+    launches = _launches_of_commits(job).filter(
+        case__in=cases, void=None, job__run__pool=job.run.pool
     )
-    return launches.filter(job=job) if run.kind == Run.Kind.CALIBRATION else launches
+    firsts = launches.values_list("testbed").annotate(first=Min("pk")).order_by("first")
+    testbeds = [testbed for testbed, _ in firsts]
+    return job.run.case_count * int(
+        _ALLOWANCE_DIVISOR ** [*testbeds, job.testbed_id].index(job.testbed_id)
+    )
 
 
 def known_evidence(job: Job, segment: str | None = None) -> dict[str, Evidence]:
-    """Each case's evidence: the pooled launches that are not void, and this job's failures."""
+    """Each case's evidence: this job's own, and the launches before it. Nothing that is void."""
     known = {case.id: Evidence() for case in job.plan.cases}
     launches = pooled_launches(job).filter(case__in=known, void=None)
+    if job.started_at:
+        launches = launches.filter(Q(job=job) | Q(created_at__lte=job.started_at))
     if segment is not None:
         launches = launches.filter(segment=segment)
     for case, samples in launches.values_list("case", "samples"):
@@ -58,7 +82,7 @@ def store_evidence(job: Job, reported: Mapping[str, Evidence]) -> None:
         for launch in evidence.launches
     ]
     StoredLaunch.objects.bulk_create(new, ignore_conflicts=True)
-    pooled, case_count = known_evidence(job, job.segment), job.run.case_count
+    pooled, case_count = known_evidence(job, job.segment), family_size(job)
     for name, evidence in reported.items():
         place, case = cases[name]
         whole = evidence.model_copy(update={"launches": pooled[name].launches})
@@ -74,27 +98,36 @@ def store_evidence(job: Job, reported: Mapping[str, Evidence]) -> None:
 
 def judge_again(job: Job) -> None:
     known, cases = known_evidence(job, job.segment), {case.id: case for case in job.plan.cases}
+    case_count = family_size(job)
     for result in job.results.filter(case__in=cases):
         case = cases[result.case]
-        outcome = assess(case, known[case.id], job.run.case_count, has_base=bool(job.run.base))
+        outcome = assess(case, known[case.id], case_count, has_base=bool(job.run.base))
         result.judged = outcome.model_dump(mode="json")
         result.save(update_fields=["judged"])
 
 
-def run_outcomes(run: Run) -> list[Outcome]:
-    return [result.outcome for result in Result.objects.filter(job__run=run).only("judged")]
+def set_aside(job: Job, why: str) -> None:
+    """Move a job's evidence to an ended copy of it, before it goes on with another source."""
+    if job.results.exists():
+        ended = Job.objects.get(pk=job.pk)
+        ended.pk, ended.state, ended.activity, ended.lease = None, State.CANCELLED, why, ""
+        ended.earlier_seconds = ended.attempt_seconds = 0
+        ended.save()
+        job.results.update(job=ended)
+        job.launches.update(job=ended)
 
 
 def failed_builds(run: Run) -> list[Failure]:
     """The run's build failures, one a side, so that its next suite does not try them again."""
-    stored = Result.objects.filter(job__run=run, place=0).values_list("failures", flat=True)
+    results = Result.objects.filter(job__run=run, job__void=None, place=0)
+    stored = results.values_list("failures", flat=True)
     failures = [Failure.model_validate(failure) for each in stored for failure in each]
     return list({each.side: each for each in failures if each.kind == "build"}.values())
 
 
 def cheapest_open_launch(job: Job) -> tuple[int, float]:
     """How many of the job's cases want another launch, and the seconds of the cheapest."""
-    known, case_count = known_evidence(job, job.segment), job.run.case_count
+    known, case_count = known_evidence(job, job.segment), family_size(job)
     costs = [
         launches[-1].wall_seconds if (launches := known[case.id].launches) else 0.0
         for case in job.plan.cases

@@ -12,7 +12,6 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from benchmarks.formats.readings import Parsed, Reading
-from dashboard.services.broker import CHECK_HISTORY_TASK, nudge
 from dashboard.services.uploads.judging import judge_uploads, judge_uploads_against
 from dashboard.services.uploads.matching import BadUpload, Matcher
 from dashboard.services.uploads.points import (
@@ -148,7 +147,6 @@ def _add_to_history(
         own = [result for sha in batch for result in by_commit[sha]]
         passed_over += add_points(upload.project, own, {sha: commits[sha] for sha in batch})
         judge_uploads_against(upload.project, batch)
-    nudge(CHECK_HISTORY_TASK)
     notes = []
     if passed_over:
         notes.append(f"{passed_over} results were there already, or measured by a worker")

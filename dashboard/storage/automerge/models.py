@@ -14,6 +14,8 @@ class MergeState(models.Model):
     reasons = models.JSONField(default=list)  # [{"text", "url"}]
     retried_jobs = models.JSONField(default=list)  # failed on this head, and passed on a retry
     ci_jobs = models.JSONField(default=list)  # [{"name", "state", "url"}]
+    has_running_workflow = models.BooleanField(default=False)
+    basis = models.CharField(max_length=64, null=True)  # noqa: DJ001  See `shown_state`.
     updating_since = models.DateTimeField(null=True)  # it has the project's one branch update
     updating_head = models.CharField(max_length=64, blank=True)
 
@@ -75,13 +77,14 @@ class Acceptance(models.Model):
 
 
 class Removal(models.Model):
-    """A Removal records that the automerge label was taken off one head."""
+    """A Removal records that the automerge label was last taken off one head."""
 
     pull_request = models.ForeignKey(PullRequest, models.CASCADE, related_name="removals")
     head = models.CharField(max_length=64)
     labelled_at = models.DateTimeField()  # when the label that it took had been put on
     jobs = models.JSONField(default=list)  # [{"text", "url"}]: their names, as they failed
-    announced = models.JSONField(default=list)  # names, from earlier removals of this head too
+    announced = models.JSONField(default=list)  # names, as its comment lists them
+    count = models.PositiveIntegerField(default=1)  # each time gets a comment of its own
     after_push = models.BooleanField(default=False)
 
     class Meta:

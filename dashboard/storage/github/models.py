@@ -1,9 +1,21 @@
 """Models of GitHub credentials, events, commands and posted comments."""
 
+from datetime import timedelta
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 
+from dashboard.storage.encryption import decrypt, encrypt
 from dashboard.storage.projects.models import Project, PullRequest
+
+
+def _secret(column: str) -> Any:
+    """A property that is encrypted into a column, so that backups copy only the encrypted text."""
+    return property(
+        lambda row: decrypt(getattr(row, column)),
+        lambda row, secret: setattr(row, column, encrypt(secret)),
+    )
 
 
 class Connection(models.Model):
@@ -11,12 +23,16 @@ class Connection(models.Model):
 
     api_url = models.TextField(unique=True)
     app_id = models.BigIntegerField(null=True)
-    private_key = models.TextField(blank=True)
-    token = models.TextField(blank=True)
-    webhook_secret = models.TextField(blank=True)
+    encrypted_private_key = models.TextField(blank=True)
+    encrypted_token = models.TextField(blank=True)
+    encrypted_webhook_secret = models.TextField(blank=True)
     login = models.TextField()  # whose name our comments bear
     page_url = models.TextField(blank=True)  # the App's
     paused_until = models.DateTimeField(null=True)  # by a rate limit
+
+    private_key = _secret("encrypted_private_key")
+    token = _secret("encrypted_token")
+    webhook_secret = _secret("encrypted_webhook_secret")
 
     def __str__(self) -> str:
         return f"{self.login} at {self.api_url}"
@@ -32,12 +48,24 @@ class RepositoryLink(models.Model):
     repository_id = models.BigIntegerField()
     installation_id = models.BigIntegerField(null=True)
     since = models.DateTimeField(default=timezone.now)  # older comments are no commands
+    heard_at = models.DateTimeField(null=True)  # its latest webhook
+    builds_checked_at = models.DateTimeField(null=True)
+    requests_left = models.PositiveIntegerField(null=True)  # of GitHub's hourly limit
+    short_until = models.DateTimeField(null=True)  # while so few are left that routine work waits
 
     class Meta:
         db_table = "github_link"
 
     def __str__(self) -> str:
         return self.full_name
+
+    @property
+    def gets_webhooks(self) -> bool:
+        return self.heard_at is not None and timezone.now() - self.heard_at < timedelta(hours=6)
+
+    @property
+    def is_short_of_requests(self) -> bool:
+        return self.short_until is not None and self.short_until > timezone.now()
 
 
 class Event(models.Model):

@@ -32,6 +32,9 @@ class Configuration(models.Model):
     values = models.TextField()  # JSON; PostgreSQL's jsonb would reorder the suites and pools
     suite_files = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
+    owner = models.ForeignKey("Project", models.SET_NULL, null=True, related_name="versions")
+    version = models.PositiveIntegerField(default=1)  # among its project's
+    actor = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"configuration {self.pk}"
@@ -54,6 +57,12 @@ class Project(models.Model):
     next_poll_at = models.DateTimeField(default=timezone.now)
     polled_at = models.DateTimeField(null=True, blank=True)
     poll_error = models.TextField(blank=True)
+    stalled_since = models.DateTimeField(null=True)  # the server's fetches make no progress
+    worker_stall = models.TextField(blank=True)  # what a worker said when its fetch made none
+    jobs_paused_until = models.DateTimeField(null=True)  # after a worker's stall
+    served_at = models.DateTimeField(null=True)  # its last claim while other projects waited
+    archived_at = models.DateTimeField(null=True)
+    former_names = models.JSONField(default=list)
     private_on_forge = models.BooleanField(null=True)  # None until GitHub has said
     known_names = models.JSONField(default=list)  # every OWNER/REPO it has had, in lower case
     synthetic = models.BooleanField(default=False)  # generated: it is labelled so, and never polled
@@ -81,6 +90,29 @@ class Project(models.Model):
             project.configuration = Configuration.from_db(project._state.db, ["id", "values"], row)
             return project
         return None
+
+    @classmethod
+    def named(cls, name: str) -> "Project | None":
+        """The project that has this name, or had it before it was renamed."""
+        if project := cls.where("name = %s", name):
+            return project
+        renamed = cls.objects.exclude(former_names=[]).select_related("configuration")
+        return next((each for each in renamed if name in each.former_names), None)
+
+    @classmethod
+    def active(cls) -> "models.QuerySet[Project]":
+        """The projects that are polled and measured."""
+        return cls.objects.filter(synthetic=False, archived_at=None)
+
+    @property
+    def why_inactive(self) -> str:
+        if self.synthetic:
+            return "This project is synthetic: it has no code to measure."
+        return "This project is archived. An admin can bring it back." if self.archived_at else ""
+
+    @property
+    def is_stalled(self) -> bool:
+        return bool(self.stalled_since or self.worker_stall)
 
     @classmethod
     def locked(cls, number: int) -> "Project":
@@ -174,10 +206,13 @@ class ApiToken(models.Model):
         RUN = "run"
         TRIAGE = "triage"
 
-    name = models.CharField(max_length=50, unique=True)
+    name = models.CharField(max_length=50)
     project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
     scope = models.CharField(max_length=100)  # several have spaces between them
     token_hash = models.CharField(max_length=64, unique=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_token")]
 
     def __str__(self) -> str:
         return self.name
@@ -185,8 +220,8 @@ class ApiToken(models.Model):
     @classmethod
     def issue(cls, name: str, project: Project, scopes: Iterable[str]) -> str:
         token, scope = "pa_" + secrets.token_urlsafe(32), " ".join(sorted(set(scopes)))
-        fields = {"project": project, "scope": scope, "token_hash": hash_token(token)}
-        cls.objects.update_or_create(name=name, defaults=fields)
+        fields = {"scope": scope, "token_hash": hash_token(token)}
+        cls.objects.update_or_create(project=project, name=name, defaults=fields)
         return token
 
     def allows(self, scope: str) -> bool:
@@ -334,11 +369,15 @@ _HOLD_WORDS = {
 
 
 class Refresh(models.Model):
-    """A Refresh schedules a pull request's next sync with its forge, even before it is stored."""
+    """A Refresh schedules a pull request's next sync with its forge, even before it is stored.
+
+    A routine one waits while an urgent one is due, and while the forge's rate limit is near.
+    """
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="refreshes")
     key = models.CharField(max_length=255)
-    due_at = models.DateTimeField(null=True, db_index=True)
+    due_at = models.DateTimeField(null=True, db_index=True)  # of an urgent one
+    routine_at = models.DateTimeField(null=True, db_index=True)
     failures = models.PositiveIntegerField(default=0)  # in a row
     error = models.TextField(blank=True)
 
@@ -356,6 +395,16 @@ class Refresh(models.Model):
             update_fields=["due_at"],
             unique_fields=["project", "key"],
         )
+
+    @classmethod
+    def mark_routine(cls, project_id: int, key: str, within: timedelta = timedelta(0)) -> None:
+        """Ask for a refresh within some time. All that ask meanwhile share one."""
+        by = timezone.now() + within
+        Refresh.objects.bulk_create(
+            [Refresh(project_id=project_id, key=key)], ignore_conflicts=True
+        )
+        row = cls.objects.filter(project=project_id, key=key)
+        row.filter(models.Q(routine_at=None) | models.Q(routine_at__gt=by)).update(routine_at=by)
 
     @classmethod
     def mark_on_commit(cls, pull: PullRequest | None) -> None:

@@ -16,7 +16,6 @@ from benchmarks.records.verdict import rank_of
 from dashboard.storage.projects.models import Configuration, Project, PullRequest, hash_token
 from dashboard.storage.sql import find
 
-NOT_MEASURED = "not measured"
 BAD_VERDICTS = ("slower", "broken")
 
 
@@ -63,6 +62,7 @@ class Worker(models.Model):
     busy_at = models.DateTimeField(null=True, blank=True)
     paused = models.BooleanField(default=False)  # it finishes its jobs, and gets no more
     sandbox = models.CharField(max_length=100, blank=True)  # its kind; empty for none
+    stopped = models.BooleanField(default=False)  # it has said goodbye
     takes_forks = models.BooleanField(default=True)
     held_by = models.TextField(blank=True)  # what keeps it from claiming, in its own words
 
@@ -134,15 +134,16 @@ class Run(models.Model):
     trusted = models.BooleanField(default=True)
     priority = models.PositiveSmallIntegerField(choices=Priority)
     is_rerun = models.BooleanField(default=False)
-    earlier_verdict = models.CharField(max_length=20, blank=True)  # what a rerun starts from
     requested_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
-    verdict = models.CharField(max_length=20, blank=True)  # set early only when it is bad
-    worst = models.JSONField(default=dict)  # {"case", "gist", "at_fault", "devices"}, for lists
+    # Copies for lists, of what this run and the earlier ones of its commits say together.
+    verdict = models.CharField(max_length=20, blank=True)  # set early only by a finding
+    worst = models.JSONField(default=dict)
     note = models.TextField(blank=True)
     cancelled_by_hand = models.BooleanField(default=False)  # so it is not queued again
     created_at = models.DateTimeField(auto_now_add=True)
     waiting_since = models.DateTimeField(null=True)  # for a build from CI
+    awaited_builds = models.JSONField(default=list)  # commits; until then no job is claimable
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -178,16 +179,9 @@ class Run(models.Model):
         return self.verdict or self.state
 
     @property
-    def standing_verdict(self) -> str:
-        """The earlier run's bad verdict, which stands until this rerun has one. Otherwise empty."""
-        stands = self.unfinished and not self.verdict
-        return self.earlier_verdict if stands and self.earlier_verdict in BAD_VERDICTS else ""
-
-    @property
     def rank(self) -> float:
         """A sort key that puts the worst of a pull request's runs first."""
-        base_at_fault = self.worst.get("at_fault") == evidence.Side.BASE
-        return rank_of(self.standing_verdict or self.status, base_at_fault=base_at_fault)
+        return rank_of(self.status, other_result=self.worst.get("other_result", False))
 
     @property
     def turn_at(self) -> datetime:
@@ -229,7 +223,7 @@ class Job(models.Model):
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     extended = models.BooleanField(default=False)  # given what the run's other jobs left over
 
-    carried_over = models.BooleanField(default=False)  # copied into a rerun of another suite
+    carried_over = models.BooleanField(default=False)  # a copy that the first release made; ignored
     worker = models.ForeignKey(Worker, models.PROTECT, null=True)
     lease = models.CharField(max_length=64, blank=True)
     lease_expires_at = models.DateTimeField(null=True)
@@ -269,3 +263,16 @@ class Job(models.Model):
     def phases(self) -> dict[str, float]:
         earlier, present = self.earlier_phases, self.attempt_phases
         return {name: earlier.get(name, 0) + present.get(name, 0) for name in earlier | present}
+
+
+class ReadyBuild(models.Model):
+    """A ReadyBuild records that CI has built a commit, so that its jobs can be claimed."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="ready_builds")
+    commit = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "commit"], name="one_build")]
+
+    def __str__(self) -> str:
+        return f"build of {self.commit[:10]}"

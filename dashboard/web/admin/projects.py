@@ -35,13 +35,10 @@ class ProjectAdmin(admin.ModelAdmin[Project]):
         return bool(request.user.is_superuser)
 
     def has_delete_permission(self, request: HttpRequest, obj: Project | None = None) -> bool:
-        return bool(request.user.is_superuser)
+        return False  # its Settings page does that
 
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
-        project, outcome = apply_project(form.cleaned_data["text"])
-        if outcome != "unchanged":
-            Actor.of(request).did(project, "Changed the configuration")
-        obj.pk = project.pk
+        obj.pk = apply_project(form.cleaned_data["file"], Actor.of(request))[0].pk
         obj.refresh_from_db()
 
 

@@ -49,11 +49,11 @@ def readable_projects(request: HttpRequest) -> list[Project]:
 
 def readable(request: HttpRequest, name: str) -> Project:
     token = token_of(request)
-    if token and token.project.name == name:
+    if token and name in (token.project.name, *token.project.former_names):
         if token.project.is_private:
             _require_scope(token, Scope.READ)
         return token.project
-    project = Project.where("name = %s", name)
+    project = Project.named(name)
     if project is None or role_of(request.user, project) is None:
         raise not_found("project")
     return project
@@ -63,9 +63,11 @@ def writable(request: HttpRequest, name: str, scope: Scope) -> tuple[Project, Ac
     """The project and actor of a write. It needs a token, never a cookie, which rules out CSRF."""
     if not (token := token_of(request)):
         raise HttpError(HTTPStatus.UNAUTHORIZED, f"this needs a token with the scope {scope}")
-    if token.project.name != name:
+    if name not in (token.project.name, *token.project.former_names):
         raise not_found("project")
     _require_scope(token, scope)
+    if token.project.archived_at:
+        raise HttpError(HTTPStatus.CONFLICT, "the project is archived")
     return token.project, Actor(f"token {token.name}")
 
 

@@ -55,7 +55,9 @@ def list_pull_requests(
 
 
 @router.get(
-    "projects/{project}/pulls/{path:key}", response=schemas.PullRequestOut, tags=["pull requests"]
+    "projects/{project}/pulls/{path:key}",
+    response=schemas.PullRequestDetailOut,
+    tags=["pull requests"],
 )
 def get_pull_request(request: HttpRequest, project: str, key: str) -> Any:
     if pull := tables.pull_requests(readable(request, project)).filter(key=key).first():

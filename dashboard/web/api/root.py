@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from csp.decorators import csp_update
+from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI, Swagger
@@ -18,11 +19,25 @@ from dashboard.web.api.access import Token
 from dashboard.web.upload_limit import TooOften
 
 PREFIX = "/api/v1/"
-_DESCRIPTION = (
-    "Public projects can be read by anyone. All else needs `Authorization: Bearer TOKEN`, with a "
-    "token from `paceline token create NAME --scope SCOPE`. Times are in seconds, and changes are "
-    "fractions."
-)
+_DESCRIPTION = f"""
+Public projects can be read by anyone. All else needs `Authorization: Bearer TOKEN`, with a token
+from the project's Settings page or from `paceline token create NAME --scope SCOPE`. Times are in
+seconds, and changes are fractions.
+
+Read a pull request's verdict and gate:
+
+```sh
+curl {settings.PACELINE_URL}{PREFIX}projects/PROJECT/pulls/123
+```
+
+Upload a commit's results:
+
+```sh
+curl -H "Authorization: Bearer $PACELINE_TOKEN" -H "Content-Type: application/octet-stream" \\
+  --data-binary @results.json \\
+  "{settings.PACELINE_URL}{PREFIX}projects/PROJECT/uploads?commit=$(git rev-parse HEAD)"
+```
+"""
 _STATUSES: dict[type[Exception], HTTPStatus] = {
     UsageError: HTTPStatus.BAD_REQUEST,
     Declined: HTTPStatus.CONFLICT,

@@ -9,6 +9,10 @@ from ninja import Field, Schema
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Judgement
 from dashboard.reports.docs_view import docs_url
+from dashboard.services.automerge.gate import Gate
+from dashboard.services.automerge.gating import gate_of
+from dashboard.services.automerge.timeline import shown_state
+from dashboard.services.results.standing import evidence_of
 from dashboard.storage.alerts.models import ChangePoint
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import Result, Series
@@ -37,6 +41,7 @@ class ProjectOut(Linked):
     pools: list[str] = Field(validation_alias="config.measuring_pools")
     private: bool = Field(validation_alias="is_private")
     synthetic: bool
+    archived_at: datetime | None
 
     @staticmethod
     def resolve_reference(project: Project) -> str | None:
@@ -65,19 +70,30 @@ class PullRequestOut(Linked):
 
     @staticmethod
     def resolve_automerge(pull: PullRequest) -> str:
-        return pull.merge_state.state if hasattr(pull, "merge_state") else "off"
+        return shown_state(pull, getattr(pull, "merge_state", None)).phase
 
     @staticmethod
     def resolve_automerge_reasons(pull: PullRequest) -> list[str]:
-        return (
-            [each["text"] for each in pull.merge_state.reasons]
-            if hasattr(pull, "merge_state")
-            else []
-        )
+        state = shown_state(pull, getattr(pull, "merge_state", None))
+        return [each["text"] for each in state.reasons]
 
     @staticmethod
     def resolve_docs_url(pull: PullRequest) -> str:
         return docs_url(pull)
+
+
+class GateOut(Schema):
+    result: str = Field(description="pending, passed, failed, not measured or skipped.")
+    required: bool
+    why: str
+
+
+class PullRequestDetailOut(PullRequestOut):
+    gate: GateOut
+
+    @staticmethod
+    def resolve_gate(pull: PullRequest) -> Gate:
+        return gate_of(pull)
 
 
 class RunOut(Linked):
@@ -152,11 +168,12 @@ class CaseOut(Schema):
 
 
 class RunDetailOut(RunOut):
-    cases: list[CaseOut]
+    cases: list[CaseOut] = Field(description="As they stand, with earlier runs of its commits.")
 
     @staticmethod
     def resolve_cases(run: Run) -> list[Result]:
-        return list(Result.objects.filter(job__run=run).select_related("job__testbed"))
+        evidence = evidence_of(run)
+        return [evidence.results[each] for each in evidence.standing.by_case.values()]
 
 
 class SeriesOut(Schema):

@@ -4,6 +4,7 @@ import re
 from http import HTTPStatus
 from typing import Annotated, Any
 
+from django.db.models import Q
 from django.http import HttpRequest
 from ninja import Field, Query, Schema, Status
 from ninja.errors import HttpError
@@ -16,6 +17,7 @@ from dashboard.services.previews.archive import BadArchive
 from dashboard.services.previews.store import note_refusal, receive_docs
 from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.alerts.models import Alert
+from dashboard.storage.projects.models import Project
 from dashboard.web.api import schemas, tables
 from dashboard.web.api.access import Scope, writable
 from dashboard.web.api.paging import get_or_404
@@ -30,6 +32,7 @@ _RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-st
 class About(Schema):
     commit: str = Field("", max_length=255, description="For the results that name none.")
     pull_request: str = Field("", max_length=255, description="Its number, or its branch.")
+    find_pull_request: bool = Field(False, description="Take the one whose head is `commit`.")
     base: str = Field("", max_length=255, description="Default: the merge base.")
     device: str = Field("", max_length=200, description="In place of the file's.")
     framework: str = Field("", max_length=50, description="For the results that name none.")
@@ -65,10 +68,20 @@ def upload_results(request: HttpRequest, project: str, about: Query[About]) -> A
     if unknown := request.GET.keys() - fields.keys():  # or a slip would put it into the history
         message = f"there is no parameter {min(unknown)[:60]!r}; choose from {', '.join(fields)}"
         raise HttpError(HTTPStatus.BAD_REQUEST, message)
+    if fields.pop("find_pull_request") and not about.pull_request:
+        fields["pull_request"] = _pull_request_of(owner, about.commit)
     origin = Origin(actor.name, pull_key=fields.pop("pull_request"), **fields)
     upload, is_new = store_upload(owner, read_results(request.body), origin)
     vars(upload)["new"] = is_new
     return Status(HTTPStatus.CREATED if is_new else HTTPStatus.OK, upload)
+
+
+def _pull_request_of(project: Project, commit: str) -> str:
+    pulls = project.pull_requests.filter(Q(head=commit) | Q(runs__head=commit), state="open")
+    if len(keys := set(pulls.values_list("key", flat=True))) != 1:
+        why = f"{len(keys) or 'no'} open pull requests have {commit[:10]}; name one"
+        raise HttpError(HTTPStatus.BAD_REQUEST, why)
+    return keys.pop()
 
 
 @router.put(

@@ -1,16 +1,21 @@
 """Alerts, their triage, and bisections."""
 
+import json
+
 from django import forms
+from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
+from benchmarks.digest import digest
 from dashboard.reports.charts.choosing import group
 from dashboard.services.alerts.bisecting import stop_bisection, trials_of
-from dashboard.services.alerts.triage import triage
+from dashboard.services.alerts.triage import as_shown, triage
 from dashboard.services.audit import Actor
 from dashboard.services.errors import Declined
 from dashboard.storage.alerts.models import NEWEST_FIRST, UNRESOLVED, Alert, Bisection, ChangePoint
 from dashboard.storage.projects.models import Role
+from dashboard.storage.search import containing, equalling
 from dashboard.web.access import action, cleaned, named_project, owned, show
 from dashboard.web.paging import page_of, whole_number
 
@@ -24,19 +29,26 @@ class TriageForm(forms.Form):
     owner = forms.CharField(max_length=150, required=False)
     note = forms.CharField(max_length=10_000, required=False)
 
+    def clean_note(self) -> str:
+        return str(self.cleaned_data["note"]).replace("\r\n", "\n")
+
+
+class SeenForm(forms.Form):
+    seen = forms.JSONField(required=False)
+
 
 def alert_list(request: HttpRequest, name: str) -> HttpResponse:
     project, query = named_project(request, name), request.GET
     alerts = project.alerts.all()
     if text := query.get("q", "").strip():
-        change_points = ChangePoint.objects.filter(
-            series__project=project, series__case__icontains=text
+        changed = ChangePoint.objects.filter(
+            containing("series__case", text), series__project=project
         )
-        alerts = alerts.filter(Q(title__icontains=text) | Q(pk__in=change_points.values("alert")))
+        alerts = alerts.filter(containing("title", text) | Q(pk__in=changed.values("alert")))
     if (status := query.get("status")) != "all":
         alerts = alerts.filter(status__in=[status] if status else UNRESOLVED)
     if owner := query.get("owner", "").strip():
-        alerts = alerts.filter(owner__iexact=owner)
+        alerts = alerts.filter(equalling("owner", owner))
     alerts = alerts.select_related("since", "until").order_by(NEWEST_FIRST, "-pk")
     page = page_of(request, alerts)
     bisections = project.bisections.defer("commits", "trials")
@@ -46,7 +58,7 @@ def alert_list(request: HttpRequest, name: str) -> HttpResponse:
         "alerts.html",
         project,
         page=page,
-        rows=[(alert, latest.get(alert.pk)) for alert in page.rows],
+        rows=[(alert, latest.get(alert.pk), _digest(alert)) for alert in page.rows],
         statuses=Alert.Status.values,
         bisections=bisections.filter(alert=None).order_by("-pk")[:10],
     )
@@ -69,6 +81,7 @@ def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
         project,
         live=any(each.state == Bisection.State.RUNNING for each in bisections),
         alert=alert,
+        seen=json.dumps(as_shown(alert)),
         change_points=change_points[:100],
         charts=group(series for series in related if series.benchmark_key in keys),
         window=f"from={max(1, first - _MARGIN)}&to={last + _MARGIN}",
@@ -110,7 +123,9 @@ def stop(request: HttpRequest, number: int) -> tuple[str, str]:
 def triage_one(request: HttpRequest, number: int) -> tuple[str, str]:
     alert = owned(request, Alert.objects.all(), number, Role.MAINTAINER)
     changes = cleaned(TriageForm(request.POST))
-    triage(Actor.of(request), alert, changes["status"] or None, changes["owner"], changes["note"])
+    seen = cleaned(SeenForm(request.POST))["seen"]
+    changes["status"] = changes["status"] or None
+    triage(Actor.of(request), alert, **changes, seen=seen if isinstance(seen, dict) else {})
     return "Saved.", alert.get_absolute_url()
 
 
@@ -124,6 +139,17 @@ def triage_many(request: HttpRequest, name: str) -> tuple[str, str]:
         raise Declined("Tick at least one alert.")
     if not any(changes.values()):
         raise Declined("Choose a status, or give an owner or a note.")
-    for alert in alerts:
-        triage(Actor.of(request), alert, **changes)
+    with transaction.atomic():
+        for alert in project.alerts.select_for_update(no_key=True).filter(pk__in=numbers):
+            if request.POST.get(f"seen-{alert.pk}") != _digest(alert):
+                raise Declined(
+                    f"Nothing was saved: alert {alert.pk} changed meanwhile. Look again."
+                )
+            # The list shows only the start of a note, so this one goes below it.
+            note = changes["note"] and f"{alert.note}\n{changes['note']}".strip()
+            triage(Actor.of(request), alert, changes["status"], changes["owner"], note)
     return f"Saved {len(alerts)} alert{'s' * (len(alerts) > 1)}.", ""
+
+
+def _digest(alert: Alert) -> str:
+    return digest(alert.status, alert.owner)

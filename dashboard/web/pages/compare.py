@@ -6,7 +6,6 @@ from django.conf import settings
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
-from benchmarks.config.plans import known_cases
 from benchmarks.metrics.built_in import TIME
 from benchmarks.metrics.registry import METRICS
 from benchmarks.reports import figures
@@ -25,6 +24,7 @@ from dashboard.services.git.revisions import (
     first_parent_path,
     is_trusted,
 )
+from dashboard.services.queue.estimates import measurable_cases
 from dashboard.storage.alerts.models import NEWEST_FIRST
 from dashboard.storage.projects.models import Project, Role
 from dashboard.storage.runs.models import Run, State
@@ -75,10 +75,10 @@ def bisect(request: HttpRequest, name: str) -> tuple[str, str]:
     except UnknownRevision as problem:
         raise Declined(str(problem)) from None
     metric = form.get("metric", "") if form.get("metric") in METRICS else TIME.name
-    pool = form.get("pool") or next(iter(project.config.pools))
-    bisection = start_bisection(
-        Actor.of(request), project, shas, form.get("case", ""), pool, metric
-    )
+    case, pools = form.get("case", ""), list(project.config.pools)
+    able = [pool for pool in pools if case in measurable_cases(project, pool)]
+    pool = form.get("pool") or (able or pools)[0]
+    bisection = start_bisection(Actor.of(request), project, shas, case, pool, metric)
     return "The bisection goes on whenever a worker is idle.", bisection.get_absolute_url()
 
 
@@ -136,5 +136,10 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "scale": scale_for([each.judgement for each in differences]),
         "sections": [describe_run(run) for run in runs],
         "live": any(run.unfinished for run in runs),
-        "cases": sorted(set(known_cases(project.config)), key=natural_order),
+        "cases": lambda: _bisectable_cases(project),  # only a maintainer's page asks
     }
+
+
+def _bisectable_cases(project: Project) -> list[str]:
+    pools = project.config.measuring_pools
+    return sorted({c for pool in pools for c in measurable_cases(project, pool)}, key=natural_order)

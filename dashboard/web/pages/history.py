@@ -21,6 +21,7 @@ from dashboard.services.git.revisions import UnknownRevision, find_revision
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
 from dashboard.storage.runs.models import Testbed
+from dashboard.storage.search import containing
 from dashboard.storage.sql import among, find
 from dashboard.web.access import named_project, show
 from dashboard.web.paging import page_of, whole_number
@@ -41,7 +42,7 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
     metric = query.get("metric") or next(iter(metrics), TIME.name)
     if metric not in [*metrics, *METRICS]:
         raise Http404
-    offered = charted.filter(metric=metric, case__icontains=query.get("q", "").strip())
+    offered = charted.filter(containing("case", query.get("q", "").strip()), metric=metric)
     # Relative speed needs both frameworks, whichever are ticked.
     keys = ["case", "testbed"] + ["framework"] * (query.get("y") != "relative")
     chosen = _chosen(offered, query, keys).select_related("testbed").order_by("case", "pk")

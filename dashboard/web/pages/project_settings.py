@@ -1,102 +1,96 @@
-"""What only a project's admins see and change: its configuration, members and tokens."""
+"""What only a project's admins see and change: its configuration, name and existence."""
 
-from typing import Any
-
-from allauth.socialaccount.models import SocialAccount
-from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.models import User
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
 
+from dashboard.services import projects
 from dashboard.services.audit import Actor
-from dashboard.services.configuration import apply_project
+from dashboard.services.configuration import apply_project, differences
 from dashboard.services.errors import Declined
-from dashboard.storage.projects.models import ApiToken, Project, Role
-from dashboard.storage.runs.models import Worker
-from dashboard.web.access import action, cleaned, named_project, show
+from dashboard.storage.projects.models import ApiToken, Role
+from dashboard.web import secrets_once
+from dashboard.web.access import action, named_project, show
 from dashboard.web.forms import ProjectForm
-from dashboard.web.paging import page_of
+from dashboard.web.paging import page_of, whole_number
 
-
-class MemberForm(forms.Form):
-    name = forms.CharField(max_length=150)
-    role = forms.TypedChoiceField(choices=Role.choices, coerce=int, required=False)
-
-
-class TokenForm(forms.Form):
-    name = forms.SlugField(max_length=50)
-    scopes = forms.MultipleChoiceField(choices=ApiToken.Scope.choices)
+_VERSIONS_SHOWN = 10
 
 
 @login_required
+@never_cache
 def settings_page(request: HttpRequest, name: str) -> HttpResponse:
-    project, context = named_project(request, name, Role.ADMIN), {}
-    form = ProjectForm(request.POST if "text" in request.POST else None, instance=project)
-    if form.is_valid():
-        if apply_project(form.cleaned_data["text"])[1] != "unchanged":
-            messages.success(request, Actor.of(request).did(project, "Changed the configuration"))
-        return redirect("settings", name)
-    if "new_token" in request.POST:
-        try:
-            context["secret"] = _issue(Actor.of(request), project, cleaned(TokenForm(request.POST)))
-        except Declined as refusal:
-            messages.error(request, str(refusal))
-    answer = show(
+    project = named_project(request, name, Role.ADMIN)
+    form = ProjectForm(request.POST or None, request.FILES or None, instance=project)
+    if form.is_bound:
+        with transaction.atomic():
+            if form.is_valid():
+                project, outcome = apply_project(form.cleaned_data["file"], Actor.of(request))
+                applied = f"Changed the configuration to version {project.configuration.version}."
+                messages.success(request, applied if outcome == "updated" else "Nothing changed.")
+                return redirect("settings", project.name)
+    versions = project.versions.only("owner", "version", "actor", "created_at")
+    return show(
         request,
         "settings.html",
         project,
         form=form,
+        secret=secrets_once.take(request),
+        versions=versions.order_by("-version")[:_VERSIONS_SHOWN],
         members=project.members.select_related("user").prefetch_related("user__socialaccount_set"),
         roles=Role.choices,
         tokens=project.tokens.order_by("name"),
         scopes=ApiToken.Scope.values,
         page=page_of(request, project.actions.order_by("-pk")),
-        **context,
     )
-    answer["Cache-Control"] = "no-store"
-    return answer
 
 
-def _issue(actor: Actor, project: Project, form: dict[str, Any]) -> str:
-    name = form["name"]
-    if ApiToken.objects.filter(name=name).exists() or Worker.objects.filter(name=name).exists():
-        raise Declined(f"The name {name} is taken; choose another, or revoke that token first.")
-    actor.did(project, f"Created the token {name}: {', '.join(form['scopes'])}")
-    return ApiToken.issue(name, project, form["scopes"])
+@login_required
+@never_cache
+def version_page(request: HttpRequest, name: str, number: int) -> HttpResponse:
+    project = named_project(request, name, Role.ADMIN)
+    version = get_object_or_404(project.versions, version=number)
+    present = get_object_or_404(project.versions, pk=project.configuration_id)
+    return show(
+        request,
+        "version.html",
+        project,
+        version=version,
+        present=present,
+        changes=differences(project.versions.filter(version=number - 1).first(), version),
+        way_back=differences(present, version),
+    )
 
 
 @action
-def revoke(request: HttpRequest, name: str) -> tuple[str, str]:
-    project, token = named_project(request, name, Role.ADMIN), request.POST.get("name", "")
-    if not project.tokens.filter(name=token).delete()[0]:
-        raise Declined("There is no such token.")
-    return Actor.of(request).did(project, f"Revoked the token {token}"), ""
+def revert(request: HttpRequest, name: str, number: int) -> tuple[str, str]:
+    project, seen = named_project(request, name, Role.ADMIN), whole_number(request.POST.get("seen"))
+    told = projects.revert(Actor.of(request), project, number, seen or 0)
+    return told, reverse("settings", args=[project.name])
 
 
 @action
-def set_role(request: HttpRequest, name: str) -> tuple[str, str]:
-    project, form = named_project(request, name, Role.ADMIN), cleaned(MemberForm(request.POST))
-    user, actor = _find_user(form["name"]), Actor.of(request)
-    if user == request.user and not user.is_superuser:
-        raise Declined("Another admin must change your own role.")
-    if not form["role"]:
-        project.members.filter(user=user).delete()
-        return actor.did(project, f"Removed the member {user}"), ""
-    project.members.update_or_create(user=user, defaults={"role": form["role"]})
-    return actor.did(project, f"Made {user} {Role(form['role']).label}"), ""
+def rename(request: HttpRequest, name: str) -> tuple[str, str]:
+    project, wanted = named_project(request, name, Role.ADMIN), request.POST.get("name", "").strip()
+    if name != project.name:
+        raise Declined(f"Meanwhile, it was renamed to {project}. Nothing was changed.")
+    return projects.rename(Actor.of(request), project, wanted), reverse("settings", args=[wanted])
 
 
-def _find_user(name: str) -> User:
-    """`@LOGIN` names a GitHub account, which a local account of that name need not be."""
-    if name.startswith("@"):
-        accounts = SocialAccount.objects.filter(
-            provider="github", extra_data__login__iexact=name[1:]
-        )
-        users = User.objects.filter(socialaccount__in=accounts).order_by("-last_login")
-    else:
-        users = User.objects.filter(username=name)
-    if user := users.first():
-        return user
-    raise Declined(f"There is no account {name}. A GitHub user must sign in once first.")
+@action
+def archive(request: HttpRequest, name: str) -> tuple[str, str]:
+    project, archived = (
+        named_project(request, name, Role.ADMIN),
+        request.POST.get("archived") != "no",
+    )
+    return projects.archive(Actor.of(request), project, archived=archived), ""
+
+
+@action
+def delete(request: HttpRequest, name: str) -> tuple[str, str]:
+    project, typed = named_project(request, name, Role.ADMIN), request.POST.get("confirm", "")
+    return projects.delete(Actor.of(request), project, typed.strip()), reverse("projects")

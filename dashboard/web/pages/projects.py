@@ -8,6 +8,7 @@ from django.template.loader import render_to_string
 from dashboard.reports.charts.overview import MOST_SUMMARIES, RECENT_POINTS, summarise_cases
 from dashboard.reports.listing import describe_pulls, listed_pulls
 from dashboard.reports.pool_view import queue_health
+from dashboard.services.alerts.watching import branch_breakages
 from dashboard.services.queue.estimates import unserved_pools
 from dashboard.services.roles import projects_of
 from dashboard.storage.alerts.models import NEWEST_FIRST, UNRESOLVED
@@ -20,7 +21,7 @@ _SHOWN = 8
 
 def home(request: HttpRequest) -> HttpResponse:
     visible = projects_of(request.user)
-    real = [project for project in visible if not project.synthetic] or visible
+    real = [project for project in visible if not project.why_inactive] or visible
     if len(real) == 1:
         return _overview(request, real[0], [each for each in visible if each != real[0]])
     return render(request, "projects.html", {"projects": visible})
@@ -59,6 +60,9 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
         alert_count=alerts.count(),
         bad_count=opened.filter(bad).count(),
         pulls=describe_pulls(pulls),
+        shown_count=len(pulls),
+        open_count=opened.count(),
+        breakages=branch_breakages(project),
         commits=[(commits.get(run.head), run) for run in runs],
         queue=queue_health(project),
         unserved_pools=unserved_pools(project),

@@ -8,15 +8,16 @@ from benchmarks.records.verdict import WORST_FIRST
 from dashboard.reports.listing import describe_pulls, listed_pulls
 from dashboard.reports.pull_comment import write_pull_comment
 from dashboard.reports.pull_view import view_pull
-from dashboard.reports.run_view import RunView, view_run
 from dashboard.services import actions
 from dashboard.services.audit import Actor
+from dashboard.services.automerge.accepting import digest_objections, why_unacceptable
 from dashboard.services.automerge.state import MergePhase
-from dashboard.services.queue.pulls import present_runs
+from dashboard.services.queue.verdicts import present_runs
 from dashboard.storage.projects.models import PullRequest, Role
-from dashboard.storage.runs.models import BAD_VERDICTS, Run, State
-from dashboard.web.access import action, named_project, show
-from dashboard.web.pages.runs import describe_run
+from dashboard.storage.runs.models import BAD_VERDICTS, Run
+from dashboard.storage.search import containing
+from dashboard.web.access import action, cleaned, named_project, show
+from dashboard.web.pages.runs import ReasonForm, describe_run
 from dashboard.web.paging import page_of
 
 _TIMELINE_SHOWN = 200
@@ -36,7 +37,7 @@ def pull_request_list(request: HttpRequest, name: str) -> HttpResponse:
     )
     for word in query.get("q", "").split()[:10]:
         pulls = pulls.filter(
-            Q(title__icontains=word) | Q(author__icontains=word) | Q(key=word.removeprefix("#"))
+            containing("title", word) | containing("author", word) | Q(key=word.removeprefix("#"))
         )
     page = page_of(request, pulls)
     dormant = Q(state=PullRequest.State.DORMANT) | Q(hold=PullRequest.Hold.DORMANT, state="open")
@@ -63,14 +64,13 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
     prefetch_related_objects([pull], Prefetch("runs", newest_first))  # for all that follows
     runs = [run for run in pull.runs.all() if run.kind == Run.Kind.PULL_REQUEST]
     for run in runs:
-        run.project = project
+        run.project, run.pull_request = project, pull
         if run.configuration_id == project.configuration_id:
             run.configuration = project.configuration
-    present, view = [] if pull.hold else present_runs(pull, runs), view_pull(pull)
+    present, view = present_runs(pull, runs), view_pull(pull)
     views = {each.url: each for each in view.runs}
     sections = [describe_run(run, views.get(run.get_absolute_url())) for run in present]
-    for section in sections:
-        section["before"] = _evidence_before(section["run"], runs)
+    acceptable = pull.state == PullRequest.State.OPEN and not why_unacceptable(view.gate)
     return show(
         request,
         "pull_request.html",
@@ -78,6 +78,7 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
         live=pull.state == PullRequest.State.OPEN,
         pull=pull,
         view=view,
+        objections_seen=digest_objections(pull, view.gate) if acceptable else "",
         comment=write_pull_comment(view, commands=bool(project.config.github)),
         timeline=pull.timeline.order_by("-at", "-pk")[:_TIMELINE_SHOWN],
         refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
@@ -88,19 +89,18 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
     )
 
 
-def _evidence_before(run: Run, newest_first: list[Run]) -> RunView | None:
-    """The earlier run that a rerun's standing verdict comes from, if it has one."""
-    pair = (run.head, run.base, run.pool, State.DONE)
-    alike = (each for each in newest_first if (each.head, each.base, each.pool, each.state) == pair)
-    return view_run(done) if run.standing_verdict and (done := next(alike, None)) else None
+@action
+def accept(request: HttpRequest, name: str) -> tuple[str, str]:
+    project = named_project(request, name, Role.MAINTAINER)
+    pull = get_object_or_404(project.pull_requests, key=request.POST.get("key", ""))
+    reason, seen = cleaned(ReasonForm(request.POST))["reason"], request.POST.get("seen", "")
+    return actions.accept(Actor.of(request), pull, reason, seen), pull.get_absolute_url()
 
 
 @action
 def approve(request: HttpRequest, name: str) -> tuple[str, str]:
     project = named_project(request, name, Role.MAINTAINER)
-    pull = get_object_or_404(
-        project.pull_requests, key=request.POST.get("key", "").replace("\0", "")
-    )
+    pull = get_object_or_404(project.pull_requests, key=request.POST.get("key", ""))
     return actions.approve(
         Actor.of(request), pull, request.POST.get("commit", "")
     ), pull.get_absolute_url()

@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -23,11 +24,12 @@ from dashboard.services import actions
 from dashboard.services.audit import Actor
 from dashboard.services.errors import Declined
 from dashboard.services.queue.estimates import estimate_wait
+from dashboard.services.queue.scheduling import why_no_rerun
 from dashboard.services.results.store import pooled_launches
 from dashboard.services.results.traces import trace_path
 from dashboard.storage.projects.models import Role
-from dashboard.storage.results.models import Result
-from dashboard.storage.runs.models import UNFINISHED, Run, State, Void
+from dashboard.storage.results.models import Result, StoredLaunch
+from dashboard.storage.runs.models import UNFINISHED, Job, Run, State, Void
 from dashboard.web.access import action, cleaned, named_project, owned, show
 from dashboard.web.paging import page_of, whole_number
 
@@ -44,6 +46,7 @@ class ReasonForm(forms.Form):
 
 class PriorityForm(forms.Form):
     priority = forms.TypedChoiceField(choices=PRIORITIES, coerce=lambda n: Run.Priority(int(n)))
+    seen = forms.IntegerField(required=False)
 
 
 def run_list(request: HttpRequest, name: str) -> HttpResponse:
@@ -58,6 +61,7 @@ def run_list(request: HttpRequest, name: str) -> HttpResponse:
         request,
         "runs.html",
         project,
+        live=True,
         page=page_of(request, runs),
         kinds=Run.Kind.values,
         states=[state for state in State.values if state != State.FAILED],
@@ -72,20 +76,20 @@ def run_detail(request: HttpRequest, number: int) -> HttpResponse:
     rows = sorted(section["view"].rows, key=lambda row: severity(row.outcome))
     cases = [row.outcome.case.id for row in rows]
     case = request.GET["case"] if request.GET.get("case") in cases else next(iter(cases), "")
-    jobs = [
-        job for job in section["jobs"] if job.suite == case.partition("/")[0] and job.testbed_id
-    ]
-    stored = (
-        pooled_launches(jobs[0]).filter(case=case, segment=jobs[0].segment).select_related("worker")
-        if jobs
-        else []
-    )
+    stored: Iterable[StoredLaunch] = []
+    if row := next((row for row in rows if row.outcome.case.id == case), None):
+        job = Job.objects.select_related("run").defer("journal", "log").get(pk=row.job)
+        stored = (
+            pooled_launches(job).filter(case=case, segment=job.segment).select_related("worker")
+        )
+    pull = run.pull_request
     worst = rows[0].outcome if rows else None
     return show(
         request,
         "run.html",
         run.project,
-        live=run.unfinished,
+        live=run.unfinished or bool(pull and pull.state == pull.State.OPEN),
+        superseded=_superseded(run),
         section=section,
         commit=run.project.commits.filter(sha=run.head).first(),
         cases=[row.outcome.case.id for row in section["view"].rows],
@@ -103,6 +107,20 @@ def run_detail(request: HttpRequest, number: int) -> HttpResponse:
     )
 
 
+def _superseded(run: Run) -> dict[str, Any]:
+    """Why a run no longer tells the present state, and the run that does, if any."""
+    pull = run.pull_request
+    later = run.project.runs.filter(pk__gt=run.pk, kind=run.kind, pool=run.pool, pull_request=pull)
+    if pull and pull.head != run.head:
+        why, later = f"The pull request is now at {pull.head[:10]}.", later.filter(head=pull.head)
+    elif pull and pull.base != run.base and run.kind != Run.Kind.DOCS:
+        why, later = f"The merge base is now {pull.base[:10]}.", later.filter(base=pull.base)
+    else:
+        why, later = "", later.filter(head=run.head, base=run.base, only_case=run.only_case)
+    latest = later.order_by("pk").last()
+    return {"why": why or "These commits were run again.", "by": latest} if why or latest else {}
+
+
 def describe_run(run: Run, view: RunView | None = None) -> dict[str, Any]:
     view = view or view_run(run)
     jobs = list(run.jobs.select_related("worker", "testbed", "void").defer("planned"))
@@ -111,6 +129,8 @@ def describe_run(run: Run, view: RunView | None = None) -> dict[str, Any]:
         "view": view,
         "headline": headline(view),
         "jobs": jobs,
+        "why_no_rerun": lambda: why_no_rerun(run),  # only a maintainer's page asks
+        "suites": list(run.config.suites) if run.kind != Run.Kind.DOCS else [],
         "jobs_done": sum(job.state not in UNFINISHED for job in jobs),
         "estimate": estimate_wait(run) if run.unfinished else None,
         "charts": _beside_history(run, view) if run.pull_request_id else [],

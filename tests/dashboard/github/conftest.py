@@ -5,6 +5,7 @@ import textwrap
 from datetime import timedelta
 
 import pytest
+from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.forges.github.connecting import connect
@@ -68,7 +69,8 @@ class Bot:
             while self.world.outbox:
                 assert self.deliver(*self.world.outbox.pop(0)).status_code == 202
             self.work()
-            if not self.world.outbox and not Refresh.objects.filter(due_at__lte=timezone.now()):
+            due = Q(due_at__lte=timezone.now()) | Q(routine_at__lte=timezone.now())
+            if not self.world.outbox and not Refresh.objects.filter(due):
                 assert errors or [each.error for each in Refresh.objects.exclude(error="")] == []
                 return
         raise AssertionError("it never comes to rest")
@@ -81,7 +83,9 @@ class Bot:
             self.work()
 
     def pass_time(self):
-        Refresh.objects.exclude(due_at=None).update(due_at=timezone.now() - timedelta(seconds=1))
+        past = timezone.now() - timedelta(seconds=1)
+        Refresh.objects.exclude(due_at=None).update(due_at=past)
+        Refresh.objects.exclude(routine_at=None).update(routine_at=past)
 
     def measure(self, **options):
         self.settle()

@@ -65,7 +65,7 @@ def test_the_sample_threads_chart_as_two_gpus(bot, world, command, client):
         )
     assert command()[0] == 0
     page = client.get("/projects/demo/history/?case=resnet50/16x3x224x224").text
-    assert re.findall(r"<small>(NVIDIA[^·]*) ·", page) == [
+    assert re.findall(r"<small> ?(NVIDIA[^·]*) ·", page) == [
         "NVIDIA GeForce GTX 1080",
         "NVIDIA GeForce RTX 3080 Ti",
     ]

@@ -1,0 +1,67 @@
+"""Loads all the evidence on a run's two commits. Verdicts, the gate and pages all read this."""
+
+from dataclasses import dataclass
+
+from benchmarks.judging.assess import Outcome
+from benchmarks.judging.standing import JobOutcome, Standing, what_stands
+from dashboard.storage.results.models import Result
+from dashboard.storage.runs.models import UNFINISHED, Job, Run, State
+
+_STAND_ALONE = (Run.Kind.CALIBRATION, Run.Kind.BISECTION, Run.Kind.DOCS)
+
+
+@dataclass(frozen=True)
+class RunEvidence:
+    """RunEvidence is what a run and the earlier ones of its commits have gathered."""
+
+    standing: Standing
+    jobs: list[Job]
+    results: dict[JobOutcome, Result]  # oldest first, each with its job
+    unmeasured: dict[str, Job | None]  # suites that no job has finished, with their last job
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.unmeasured or any(each.lacks_evidence for each in self.standing.outcomes))
+
+
+def evidence_of(run: Run) -> RunEvidence:
+    stored = Job.objects.filter(run__in=_counted_runs(run), carried_over=False)
+    jobs = stored.select_related("testbed").defer("journal", "log").in_bulk()
+    rows = list(Result.objects.filter(job__in=jobs))
+    for result in rows:
+        result.job = jobs[result.job_id]
+    # A stable sort: jobs that never recorded a start stay in the order of their ids.
+    rows.sort(key=lambda result: result.job.started_at or run.created_at)
+    results = {
+        JobOutcome(r.outcome, (r.job.testbed_id, r.job.segment), r.job.state not in UNFINISHED): r
+        for r in rows
+    }
+    last = {job.suite: job for job in jobs.values()}
+    done = {job.suite for job in jobs.values() if job.state == State.DONE}
+    suites = last if run.kind in _STAND_ALONE else run.config.suites
+    unmeasured = {suite: last.get(suite) for suite in suites if suite not in done}
+    return RunEvidence(what_stands(results), list(jobs.values()), results, unmeasured)
+
+
+def run_outcomes(run: Run) -> list[Outcome]:
+    return evidence_of(run).standing.outcomes
+
+
+def _counted_runs(run: Run) -> list[int]:
+    """The runs of the same commits, pool and configuration, up to this one's next rerun.
+
+    Two pull requests with the same commits share them, so reopening one anew lifts nothing.
+    """
+    if run.kind in _STAND_ALONE:
+        return [run.pk]
+    alike = Run.objects.filter(
+        project=run.project_id, kind=run.kind, pool=run.pool, head=run.head, base=run.base
+    )
+    counted = []
+    for other in alike.only("pull_request", "configuration").order_by("pk"):
+        if other.pk > run.pk and other.pull_request_id == run.pull_request_id:
+            break
+        is_same = other.configuration_id == run.configuration_id
+        if is_same or other.configuration.measures_like(run.configuration):
+            counted.append(other.pk)
+    return counted
