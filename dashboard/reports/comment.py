@@ -20,6 +20,7 @@ SIGNS = {
     "slower": "❌",
     "broken": "❌",
     "faster": "✔️",
+    "fixed": "✔️",
     "unchanged": "✔️",
     "queued": "⏳",
     "running": "⏳",

@@ -27,6 +27,8 @@ def headline(run: RunView) -> Headline:
     else:
         title, advice = _STATE_WORDS[run.state]
     status = run.verdict or run.state
+    if status == BASE_BROKEN and all(_is_fixed(each) for each in outcomes if each.at_fault):
+        status = "fixed"
     more = [run.note, *_earlier_findings(run), *_caveats(run, outcomes)]
     return Headline(status, title, [line for line in (advice, *more) if line])
 

@@ -67,7 +67,9 @@ def summarise_changes(old: Configuration, new: Configuration) -> str:
     def describe(key: str) -> str:
         values = before.get(key), after.get(key)
         if all(isinstance(each, int | float | None) for each in values):
-            was, now = ("unset" if each is None else json.dumps(each) for each in values)
+            was, now = (
+                "unset" if each is None else json.dumps(each).removesuffix(".0") for each in values
+            )
             return f"{key} {was} → {now}"
         return key
 

@@ -1,5 +1,7 @@
+import html
 import os
 import re
+from collections import defaultdict
 
 import pytest
 from django.core.cache import cache
@@ -180,3 +182,13 @@ def _wanted_database():
 @pytest.fixture
 def run(project):
     return project.runs.get(kind=Run.Kind.PULL_REQUEST)
+
+
+def hidden_fields(client, path, action):
+    """What a browser would send back with a page's form, besides what is typed."""
+    page = client.get(path).text
+    (form,) = re.findall(rf"<form[^>]*{action}.*?</form>", page, re.DOTALL)
+    fields = defaultdict(list)
+    for name, value in re.findall(r'type="hidden" name="([^"]+)" value="([^"]*)"', form):
+        fields[name].append(html.unescape(value))
+    return dict(fields)

@@ -18,18 +18,21 @@ from dashboard.services.queue.voiding import void_run
 from dashboard.storage.projects.models import ApiToken, Role
 from dashboard.storage.results.models import Result
 from dashboard.storage.runs.models import Worker
-from tests.dashboard.conftest import TWO_SUITES, History
+from tests.dashboard.conftest import TWO_SUITES, History, hidden_fields
 from tests.support import synthetic_values, zipped
 
 # What only the project knows: its name, pool, hardware, pull request and uploaded case.
 SECRETS = re.compile(r"\bdemo\b|vault|Test CPU|Unannounced|hidden-case")
 MAINTAINERS = {
     "approve", "measure", "bisect", "triage", "triage_many", "change_runs", "new_upload", "rerun",
-    "cancel", "reprioritise", "void_run", "void_upload", "restore", "stop_bisection",
+    "cancel", "reprioritise", "void_run", "void_upload", "restore", "stop_bisection", "accept",
 }  # fmt: skip
-ADMINS = {"settings", "set_role", "revoke", "pause", "void_worker"}
+ADMINS = {
+    "settings", "set_role", "create_token", "revoke", "pause", "void_worker", "version", "revert",
+    "rename", "archive", "delete",
+}  # fmt: skip
 FOR_ALL = re.compile(
-    r"/(projects/|workers/|healthz|metrics|(accounts|admin|github|worker|docs-pass)/.*)?"
+    r"/(projects/|workers/|healthz|metrics|(accounts|admin|setup|github|worker|docs-pass)/.*)?"
     r"|/api/v1/(|docs|openapi.json|token|projects)"
 )
 
@@ -84,6 +87,7 @@ def scene(add_project, repo, worker_named, client, settings):
             "testbeds": Worker.objects.get().testbed_id,
             "traces": Result.objects.get().pk,
             "jobs": order.job,
+            "versions": 1,
         }
         words = {
             "name": "demo",
@@ -205,24 +209,25 @@ def test_only_an_admin_edits_build_commands(project, member, django_user_model):
         f"/admin/projects/project/{project.pk}/change/",
         "/admin/projects/project/add/",
     ):
-        maintainer.post(page, {"text": text})
+        maintainer.post(page, {"text": text, "seen": 1})
     project.refresh_from_db()
     assert project.config.subject.build is None
-    member(project, Role.ADMIN).post("/projects/demo/settings/", {"text": text})
+    member(project, Role.ADMIN).post("/projects/demo/settings/", {"text": text, "seen": 1})
     project.refresh_from_db()
     assert (project.config.subject.build, project.actions.get().text) == (
         "make",
-        "Changed the configuration",
+        "Changed the configuration to version 2: subject.build",
     )
 
 
 def test_an_admin_gives_roles_and_tokens(project, member):
     admin, newcomer = member(project, Role.ADMIN), member(project, None, "ana")
     for role, status in (("3", 200), ("", 403)):
-        admin.post("/projects/demo/settings/role/", {"name": "ana", "role": role})
+        seen = hidden_fields(admin, "/projects/demo/settings/", "role/")
+        admin.post("/projects/demo/settings/role/", {"name": "ana", "role": role, **seen})
         assert newcomer.get("/projects/demo/settings/").status_code == status
     page = admin.post(
-        "/projects/demo/settings/", {"name": "ci", "scopes": ["run"], "new_token": ""}
+        "/projects/demo/settings/token/", {"name": "ci", "scopes": ["run"]}, follow=True
     )
     headers = {"Authorization": "Bearer " + re.search(r"pa_[\w-]+", page.text)[0]}
     assert Client().get("/api/v1/token", headers=headers).json()["scopes"] == ["run"]

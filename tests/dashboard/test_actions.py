@@ -9,6 +9,7 @@ from dashboard.services.queue.scheduling import set_priority
 from dashboard.storage.projects.models import Action
 from dashboard.storage.results.models import Point, StoredLaunch
 from dashboard.storage.runs.models import Run, Worker
+from tests.dashboard.conftest import hidden_fields
 
 
 @pytest.fixture(params=["page", "admin"])
@@ -52,10 +53,13 @@ def test_a_second_suite_joins_a_waiting_rerun(run, worker, do):
 def test_a_waiting_rerun_shows_the_verdict_that_stands(project, run, worker, admin_client):
     worker.finish_run(change=0.3)
     admin_client.post(f"/runs/{run.pk}/void/", {"reason": "a slip"})
-    assert Run.objects.get(is_rerun=True).standing_verdict == ""
+    assert Run.objects.get(is_rerun=True).verdict == ""
     admin_client.post(f"/voids/{project.voids.get().pk}/restore/")
-    assert Run.objects.get(is_rerun=True).standing_verdict == "slower"
-    assert "the earlier run</a> found" in admin_client.get(run.pull_request.get_absolute_url()).text
+    assert Run.objects.get(is_rerun=True).verdict == "slower"
+    assert (
+        f"What run {run.pk} found still stands"
+        in admin_client.get(run.pull_request.get_absolute_url()).text
+    )
     assert (
         run.project.runs.get(pk=run.pk).worst["gist"]
         in admin_client.get("/projects/demo/pulls/").text
@@ -145,6 +149,7 @@ def test_an_alert_is_found_by_any_of_its_cases(history, client):
 def test_many_alerts_are_triaged_at_once(history, admin_client):
     history.add([1] * 20 + [1.1] * 20 + [1.3] * 20)
     numbers = [alert.pk for alert in history.alerts()]
-    admin_client.post("/projects/demo/alerts/triage/", {"alert": numbers, "owner": "ana"})
-    admin_client.post("/projects/demo/alerts/triage/", {"alert": numbers, "status": "intended"})
+    for change in ({"owner": "ana"}, {"status": "intended"}):
+        seen = hidden_fields(admin_client, "/projects/demo/alerts/", "triage/")
+        admin_client.post("/projects/demo/alerts/triage/", {"alert": numbers, **change, **seen})
     assert [(each.status, each.owner) for each in history.alerts()] == [("intended", "ana")] * 2

@@ -46,5 +46,5 @@ def test_the_list_and_the_comment_put_the_same_pool_first(add_project, repo, wor
     worker_named("one", "a").finish_run(failures=[crash])
     worker_named("two", "b").finish_run(change=0.3)
     copy_verdict(pull := project.pull_requests.get())
-    assert [run.verdict for run in view_pull(pull).runs] == ["slower", "broken"]
+    assert [run.verdict for run in view_pull(pull).runs] == ["slower", "base broken"]
     assert pull.verdict == "slower"

@@ -1,5 +1,6 @@
 import json
 import logging
+import resource
 from datetime import timedelta
 
 import pytest
@@ -36,8 +37,8 @@ def test_metrics_count_the_queue_outcomes_and_forge_errors(
 ):
     worker.finish_run()
     worker.report(worker.claim(), "failed")
-    Run.objects.update(created_at=timezone.now() - timedelta(minutes=10))
     poll(apply_project(project_file(f"private = true\n{TWO_SUITES}"))[0])
+    Run.objects.update(created_at=timezone.now() - timedelta(minutes=10))
     assert scrape(client) == {}
     settings.PACELINE_METRICS_TOKEN = "scraper"
     figures = scrape(client, Authorization="Bearer scraper")
@@ -51,9 +52,21 @@ def test_metrics_count_the_queue_outcomes_and_forge_errors(
 
 
 def test_health_tells_of_a_silent_scheduler(client, db, commit_hooks):
-    assert client.get("/healthz").json() == {"database": "ok", "scheduler": "silent"}
+    assert (
+        client.get("/healthz").json().items() >= {"database": "ok", "scheduler": "silent"}.items()
+    )
     sweep()
-    assert client.get("/healthz").json()["scheduler"] == "ok"
+    assert set(client.get("/healthz").json().values()) == {"ok"}
+
+
+def test_health_fails_while_the_disk_refuses_writes(client, db):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        answer = client.get("/healthz")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (answer.status_code, answer.json()["disk"]) == (503, "File too large")
 
 
 def test_a_log_line_is_json_without_secrets(monkeypatch):
@@ -133,7 +146,7 @@ def test_points_from_before_blocks_are_packed_by_the_migration():
     MigrationExecutor(connection).migrate(before)
     try:
         old = MigrationExecutor(connection).loader.project_state(before).apps.get_model
-        configuration = old("projects.Configuration").objects.create()
+        configuration = old("projects.Configuration").objects.create(values='{"name": "old"}')
         project = old("projects.Project").objects.create(name="old", configuration=configuration)
         run = project.runs.create(configuration=configuration, kind="default branch", priority=40)
         testbed = old("runs.Testbed").objects.create(facts={})

@@ -75,7 +75,7 @@ def test_the_comment_gives_verdict_then_table_then_the_classic_block(run, worker
     ("side", "verdict", "words"),
     [
         (Side.HEAD, "broken", "Head fails where base does not"),
-        (Side.BASE, "broken", "not this pull request's fault"),
+        (Side.BASE, "base broken", "that base cannot"),
         (Side.REFERENCE, "unchanged", "not this pull request's fault"),
     ],
 )
@@ -212,15 +212,15 @@ def test_the_headline_and_the_list_name_what_changed(run, worker, client, head, 
 
 def test_a_pull_request_that_mends_its_base_is_told_that_it_runs(run, worker, client):
     worker.finish_run(failures=[Failure(side=Side.BASE, kind="crash", message="raised \0")])
-    assert comment(client, run).startswith("### ⚠️ Base is broken")
-    assert "Head itself runs" in comment(client, run)
-    assert "base is broken" in client.get("/").text
+    assert comment(client, run).startswith("### ✔️ Fixes 2 of 2 cases")
+    assert "Head runs 2 cases" in comment(client, run)
+    assert "base broken" in client.get("/").text
 
 
 def test_a_bad_verdict_stands_while_its_rerun_waits(run, worker, client):
     again = rerun(worker.finish_run(change=0.3), None).run
-    assert comment(client, again).startswith("### ❌ Slower, and a rerun is queued")
-    assert "slower</span><small>rerun queued" in client.get("/").text
+    assert comment(client, again).startswith("### ❌ Slower in 2 of 2 cases so far")
+    assert "slower</span><small>run queued" in client.get("/").text
 
 
 def test_a_run_that_waits_for_its_build_says_so(run, worker, client):

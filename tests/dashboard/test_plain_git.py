@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from dashboard.forges.polling import poll
 from dashboard.services.queue.scheduling import BRANCH_BACKLOG
 from dashboard.storage.runs.models import Run
@@ -114,3 +116,29 @@ def test_an_outage_closes_nothing_and_clears_by_itself(project, repo, client):
     shutil.move(away, repo.path)
     poll(project)
     assert "cannot be read" not in client.get("/").text
+
+
+@pytest.mark.parametrize("way", ["squash", "rebase", "edited squash"])
+def test_a_squashed_or_rebased_pull_request_is_merged(add_project, repo, way):
+    first = repo.propose("refs/pull/1/head", "One", {"a.py": "1\n"})
+    head = repo.propose("refs/pull/1/head", "Two", {"b.py": "2\n"}, first)
+    repo.propose("refs/pull/2/head", "Only the last", {"c.py": "3\n"})
+    project = add_project()
+    repo.commit("Other work", {"d.py": "4\n"})
+    if way == "rebase":
+        repo.git("cherry-pick", first, head)
+    else:
+        edited = way == "edited squash"
+        repo.commit("Both" + " (#1)" * edited, {"a.py": "1\n", "b.py": "2\n" + "more\n" * edited})
+    landed = repo.git("rev-parse", "main").strip()
+    poll(project)
+    pulls = project.pull_requests.order_by("key").values_list("state", "merge_commit")
+    assert list(pulls) == [("merged", landed), ("open", "")]
+
+
+def test_a_change_that_was_reverted_and_is_proposed_again_is_open(add_project, repo):
+    repo.commit("Add it (#1)", {"a.py": "1\n"})
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.propose("refs/pull/2/head", "Add it again", {"a.py": "1\n"})
+    repo.commit("Other work")
+    assert add_project().pull_requests.get().state == "open"

@@ -55,10 +55,15 @@ def test_a_bad_configuration_changes_nothing(apply):
 def test_the_admin_edits_with_the_same_checks(apply, admin_client, tmp_path):
     apply(GOOD)
     page = f"/admin/projects/project/{Project.objects.get().pk}/change/"
-    assert "did you mean" in admin_client.post(page, {"text": "budget = 5\n" + GOOD}).text
-    assert "cannot change" in admin_client.post(page, {"text": GOOD.replace("demo", "x")}).text
-    assert "not stored yet" in admin_client.post(page, {"text": GOOD.replace("own.py", "/x")}).text
-    assert admin_client.post(page, {"text": "budget_minutes = 5\r\n" + GOOD}).status_code == 302
+
+    def post(text):
+        return admin_client.post(page, {"text": text, "seen": 1})
+
+    assert "did you mean" in post("budget = 5\n" + GOOD).text
+    assert "use Rename" in post(GOOD.replace("demo", "x")).text
+    assert "not stored yet" in post(GOOD.replace("own.py", "/x")).text
+    assert post("budget_minutes = 5\r\n" + GOOD).status_code == 302
+    assert "Conflict" in post("poll_seconds = 5\n" + GOOD).text
     config = Project.objects.get().config
     assert (config.budget_minutes, config.repository) == (5, str(tmp_path / "repo"))
 

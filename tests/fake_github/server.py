@@ -6,10 +6,12 @@ import hashlib
 import json
 import re
 import threading
+import time
 import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+import httpx
 import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -33,6 +35,7 @@ class FakeGitHub:
     secret = "webhook secret"
     page_size = 3  # so that nearly every list has pages
     most_files = 3000
+    delay_seconds = 0.0
     hourly_limit = None
     spent = 0  # the requests that count against it
 
@@ -77,6 +80,16 @@ class FakeGitHub:
             pattern, lambda _: (status, headers or {}, json.dumps({"message": message}).encode())
         )
 
+    def answer_directly(self, request):
+        """For httpx's MockTransport, where sockets would be too slow."""
+        target = request.url.raw_path.decode()
+        status, headers, content = self._answer(
+            request.method, target, request.headers, request.content
+        )
+        return httpx.Response(
+            status, headers={k: str(v) for k, v in headers.items()}, content=content
+        )
+
     def _listen(self, answer):
         github = self
 
@@ -84,6 +97,7 @@ class FakeGitHub:
             def handle_any(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 try:
+                    time.sleep(github.delay_seconds)
                     with github.lock:
                         reply = answer(self.command, self.path, self.headers, body)
                 except Exception:

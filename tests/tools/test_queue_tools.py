@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 from tests.support import ROOT, require
+from tools.gate_mutations import GUARDS
 from tools.simulate_day import simulate
 from tools.throwaway import PostgreSQL
 
@@ -22,3 +23,7 @@ def test_on_a_quiet_day_a_verdict_takes_the_build_and_the_longest_job(db):
     assert figures["verdicts"] == {"unchanged": figures["pushes"] - figures["superseded"]}
     assert 8 <= figures["p95_minutes_from_build"] <= 10
     assert figures["gpu_hours_by_use"]["looking_for_builds"] > 0
+
+
+def test_each_guard_that_the_mutations_take_out_is_still_there():
+    assert [each for each in GUARDS if (ROOT / each.file).read_text().count(each.code) != 1] == []

@@ -48,6 +48,7 @@ def _drill(folder: Path, args: argparse.Namespace) -> dict[str, int]:
             servers = held.enter_context(PostgreSQL()), held.enter_context(Redis())
         os.environ.update(
             PACELINE_HOME=str(folder / "server"),
+            PACELINE_CREDENTIALS_KEY="the same on both hosts",
             PACELINE_URL=site.url,
             PACELINE_LEASE_SECONDS=str(lease_seconds),
             DATABASE_URL=servers[0].url if servers else "",
@@ -58,9 +59,9 @@ def _drill(folder: Path, args: argparse.Namespace) -> dict[str, int]:
         import dashboard.commands  # noqa: F401  It sets Django up.
         from tools.drill.course import Drill, Size
 
-        size = Size(events=1000, rounds=3, seconds=420, poll_seconds=15)
+        size = Size(events=10_000, rounds=3, seconds=600, poll_seconds=15, ci_jobs=30)
         if brief:
-            size = Size(events=40, rounds=1, seconds=15, poll_seconds=3)
+            size = Size(events=40, rounds=1, seconds=15, poll_seconds=2, ci_jobs=4)
         return Drill(site, servers, size, args.seed).run()
 
 

@@ -1,15 +1,19 @@
 """Sets the server's database up, and reads it."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from django.db import connection
+from django.db import Error, connection
 
 from benchmarks.config.reading import parse_project
 from dashboard.commands.database import migrate
 from dashboard.forges.github.connecting import connect
 from dashboard.forges.polling import poll
+from dashboard.services import actions
+from dashboard.services.audit import Actor
 from dashboard.services.configuration import apply_project
+from dashboard.services.errors import Declined
 from dashboard.storage.github.models import Connection
 from dashboard.storage.results.models import StoredLaunch
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, Worker
@@ -62,8 +66,9 @@ def set_up(forge: FakeForge, mount: Path, poll_seconds: float, workers: int) -> 
     """Returns the workers' tokens."""
     migrate()
     github = forge.github
-    secrets = {"private_key": github.private_key, "webhook_secret": github.secret}
-    connect(Connection(api_url=github.url, app_id=APP_ID, **secrets))
+    candidate = Connection(api_url=github.url, app_id=APP_ID)
+    candidate.private_key, candidate.webhook_secret = github.private_key, github.secret
+    connect(candidate)
     text = _PROJECT.format(
         repository=forge.world.repo.path, poll_seconds=poll_seconds, mount=mount, api_url=github.url
     )
@@ -71,6 +76,15 @@ def set_up(forge: FakeForge, mount: Path, poll_seconds: float, workers: int) -> 
     poll(apply_project(file)[0])  # commands from before the first poll are not obeyed
     names = [f"worker{number + 1}" for number in range(workers)]
     return {name: Worker.issue_token(name, "default") for name in names}
+
+
+def void_latest_run(head: str) -> bool:
+    """As a maintainer would. False if it has no run with samples, or the database is away."""
+    connection.close()
+    with contextlib.suppress(Error, Declined):
+        if run := Run.objects.filter(head=head, jobs__results__isnull=False).order_by("pk").last():
+            return bool(actions.void_run(Actor("drill"), run, "a drill"))
+    return False
 
 
 def read() -> Books:

@@ -32,6 +32,7 @@ class Size:
     rounds: int  # of every kind of fault
     seconds: float  # over which the events are spread
     poll_seconds: float
+    ci_jobs: int  # for each push
 
 
 class Drill:
@@ -44,7 +45,10 @@ class Drill:
         self._draws, self._began = random.Random(seed), time.monotonic()
         self._address = _made(site.folder / "witness") / "socket"
         self._forge = FakeForge(site.folder / "remote", self._address, seed)
-        self._people, self._witness = People(self._forge, seed), Witness(self._address, site)
+        self._people, self._witness = (
+            People(self._forge, seed, size.ci_jobs),
+            Witness(self._address, site),
+        )
         self._faults = Faults(site, self._people, self._witness, self._draws)
         self._looks = itertools.count()
         self._struck: list[str] = []
@@ -146,6 +150,7 @@ class Drill:
             "events": self._people.events,
             "faults": len(self._struck),
             **{kind: len(lines) for kind, lines in findings.items()},
+            **self._people.interventions,
             "pull_requests": len(pulls),
             "merged": sum(bool(pull.merged) for pull in pulls),
             "runs": len(audit.books.jobs),

@@ -2,22 +2,27 @@
 
 import itertools
 import random
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from tools.drill import books
 from tools.drill.forge import FakeForge
 
 _GOOD = "good"
 _KINDS = [
     _GOOD, "slow", "broken", "red", _GOOD, "abandoned", _GOOD, "unapproved", _GOOD, "unlabelled",
 ]  # fmt: skip
-_CI_JOBS = ("build", "lint", "test", "docs")
+_REQUIRED_JOBS = ("build", "lint", "test", "docs")
 _AT_ONCE = 4
 
 
 class People:
-    def __init__(self, forge: FakeForge, seed: int) -> None:
+    def __init__(self, forge: FakeForge, seed: int, ci_jobs: int) -> None:
         self.events = 0
+        self.interventions: Counter[str] = Counter()
+        more = [f"job {number}" for number in range(len(_REQUIRED_JOBS), ci_jobs)]
+        self._jobs = [*more, *_REQUIRED_JOBS]
         self.kinds: dict[int, str] = {}  # by number
         self.wrong_merges: list[str] = []
         self._forge, self._world, self._draws = forge, forge.world, random.Random(seed)
@@ -53,7 +58,7 @@ class People:
         ci = [run for run in self._world.check_runs if run["head_sha"] == pull.head]
         passed = {run["name"] for run in ci if run.get("conclusion") == "success"}
         wanted = "automerge" in pull.labels and bool(pull.reviews)
-        return self.kinds[pull.number] == _GOOD and wanted and passed >= set(_CI_JOBS)
+        return self.kinds[pull.number] == _GOOD and wanted and passed >= set(_REQUIRED_JOBS)
 
     def _advance(self, story: Iterator[object]) -> bool:
         acted = any(True for _ in itertools.islice(story, 1))
@@ -84,17 +89,32 @@ class People:
         if kind != "unapproved":
             yield world.review(pull)
         for left in reversed(range(pushes)):
-            for name in _CI_JOBS:
+            for name in self._jobs:
                 yield world.job(pull.head, name, None)
-            for name in _CI_JOBS[:-1]:
+            for name in self._jobs[:-1]:
                 yield world.job(pull.head, name)
             yield world.push(pull, self._forge.framework(trait) if trait and not left else None)
-        for name in _CI_JOBS:
+        for name in self._jobs:
             yield world.job(pull.head, name, None)
-        for name in _CI_JOBS:
+        intervention = draws.choice(self._jobs)
+        for name in self._jobs:
+            if name == intervention:
+                yield from self._intervene(pull)
             if kind == "abandoned" and name == "test":
                 yield world.change(pull, "closed", state="closed")
                 return
             yield world.job(
                 pull.head, name, "failure" if (kind, name) == ("red", "test") else "success"
             )
+
+    def _intervene(self, pull: Any) -> Iterator[object]:
+        """None of these may lift a finding of the same code, or keep a good change from merging."""
+        for deed in self._draws.sample(["cancel", "rerun", "void"], self._draws.randint(1, 3)):
+            if deed == "void":
+                self.interventions["voids"] += (voided := books.void_latest_run(pull.head))
+                yield voided
+                continue
+            self.interventions[f"{deed}s"] += 1
+            yield self._world.comment(pull, f"/paceline {deed}")
+            if deed == "cancel":
+                yield self._world.comment(pull, "/paceline rerun")

@@ -107,6 +107,9 @@ class Site:
         web = ["gunicorn", f"--bind=127.0.0.1:{self.port}", "--threads=8", "--no-control-socket"]
         self._recipes["web"] = [*web, "dashboard.wsgi"], {}
         self._recipes["scheduler"] = ["paceline", "scheduler"], {}
+        # It shares only the database with the first, as on another host.
+        elsewhere = {"PACELINE_HOME": str(self.folder / "second host")}
+        self._recipes["second scheduler"] = ["paceline", "scheduler"], elsewhere
         for name, token in tokens.items():
             own = {"PACELINE_HOME": str(self.folder / name), "PACELINE_WORKER_TOKEN": token}
             self._recipes[name] = ["paceline", "worker"], own | {"DATABASE_URL": ""}

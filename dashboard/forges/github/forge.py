@@ -30,7 +30,7 @@ class GitHubForge:
     def poll(self, project: Project, remote: Remote, tip: str) -> None:
         with _repository(project, link_anew=True) as (repo, link):
             if not (link.is_short_of_requests and link.gets_webhooks):
-                mark_changed_pulls(repo, project, remote)
+                mark_changed_pulls(repo, link, remote)
             look_for_build_checks(repo, link)
 
     def refresh(self, project: Project, key: str) -> timedelta | None:

@@ -24,7 +24,8 @@ def next_look(
         )
         if pull.is_fresh and (can_go_on or not link.gets_webhooks):
             return for_ci
-        return 30 * poll if can_go_on or is_measuring or not link.gets_webhooks else _STALLED
+        is_active = can_go_on or is_measuring or pull.is_fresh
+        return 30 * poll if is_active or not link.gets_webhooks else _STALLED
     awaits_docs = bool(project.config.docs.artifact) and pull.is_fresh
     if awaits_docs and not project.docs_builds.filter(commit=pull.head).exists():
         return 3 * for_ci

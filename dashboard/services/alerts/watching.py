@@ -38,8 +38,8 @@ class Breakage:
 
 def branch_breakages(project: Project) -> list[Breakage]:
     """Where the default branch is broken now: by its own runs, or as a pull request's base."""
-    runs = project.runs.exclude(priority=Run.Priority.IDLE).exclude(verdict="").order_by("-pk")
-    recent = list(runs.filter(kind=Run.Kind.BRANCH)[:_RUNS_READ])
+    runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
+    recent = list(runs.exclude(verdict="").order_by("-pk")[:_RUNS_READ])
     found = []
     for pool in project.config.measuring_pools:
         own = [run for run in recent if run.pool == pool and run.worst]
@@ -49,7 +49,7 @@ def branch_breakages(project: Project) -> list[Breakage]:
             found.append(Breakage(first.head, first))
     # The tip's own run may be far back in the queue.
     if not found and not any(run.head == project.tip for run in recent):
-        based = runs.filter(verdict=BASE_BROKEN, kind=Run.Kind.PULL_REQUEST, base=project.tip)
+        based = project.runs.filter(verdict=BASE_BROKEN, base=project.tip).order_by("-pk")
         found += [Breakage(run.base, run) for run in based[:1]]
     return found
 

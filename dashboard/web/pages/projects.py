@@ -1,10 +1,11 @@
 """The list of projects, and each one's overview."""
 
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
+from benchmarks.records.verdict import BASE_BROKEN, Verdict
 from dashboard.reports.charts.overview import MOST_SUMMARIES, RECENT_POINTS, summarise_cases
 from dashboard.reports.listing import describe_pulls, listed_pulls
 from dashboard.reports.pool_view import queue_health
@@ -47,6 +48,12 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
     }
     runs.sort(key=lambda run: -(commits[run.head].position or 0) if run.head in commits else 0)
     rows = summarise_cases(project)
+    counts = opened.aggregate(
+        open=Count("pk"),
+        bad=Count("pk", filter=bad),
+        baseless=Count("pk", filter=Q(verdict=BASE_BROKEN)),
+    )
+    may_be_broken = counts["baseless"] or any(run.verdict == Verdict.BROKEN for run in newest)
     return show(
         request,
         "project.html",
@@ -58,11 +65,11 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
         recent_points=RECENT_POINTS,
         alerts=alerts.select_related("since", "until").order_by(NEWEST_FIRST)[:_SHOWN],
         alert_count=alerts.count(),
-        bad_count=opened.filter(bad).count(),
+        bad_count=counts["bad"],
         pulls=describe_pulls(pulls),
         shown_count=len(pulls),
-        open_count=opened.count(),
-        breakages=branch_breakages(project),
+        open_count=counts["open"],
+        breakages=branch_breakages(project) if may_be_broken else [],
         commits=[(commits.get(run.head), run) for run in runs],
         queue=queue_health(project),
         unserved_pools=unserved_pools(project),

@@ -103,3 +103,11 @@ runpy.run_module("benchmarks", run_name="__main__")
     assert "--reference" in subprocess.check_output(
         [sys.executable, "-c", script], cwd=ROOT, text=True
     )
+
+
+def test_a_head_that_computes_another_result_exits_1(compare, repo):
+    for loss in (1.0, 2.0):
+        work = f"def work(case):\n    time.sleep(0.002)\n    return {loss}"
+        repo.commit("Another loss", {"torch/__init__.py": stand_in(work)})
+    status, out, _ = compare("--base", "HEAD~1", "--head", "HEAD")
+    assert (status, "other result" in out) == (1, True)

@@ -165,22 +165,15 @@ def test_limits_decide_what_counts():
     assert judge(times, Limits(threshold=0.05, margin=0.03)).verdict is Verdict.INCONCLUSIVE
 
 
-def test_slower_is_held_until_a_slowdown_is_ruled_out():
+def test_slower_is_held_whatever_is_measured_later():
     times = np.concatenate([timings(1.1, launches=6), timings(launches=294, seed=1)], axis=1)
     assert judge(times[:, :6]).verdict is Verdict.SLOWER
 
     held = judge(times[:, :12])
     assert (held.verdict, held.launches) == (Verdict.SLOWER, 12)
     assert held.low > 0
-    assert "do not rule out a slowdown above 2.0%" in held.reason
-
-    overturned = next(
-        look
-        for look in (judge(times[:, :count]) for count in range(7, 60))
-        if look.verdict is not Verdict.SLOWER
-    )
-    assert overturned.high <= LIMITS.threshold
-    assert judge(times).verdict is Verdict.UNCHANGED
+    assert "that of the first" in held.reason
+    assert judge(times).verdict is Verdict.SLOWER
 
 
 @pytest.mark.parametrize(("factor", "step_noise"), [(1.75, 0.005), (1.75, 0.06), (0.5, 0.06)])

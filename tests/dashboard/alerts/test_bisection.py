@@ -9,6 +9,7 @@ from dashboard.services.alerts.checking import check_project
 from dashboard.services.alerts.search import BisectionTrial, NextPair, next_move
 from dashboard.storage.projects.models import Role
 from dashboard.storage.runs.models import Run
+from tests.dashboard.conftest import hidden_fields
 
 CASE = "resnet50/2x3x64x64"
 
@@ -106,7 +107,8 @@ def test_a_bisection_gives_way_to_a_pull_request(project, backlog, repo, worker)
 
 def test_closing_the_alert_stops_its_bisection(project, backlog, worker, member):
     alert = project.alerts.get()
-    member(project, Role.MAINTAINER).post(f"/alerts/{alert.pk}/triage/", {"status": "intended"})
+    client, page = member(project, Role.MAINTAINER), alert.get_absolute_url()
+    client.post(page + "triage/", hidden_fields(client, page, "triage/") | {"status": "intended"})
     advance_bisections()
     assert project.bisections.get().state == "cancelled"
     assert worker.claim() is None

@@ -1,6 +1,8 @@
 import pytest
 
 from benchmarks.records.evidence import Failure, Side
+from dashboard.forges.github.facts import read_facts
+from dashboard.services.queue.scheduling import rerun
 from tests.support import zipped
 
 MERGING = 'comment = "always"\ncheck = true\nremove_label = true\nmerge = true'
@@ -83,8 +85,8 @@ def test_a_label_that_was_put_back_stays_until_the_next_failure(bot, world):
     assert "javascript:" not in bot.page(pull)
     world.job(pull.head, "@all [x](http://a.b)", "failure")
     bot.settle()
-    [comment] = world.own_comments(pull, "CI failed")
-    assert (pull.labels, comment.count("\n")) == ([], 1)
+    _, comment = world.own_comments(pull, "CI failed")
+    assert (pull.labels, comment.count("\n")) == ([], 0)
     assert "@all" not in comment
     assert "://" not in comment
 
@@ -283,7 +285,7 @@ def test_an_advisory_gate_lets_a_slowdown_merge_but_no_crash(bot, world, result,
     assert bot.state(pull).startswith(state)
 
 
-def test_a_second_removal_names_its_own_job(bot, world):
+def test_a_second_removal_gets_a_comment_of_its_own(bot, world):
     bot.configure()
     pull = world.open(1)
     for name in ("cuda_12", "lint"):
@@ -291,4 +293,92 @@ def test_a_second_removal_names_its_own_job(bot, world):
         world.job(pull.head, name, "failure")
         bot.settle()
     assert bot.state(pull) == "label removed: lint failed"
-    assert world.own_comments(pull, "CI failed") == [f"{removed('cuda_12')}\n{removed('lint')}"]
+    assert world.own_comments(pull, "CI failed") == [removed("cuda_12"), removed("lint")]
+
+
+@pytest.mark.parametrize("rules", ["", 'required_checks = ["build"]'])
+@pytest.mark.parametrize(
+    ("ending", "why"),
+    [
+        ("action_required", "a maintainer must approve"),
+        ("startup_failure", "failed to start"),
+        ("cancelled", "did not pass"),
+    ],
+)
+def test_a_workflow_that_started_no_job_is_waited_for(bot, world, rules, ending, why):
+    bot.configure(f"[automerge]\n{rules}", MERGING)
+    pull = green(bot, world)
+    world.workflow(pull.head, ending, suite=2)
+    world.label(pull)
+    bot.settle()
+    assert bot.state(pull).startswith(f"waiting: for workflow CI, which {why}")
+    world.workflow(pull.head, suite=2)
+    bot.settle()
+    assert pull.merged
+
+
+@pytest.mark.parametrize("build", ["cancelled", "failure", "success"])
+def test_a_skipped_check_passes_only_if_nothing_failed_before_it(bot, world, build):
+    bot.configure('[automerge]\nrequired_checks = ["test"]', MERGING)
+    pull = green(bot, world)
+    world.job(pull.head, "build", build)
+    world.job(pull.head, "test", "skipped")
+    world.label(pull)
+    bot.settle()
+    assert bool(pull.merged) == (build == "success")
+    if not pull.merged:
+        world.job(pull.head, "build")  # its retry has passed, and the test is yet to start again
+        bot.settle_by_polling()
+        assert bot.state(pull).startswith("blocked: test was skipped after build")
+        world.job(pull.head, "test")
+        bot.settle()
+        assert pull.merged
+
+
+def test_near_matches_of_a_required_check_are_named(bot, world):
+    bot.configure('[automerge]\nrequired_checks = ["quality"]')
+    pull = green(bot, world)
+    for name in ("quality (3.10)", "Quality"):
+        world.job(pull.head, name)
+    world.label(pull)
+    bot.settle()
+    assert bot.state(pull).endswith("near it: Quality, quality (3.10))")
+
+
+def test_the_real_merge_commit_is_stored(bot, world):
+    bot.configure("", MERGING)
+    pull = green(bot, world)
+    world.label(pull)
+    bot.deliver(*world.outbox.pop())
+    bot.work()  # and no later event mends it
+    assert bot.project.pull_requests.get().merge_commit == pull.merge_commit != ""
+
+
+def test_a_rerun_that_is_asked_for_at_the_last_moment_stops_the_merge(
+    bot, github, world, monkeypatch
+):
+    bot.configure(REQUIRED, MERGING)
+    pull = green(bot, world)
+
+    def read_and_rerun(*arguments):
+        facts = read_facts(*arguments)
+        rerun(bot.project.runs.get(pull_request__key=1), None)
+        return facts
+
+    monkeypatch.setattr("dashboard.forges.github.merging.read_facts", read_and_rerun)
+    world.label(pull)
+    bot.settle()
+    assert (pull.merged, bot.state(pull)) == ("", "waiting: for the speed verdict")
+
+
+def test_ready_is_not_shown_beside_a_pending_gate(bot, world, admin_client):
+    bot.configure(REQUIRED)
+    pull = green(bot, world)
+    world.label(pull)
+    bot.settle()
+    admin_client.post(f"/runs/{bot.project.pull_requests.get().runs.get().pk}/rerun/")
+    assert "automerge: waiting" in bot.page(pull)
+    assert (
+        bot.client.get("/api/v1/projects/demo/pulls").json()["items"][0]["automerge"] == "waiting"
+    )
+    assert "badge ready" not in bot.client.get("/projects/demo/pulls/").text

@@ -7,6 +7,7 @@ from datetime import timedelta
 from urllib.parse import urlencode
 
 import pytest
+from django.db.models import Sum
 from django.utils import timezone
 
 from dashboard.storage.github.models import Connection, Event, PostedComment, RepositoryLink
@@ -145,7 +146,8 @@ def test_a_rate_limit_pauses_every_request(bot, github, world, status, message, 
 def test_a_locked_thread_does_not_stop_the_check(bot, github, world):
     bot.configure()
     pull = world.open(1)
-    github.refuse_once("POST .*/comments", 403, "Unable to create comment because issue is locked.")
+    for _ in range(3):
+        github.refuse_once("POST .*/comments", 403, "Unable to comment because issue is locked.")
     bot.work()
     bot.poll()
     bot.work()
@@ -223,7 +225,7 @@ def test_shuffled_repeated_and_dropped_events_end_in_the_right_state(bot, github
     assert bot.state(pull).startswith("merged") == bool(pull.merged)
     assert (
         len(world.own_comments(pull, "CI failed"))
-        == bot.project.pull_requests.get().removals.count()
+        == bot.project.pull_requests.get().removals.aggregate(all=Sum("count", default=0))["all"]
     )
     assert not Run.objects.filter(state__in=["queued", "running"]).exists()
 

@@ -81,7 +81,7 @@ def test_a_project_can_comment_only_on_changes(bot, world):
         (REQUIRED, {"change": 0.3}, "failure"),
         (REQUIRED, {"change": -0.3}, "success"),
         (REQUIRED, crash(Side.HEAD), "failure"),
-        (REQUIRED, crash(Side.BASE), "action_required"),
+        (REQUIRED, crash(Side.BASE), "success"),
         (REQUIRED, crash(Side.REFERENCE), "success"),
         (REQUIRED, {"losses": [9.0] * 3}, "failure"),
         (REQUIRED, {"peak_bytes": 2**31}, "failure"),

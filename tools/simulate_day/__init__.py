@@ -1,0 +1,1 @@
+"""A synthetic day of a large project, on a virtual clock."""
