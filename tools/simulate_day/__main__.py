@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--pulls", type=int, default=30, help="new ones")
     parser.add_argument("--hours", type=float, default=10, help="in which they are opened")
     parser.add_argument("--day-hours", type=int, default=24)
+    parser.add_argument("--push-minutes", type=float, default=90, help="apart, on average")
     parser.add_argument("--jobs", type=int, default=60, help="of CI, for each push")
     parser.add_argument("--build-minutes", type=float, default=80)
     parser.add_argument("--no-builds-table", action="store_true", help="workers look for builds")

@@ -42,7 +42,6 @@ remove_label = true
 merge = true
 """
 _MACHINES = 3
-_MINUTES_BETWEEN_PUSHES = 90  # on average
 _MERGED_SHARE, _RED_SHARE = 0.7, 0.15  # of pull requests, and of pushes
 _IDLE_LABELLED_SHARE = 0.1  # they lack an approval
 _TICK_SECONDS = 5
@@ -55,6 +54,7 @@ class Habits:
     pulls: int
     hours: float
     day_hours: int
+    push_minutes: float
     jobs: int
     build_minutes: float
     no_builds_table: bool
@@ -147,7 +147,7 @@ class _Day:
         pull = world.open(number)
         for _ in range(draws.randint(1, 3)):
             self._clock.start(self._ci(pull, is_red=draws.random() < _RED_SHARE))
-            yield 60 * draws.expovariate(1 / _MINUTES_BETWEEN_PUSHES)
+            yield 60 * draws.expovariate(1 / self._habits.push_minutes)
             world.comment(pull, "Please look again.", "reviewer")
             world.push(pull)
         self._clock.start(self._ci(pull, is_red=False))

@@ -96,6 +96,7 @@ class Story:
     def end_ci(self):
         outcome = build, test, other = self.draws.choice(GREEN * 2 + RED)
         (self.green.add if outcome in GREEN else self.green.discard)(self.pull.head)
+        self.world.job(self.pull.head, "test", "cancelled")  # the earlier attempt, if it still runs
         self.world.job(self.pull.head, "build", build)
         self.world.job(self.pull.head, "test", test)
         self.world.workflow(self.pull.head, other, suite=2)
