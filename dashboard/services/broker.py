@@ -49,4 +49,6 @@ def tidy_local_broker() -> None:
     if not str(app.conf.broker_url).startswith("sqla+"):
         return
     with contextlib.closing(sqlite3.connect(local_broker_file(), timeout=30)) as broker, broker:
-        broker.execute("DELETE FROM kombu_message WHERE NOT visible")
+        # kombu creates its tables with the first message.
+        if broker.execute("SELECT 1 FROM sqlite_master WHERE name = 'kombu_message'").fetchone():
+            broker.execute("DELETE FROM kombu_message WHERE NOT visible")

@@ -29,7 +29,7 @@ def test_an_alert_is_bisected_to_the_commit(paceline, repo, tmp_path):
         headers = {"Authorization": f"Bearer {token}"}
         return paceline.get(f"/api/v1/projects/ember/{path}", headers=headers).json()["items"]
 
-    wait_for(lambda: read("runs"))
+    wait_for(lambda: any(run["state"] == "done" for run in read("runs")))
     repo.git("switch", "--detach")  # so that the poll sees all twenty commits at once
     changes = {8: stand_in("raise ImportError"), 9: stand_in(), 11: stand_in(SLOW)}
     shas = {

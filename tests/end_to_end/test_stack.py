@@ -41,7 +41,7 @@ def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
     paceline.start("demo")
     assert " launch" in paceline.get(SLOW_PULL).text
     assert run_numbers(paceline) == runs
-    wait_for(lambda: "running on embedded" in paceline.get(SLOW_PULL).text)
+    wait_for(lambda: "running on embedded" in paceline.page(SLOW_PULL))
     processes = paceline.descendants()
     paceline.stop(signal.SIGKILL)
     assert wait_for(lambda: not any(map(is_alive, processes)))
@@ -66,7 +66,7 @@ def test_a_worker_for_a_gpu_pool_refuses_to_start_without_one(paceline, apply):
     env = {"PACELINE_URL": paceline.url, "PACELINE_WORKER_TOKEN": token, "CUDA_VISIBLE_DEVICES": ""}
     refused = paceline.run("worker", **env)
     assert refused.returncode == 2
-    assert "pool rtx of project own needs a GPU" in refused.stderr
+    assert "pool rtx needs a GPU" in refused.stderr
 
 
 def test_a_worker_on_another_broker_still_finds_new_jobs(paceline, apply, tmp_path):

@@ -81,7 +81,7 @@ assert "marker" not in os.environ.values() and os.environ["TUNING"] == "on"
 assert open("{shown}/set").read() == "images" and not os.access("{shown}", os.W_OK)
 measured = __name__ == "torch"
 assert os.access(os.path.dirname(os.path.abspath(__file__)), os.W_OK) != measured
-assert bool(socket.socket().connect_ex({listener.getsockname()})) == measured
+assert socket.socket().connect_ex({listener.getsockname()})
 """
         build = f"$PACELINE_PYTHON {PACKAGE}; git log -1; ! ls {home()}/sources/*/config || exit 1"
         tables = f"[subject]\nbuild = '{build}; {COPY}'"
