@@ -9,6 +9,9 @@ from dashboard.storage.projects.models import PullRequest
 _SOON, _STALLED, _IDLE = timedelta(seconds=15), timedelta(hours=6), timedelta(hours=24)
 
 
+_GOLDEN_RATIO = 0.618034
+
+
 def next_look(
     pull: PullRequest, link: RepositoryLink, state: MergeDecision, *, is_measuring: bool
 ) -> timedelta:
@@ -30,4 +33,7 @@ def next_look(
     if awaits_docs and not project.docs_builds.filter(commit=pull.head).exists():
         return 3 * for_ci
     # Its estimate in the comment goes stale, and its pool may have lost its workers.
-    return 20 * poll if is_measuring else _IDLE
+    if is_measuring:
+        return 20 * poll
+    # Spread out, or the hundreds that were first read together would fall due together.
+    return _IDLE * (0.5 + pull.pk * _GOLDEN_RATIO % 1)

@@ -54,7 +54,8 @@ class Workflow:
 def skipped_because(job: CiJob, attempts: Sequence[CiJob]) -> CiJob | None:
     """A failed or stopped job that a skipped one may have needed. The forge does not tell."""
     earlier = [each for each in attempts if each.order < job.order]
-    for other in attempts if job.state is JobState.SKIPPED else []:
+    others = [each for each in attempts if each.name != job.name]
+    for other in others if job.state is JobState.SKIPPED else []:
         is_bad = other.group == job.group and other.state in (JobState.FAILED, JobState.STOPPED)
         ended_later = other.ended_at and job.ended_at and other.ended_at - job.ended_at > _AT_ONCE
         if is_bad and not ended_later and not any(each.replaces(other) for each in earlier):

@@ -180,7 +180,7 @@ class Story:
             assert api["verdict"] in ("slower", "broken") or "Another result" in title
         if gate == "passed":
             self.check_pass()
-            assert not (self.pull.labels and self.pull.head in self.green), api
+            assert not (self.pull.labels and self.pull.head in self.green), api["automerge_reasons"]
 
     def play(self, steps):
         weights = {
