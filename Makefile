@@ -58,7 +58,7 @@ DOWNLOAD = $(PYTHON) -m pip download --quiet --dest gpu-wheels --only-binary=:al
 
 gpu-wheels:
 	rm -rf gpu-wheels
-	$(DOWNLOAD) 'pydantic>=2.7,<3' filelock nvidia-ml-py psutil
+	$(DOWNLOAD) 'pydantic>=2.7,<3' cronsim filelock nvidia-ml-py psutil
 	@# A later SciPy would need NumPy 2.
 	$(DOWNLOAD) --no-deps 'scipy<1.18' timm
 	@du -sh gpu-wheels

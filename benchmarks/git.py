@@ -16,6 +16,7 @@ from benchmarks.processes.folders import remove_folder
 from benchmarks.processes.process_tree import Stalled, describe_exit, run_to_end
 
 _LONGEST_SECONDS = 1800
+_LARGEST_READ_BYTES = 16 * 2**20
 _NOT_AN_ERROR = re.compile(r"^( |From |(remote: )?(Total \d|[A-Z][a-z ]+: +\d)|$)")
 # Set inside git hooks, where they would send every command to the hook's repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
@@ -61,6 +62,36 @@ class Repository:
         self, *arguments: str, seconds: float = _LONGEST_SECONDS, env: Mapping[str, str] = {}
     ) -> str:
         """Run a command that needs no network."""
+        output = self._output(*arguments, seconds=seconds, env=env)
+        return output.decode(errors="replace").rstrip("\n")
+
+    def lines(self, *arguments: str) -> list[str]:
+        # Not splitlines: a subject may hold a form feed or U+2028.
+        return [line for line in self.run(*arguments).split("\n") if line]
+
+    def has_file(self, commit: str, path: str) -> bool:
+        return bool(self.run("ls-tree", "--name-only", commit, "--", path))
+
+    def read_file(self, commit: str, path: str) -> bytes:
+        if int(self.run("cat-file", "-s", f"{commit}:{path}")) > _LARGEST_READ_BYTES:
+            raise GitError(f"{path} is too large")
+        return self._output("cat-file", "blob", f"{commit}:{path}")
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        try:
+            return self.run("merge-base", one, other)
+        except GitError:
+            return None
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.merge_base(commit, of) == commit
+
+    def parents(self, commit: str) -> list[str]:
+        return self.run("rev-list", "--parents", "-1", commit).split()[1:]
+
+    def _output(
+        self, *arguments: str, seconds: float = _LONGEST_SECONDS, env: Mapping[str, str] = {}
+    ) -> bytes:
         try:
             done = subprocess.run(
                 self._command(*arguments),
@@ -75,7 +106,7 @@ class Repository:
             raise GitError("git is not installed") from None
         if done.returncode:
             raise _failure(arguments[0], done.stderr.decode(errors="replace"))
-        return done.stdout.decode(errors="replace").rstrip("\n")
+        return done.stdout
 
     def fetch(
         self, remote: str, *refspecs: str, prune: bool = False, stop: threading.Event | None = None

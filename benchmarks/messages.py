@@ -20,6 +20,8 @@ from benchmarks.records.evidence import (
 from benchmarks.records.explanation import Explanation
 
 PROTOCOL = 1
+# It grows when requests gain a field that a worker must not overlook. Older ones get other jobs.
+REVISION = 2
 WAKE_TASK = "paceline.wake"
 LEASE_SECONDS = 60  # unless the server says otherwise
 ANY_POOL = "*"
@@ -64,6 +66,7 @@ class Hello(Message):
     takes_forks: bool = True
     held_by: Annotated[str, Field(max_length=300)] = ""  # what keeps it from claiming
     is_leaving: bool = False
+    revision: Annotated[int, Field(ge=1, le=1000)] = 1
 
 
 class Welcome(Message):
@@ -91,6 +94,11 @@ class JobRequest(Message):
     trusted: bool = True  # false for a stranger's commit
     environment: dict[str, str] = {}  # the pool's
     mounts: list[str] = []  # the pool's
+    artifacts: dict[str, int] | None = None  # by commit, if builds come from CI's artifacts
+    trial_merges: dict[str, str] = {}  # by commit: what CI built in its place
+    submodules: bool = False
+    submodule_urls: list[str] = []  # allowed for a stranger's commit, besides those of:
+    trusted_commit: str = ""
 
 
 class DocsRequest(JobRequest):
@@ -106,6 +114,7 @@ class MeasureRequest(JobRequest):
     kind: Literal["measure"] = "measure"
     separate_builds: bool = False
     reference: Framework | None
+    references: list[Framework] = []  # all of the project's, whose upgrades start no segment
     plan: SuitePlan
     family: int  # the run's case count: so many cases share its allowance of false alarms
     budget: Budget
@@ -136,6 +145,17 @@ class Report(Message):
     explanations: dict[str, Explanation] = {}  # by case
     journal: str = ""  # the end of the job's log
     remote_stalled: bool = False  # why it failed: a download made no progress
+    awaited: Annotated[str, Field(max_length=64)] = ""  # the commit whose build it is waiting for
+    found: Annotated[str, Field(pattern=r"^[0-9a-f]{0,64}$")] = ""  # what that build says it is
+    versions: dict[str, str] = {}  # of all in its segment that the server cannot know
+    former_segment: Annotated[str, Field(max_length=64)] = ""  # as a first-release worker names it
+    gpus: Annotated[int, Field(ge=0, le=1024)] | None = None  # that the job holds
+
+
+class Download(Message):
+    """Where an artifact can be had for the next minute. Empty if it is gone."""
+
+    url: str = ""
 
 
 class ReportReceipt(Message):

@@ -10,6 +10,7 @@ from benchmarks.messages import (
     LEASE_HEADER,
     PROTOCOL,
     DocsRequest,
+    Download,
     Hello,
     JobRequest,
     MeasureRequest,
@@ -69,6 +70,11 @@ class Server:
             return ReportReceipt.model_validate_json(self._post(f"jobs/{job}/report", report))
         except ValidationError:
             raise Unreachable(f"{self._http.base_url} does not answer as Paceline does") from None
+
+    def artifact_url(self, request: JobRequest, commit: str) -> str:
+        path = f"jobs/{request.job}/artifacts/{commit}"
+        answer = self._send(path, headers={LEASE_HEADER: request.lease})
+        return Download.model_validate_json(answer.content).url
 
     def upload_docs(self, request: JobRequest, commit: str, archive: IO[bytes]) -> None:
         self._upload(request, f"docs/{commit}", archive)

@@ -18,7 +18,7 @@ from benchmarks.errors import UsageError
 from benchmarks.home import home
 from benchmarks.logs import log_to_stderr
 from benchmarks.measuring.testbed import detect_testbed
-from benchmarks.messages import Hello, Welcome
+from benchmarks.messages import REVISION, Hello, Welcome
 from workers.app import listen_for_wakes
 from workers.client import Incompatible, Server, ServerRefused, Unreachable
 from workers.context import WorkerContext
@@ -61,7 +61,9 @@ def _work_for(server: Server, settings: Settings, *, once: bool) -> int:
     if not kind:
         policy = "run unprotected" if settings.takes_forks else "are refused"
         log.warning("no sandbox (%s): strangers' commits %s", settings.why_no_sandbox, policy)
-    hello = Hello(testbed=testbed, sandbox=kind, takes_forks=settings.takes_forks)
+    hello = Hello(
+        testbed=testbed, sandbox=kind, takes_forks=settings.takes_forks, revision=REVISION
+    )
     welcome = _introduce(server, hello, _PATIENCE_SECONDS if once else math.inf)
     spool = Spool(home() / "spool" / digest(welcome.worker))
     slots = Slots(visible_gpus(), os.sched_getaffinity(0), testbed.cores)

@@ -7,11 +7,9 @@ from pathlib import Path
 from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
 from benchmarks.building.interpreter import InterpreterError, inspect_interpreter
 from benchmarks.config.plans import CasePlan
-from benchmarks.digest import digest
 from benchmarks.explaining.profiling import Profile, cases_to_profile, profile_case
 from benchmarks.git import GitError, GitStalled
 from benchmarks.measuring.assignment import Assignment
-from benchmarks.measuring.framework_environment import ENVIRONMENT_VERSION
 from benchmarks.measuring.progress import LaunchProgress
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec
@@ -24,6 +22,7 @@ from workers.client import Incompatible, ServerRefused, Unreachable
 from workers.context import WorkerContext
 from workers.docs import build_docs
 from workers.reporter import Reporter
+from workers.segment import name_segment
 from workers.slots import Reservation
 from workers.sources import open_builder
 
@@ -45,11 +44,18 @@ def run_job(
         except (Interrupted, Incompatible):
             reporter.finish("released")
         except BuildNotReady as waiting:
-            reporter.finish("waiting", str(waiting))
+            reporter.finish("waiting", str(waiting), awaited=waiting.commit, found=waiting.found)
         except (GitStalled, Stalled) as stall:
             log.error("job %s: %s", request.job, stall)
             reporter.finish("failed", str(stall), remote_stalled=True)
-        except (GitError, InterpreterError, MachineFault, OSError, Unreachable) as error:
+        except (
+            GitError,
+            InterpreterError,
+            MachineFault,
+            OSError,
+            ServerRefused,
+            Unreachable,
+        ) as error:
             log.error("job %s failed: %s", request.job, error)
             # Its files are gone by now. If that made no room, the job did not fill the disk.
             reporter.finish("released" if why_unwritable(context.home) else "failed", str(error))
@@ -71,7 +77,9 @@ def _work(
     if not request.trusted and not context.settings.takes_forks:
         raise MachineFault("this worker has no sandbox, so it runs no stranger's commit")
     held.enter_context(reservation.occupy(reporter.stop, context.draining, reporter.announce))
-    builder = open_builder(request, reporter, context.isolation(request, reservation.share))
+    reporter.describe(gpus=len(reservation.gpus))
+    isolation = context.isolation(request, reservation.share)
+    builder = open_builder(request, context.server, reporter, isolation)
     if isinstance(request, DocsRequest):
         build_docs(request, builder, context.server, reporter)
     else:
@@ -95,8 +103,9 @@ class _Job:
         request, reporter, testbed = self._request, self._reporter, self._context.testbed
         driver = testbed.driver if request.plan.device != "cpu" else ""
         cores = [len(reservation.cores)] if reservation.share < 1 else []
-        software = (builder.recipe, request.plan.version, ENVIRONMENT_VERSION, driver)
-        segment = digest(*software, self._add_reference(), *cores)
+        name = name_segment(request, builder, self._add_reference(), driver, cores)
+        reporter.describe(versions=name.versions, former_segment=name.former_key)
+        segment = name.key
         # Head first: its build command then cannot alter a base that is already checked.
         reporter.announce("building head", segment)
         self._add_build(builder, Side.HEAD, request.head, request.head_scope)

@@ -54,6 +54,11 @@ class Reporter:
             self._latest.activity, self._latest.segment = activity, segment
         self._send()
 
+    def describe(self, **fields: object) -> None:
+        """Set fields that every report from now on repeats."""
+        with self._lock:
+            self._latest = self._latest.model_copy(update=fields)
+
     def record(self, runner: Runner) -> None:
         """Report the runner's evidence. Called between timed turns, so that it disturbs none."""
         with self._lock:
@@ -79,11 +84,10 @@ class Reporter:
         state: Literal["done", "waiting", "released", "failed"],
         why: str = "",
         log: str = "",
-        *,
-        remote_stalled: bool = False,
+        **fields: object,
     ) -> None:
+        self.describe(**fields)
         with self._lock:
-            self._latest.remote_stalled = remote_stalled
             self.journal.note(f"{state}: {why}" if why else state)  # no heartbeat says it first
             self._latest.state, self._latest.activity, self._latest.log = state, why, log
             self._unsent = True
@@ -112,6 +116,7 @@ class Reporter:
             update={
                 "evidence": self._undelivered() if full else {},
                 "explanations": dict(self._latest.explanations) if full else {},
+                "versions": self._latest.versions if full else {},
                 "journal": journal,
             }
         )

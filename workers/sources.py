@@ -1,36 +1,50 @@
-"""The worker's own copy of a project's repository, and its builds."""
+"""Sets up the builder of a job: its commits, submodules and artifacts."""
 
-import contextlib
-import threading
-import time
+from functools import partial
 from pathlib import Path
 
-from benchmarks.building.builder import Builder
+from benchmarks.building.builder import Builder, BuildNotReady
 from benchmarks.building.cache import BuildCache
+from benchmarks.building.downloads import download
 from benchmarks.building.interpreter import inspect_interpreter
-from benchmarks.digest import digest
-from benchmarks.git import GitError, GitStalled, Repository
+from benchmarks.building.mirrors import drop_unused_commits, fetch_commits, fetch_submodule
+from benchmarks.building.submodules import Submodules
 from benchmarks.home import build_cache_bytes, build_cache_seconds, home
 from benchmarks.messages import JobRequest
-from benchmarks.processes.folders import LockedFolder, remove_folder
+from benchmarks.processes.folders import LockedFolder
 from benchmarks.processes.process_group import Isolation, scratch_root
-from benchmarks.processes.process_tree import Interrupted
+from workers.client import Server
 from workers.reporter import Reporter
 
-_KEPT = "refs/kept/"
-_STAMPS = "last-used"  # in a mirror: an empty file for each kept ref
 
+def open_builder(
+    request: JobRequest, server: Server, reporter: Reporter, isolation: Isolation
+) -> Builder:
+    def download_artifact(commit: str, file: Path) -> None:
+        if not (url := server.artifact_url(request, commit)):
+            raise BuildNotReady("CI has no artifact of it", commit)
+        download(url, file, reporter.stop)
 
-def open_builder(request: JobRequest, reporter: Reporter, isolation: Isolation) -> Builder:
     reporter.journal.note(f"fetching {request.project} at {request.head[:10]}")
+    commits = [each for each in (request.head, request.base, request.trusted_commit) if each]
+    submodules = Submodules(
+        request.repository,
+        partial(fetch_submodule, stop=reporter.stop),
+        limited_to=None if request.trusted else request.trusted_commit,
+        also=request.submodule_urls,
+    )
     return Builder(
-        repository=_fetch_commits(request, reporter.stop),
+        repository=fetch_commits(request.repository, commits, request.refs, reporter.stop),
         subject=request.subject,
         interpreter=inspect_interpreter(request.subject.python),
         cache=_build_cache(),
         stop=reporter.stop,
         on_output=reporter.journal.copy_output,
         isolation=isolation,
+        submodules=submodules if request.submodules else None,
+        download=None if request.artifacts is None else download_artifact,
+        artifacts=request.artifacts or {},
+        trial_merges=request.trial_merges,
     )
 
 
@@ -39,63 +53,8 @@ def tidy_up() -> None:
     for folder in LockedFolder.abandoned(scratch_root(home())):
         folder.remove()
     _build_cache().evict()
-    for path in (home() / "sources").glob("*.git"):
-        with contextlib.suppress(GitError), Repository.mirror(path, wait_seconds=0) as mirror:
-            _drop_unused_refs(mirror)
+    drop_unused_commits()
 
 
 def _build_cache() -> BuildCache:
     return BuildCache(home() / "builds", build_cache_bytes(), build_cache_seconds())
-
-
-def _fetch_commits(request: JobRequest, stop: threading.Event) -> Repository:
-    path = home() / "sources" / f"{digest(request.repository)}.git"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    commits = [commit for commit in (request.head, request.base) if commit]
-    with Repository.mirror(path) as mirror:
-        if stop.is_set():
-            raise Interrupted
-
-        def missing() -> list[str]:
-            return [commit for commit in commits if not mirror.resolve(commit)]
-
-        for ref in request.refs:
-            if missing():
-                # The ref may have moved or gone since; the commit is then asked for by name.
-                try:
-                    mirror.fetch(request.repository, f"+{ref}:{_use_ref(mirror, ref)}", stop=stop)
-                except GitError as error:
-                    if isinstance(error, GitStalled):
-                        raise
-        for commit in missing():
-            mirror.fetch(request.repository, f"+{commit}:{_use_ref(mirror, commit)}", stop=stop)
-        for commit in commits:
-            mirror.run("update-ref", _use_ref(mirror, commit), commit)
-        return mirror
-
-
-def _use_ref(mirror: Repository, wanted: str) -> str:
-    _stamp(mirror, digest(wanted)).touch()
-    return _KEPT + digest(wanted)
-
-
-def _stamp(mirror: Repository, name: str) -> Path:
-    (mirror.path / _STAMPS).mkdir(exist_ok=True)
-    return mirror.path / _STAMPS / name
-
-
-def _drop_unused_refs(mirror: Repository) -> None:
-    refs = mirror.run("for-each-ref", "--format=%(refname)", _KEPT).split()
-    dropped = 0
-    for ref in refs:
-        stamp = _stamp(mirror, ref.removeprefix(_KEPT))
-        if not stamp.exists():
-            stamp.touch()
-        if time.time() - stamp.stat().st_mtime > build_cache_seconds():
-            mirror.run("update-ref", "-d", ref)
-            stamp.unlink()
-            dropped += 1
-    if dropped == len(refs):
-        remove_folder(mirror.path)
-    elif dropped:
-        mirror.run("gc", "--quiet", "--prune=now")

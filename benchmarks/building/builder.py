@@ -1,14 +1,17 @@
 """Runs a project's build command on a commit, or finds the result in the cache."""
 
 import contextlib
+import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import Interpreter
+from benchmarks.building.submodules import BadSubmodule, Submodules
+from benchmarks.building.wheels import BadArchive, install_wheels, unpack
 from benchmarks.config.schema import Subject
 from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository, without_credentials
@@ -20,6 +23,7 @@ from benchmarks.processes.process_tree import Stalled, describe_exit, run_to_end
 from benchmarks.records.evidence import Failure, Side
 
 NOT_READY_STATUS = 75  # EX_TEMPFAIL
+COMMIT_FILE = "paceline-commit"  # in which a build may say what it was built from
 _COMPILE_SECONDS = 600
 _QUIET_DOWNLOAD_FACTOR = 10  # it may download elsewhere, and print nothing meanwhile
 _LAST_WORDS = 4000  # characters
@@ -37,6 +41,10 @@ class BuildFailed(Exception):
 class BuildNotReady(Exception):
     """The build or fetch command is waiting for something that CI has not made yet."""
 
+    def __init__(self, message: str, commit: str, found: str = "") -> None:
+        super().__init__(message)
+        self.commit, self.found = commit, found  # `found`: a build came, but of that commit
+
 
 @dataclass(frozen=True)
 class Builder:
@@ -49,11 +57,15 @@ class Builder:
     stop: threading.Event
     on_output: Callable[[bytes], None] | None = None  # of the project's commands
     isolation: Isolation = field(default_factory=Isolation)
+    submodules: Submodules | None = None
+    download: Callable[[str, Path], None] | None = None  # a commit's artifact, to a file
+    artifacts: Mapping[str, int] = field(default_factory=dict)  # their ids, by commit
+    trial_merges: Mapping[str, str] = field(default_factory=dict)  # built in a commit's place
 
     @property
     def recipe(self) -> str:
         subject, environment = self.subject, dict(self.isolation.environment)
-        optional = filter(None, (subject.fetch, environment))
+        optional = filter(None, (subject.fetch, environment, bool(self.download)))
         return digest(subject.build, subject.import_path, self.interpreter.fingerprint, *optional)
 
     def needs(self, importable: Path) -> list[Path]:
@@ -75,28 +87,68 @@ class Builder:
         tree = self.repository.resolve(commit, "tree")
         if tree is None:
             raise GitError(f"commit {commit[:12]} is not in the repository")
-        key = digest(tree, self.recipe, None)
+        has_submodules = self.submodules and self.repository.has_file(commit, ".gitmodules")
+        optional = self.artifacts.get(commit), self.trial_merges.get(commit), bool(has_submodules)
+        key = digest(tree, self.recipe, None, *filter(None, optional))
         if scope and (separate or not self.cache.has(key)):
-            key = digest(tree, self.recipe, scope)
+            key = digest(tree, self.recipe, scope, *filter(None, optional))
 
         def make(output: Path, scratch: Path) -> None:
-            subject = self.subject
-            if subject.build:
-                fetched = scratch / "fetched" if subject.fetch else None
-                if fetched:
-                    self._fetch(commit, pull_request, fetched)
-                self.run_in_checkout(
-                    subject.build, commit, pull_request, output, scratch / "source", fetched=fetched
-                )
-            elif subject.fetch:
-                self._fetch(commit, pull_request, output)
-            else:
-                self.repository.check_out(commit, output)
-                shutil.rmtree(output / ".git")
+            try:
+                self._make(commit, pull_request, output, scratch)
+            except BadArchive as problem:
+                raise BuildFailed(f"did not build: {problem}", "") from None
             self._compile(output)
 
         with self.cache.use(key, make) as files:
             yield files / self.subject.import_path
+
+    def _make(self, commit: str, pull_request: str, output: Path, scratch: Path) -> None:
+        subject, fetched = self.subject, None
+        if self.download:
+            scratch.mkdir()
+            self.download(commit, scratch / "artifact.zip")
+            unpack(scratch / "artifact.zip", fetched := scratch / "fetched")
+        elif subject.fetch:
+            fetched = scratch / "fetched" if subject.build else output
+            self._fetch(commit, pull_request, fetched)
+        if fetched:
+            self._require_commit(commit, fetched)
+        if subject.build:
+            source = scratch / "source"
+            self.run_in_checkout(
+                subject.build, commit, pull_request, output, source, fetched=fetched
+            )
+            self._require_commit(commit, output)
+        elif fetched and fetched != output:
+            install_wheels(fetched, output, self.interpreter.version)
+        elif not fetched:
+            self._check_out(commit, output)
+            for folder in list(output.rglob(".git")):
+                shutil.rmtree(folder)
+
+    def _require_commit(self, commit: str, folder: Path) -> None:
+        """Refuse a build that says that it is of another commit than the server expects."""
+        if (file := folder / COMMIT_FILE).is_file() and not file.is_symlink():
+            with file.open(encoding="utf-8-sig", errors="replace") as opened:
+                stated = opened.read(100).strip().lower()
+            if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", stated):
+                raise BuildFailed(f"did not build: {COMMIT_FILE} must hold one full SHA", "")
+            if stated != (self.trial_merges.get(commit) or commit):
+                raise BuildNotReady(f"the build that came is of {stated[:10]}", commit, stated)
+
+    def _check_out(self, commit: str, folder: Path) -> list[Path]:
+        """Check a commit out with its submodules. Returns the object folders that it borrows."""
+        self.repository.check_out(commit, folder)
+        try:
+            inner = (
+                self.submodules.check_out(self.repository, commit, folder)
+                if self.submodules
+                else []
+            )
+        except BadSubmodule as problem:
+            raise BuildFailed(f"did not build: {problem}", "") from None
+        return [self.repository.objects, *inner]
 
     def run_in_checkout(
         self,
@@ -109,9 +161,8 @@ class Builder:
         fetched: Path | None = None,
     ) -> None:
         """Check the commit out into `source`, where the command must fill `output`."""
-        self.repository.check_out(commit, source)
+        readable = [*self._check_out(commit, source), *self.interpreter.needs]
         env = self._variables(commit, pull_request, output)
-        readable = [self.repository.objects, *self.interpreter.needs]
         if importable:
             env |= {"PYTHONPATH": str(importable), "PYTHONDONTWRITEBYTECODE": "1"}
             readable += self.needs(importable)
@@ -133,7 +184,7 @@ class Builder:
                 log[-_LAST_WORDS:] + describe_exit(status) if status else ""
             )
         if status == NOT_READY_STATUS:
-            raise BuildNotReady(_last_line(log))
+            raise BuildNotReady(_last_line(log), commit)
         if status is None:
             raise BuildFailed(f"did not build within {minutes:g} minutes", log)
         if status:
@@ -169,7 +220,7 @@ class Builder:
             raise Stalled(f"subject.fetch {stall}") from None
         self.isolation.require_room()
         if status == NOT_READY_STATUS:
-            raise BuildNotReady(_last_line(log))
+            raise BuildNotReady(_last_line(log), commit)
         if status != 0:
             ending = "ran out of time" if status is None else describe_exit(status)
             raise MachineFault(f"subject.fetch {ending}: {_last_line(log)}".removesuffix(": "))

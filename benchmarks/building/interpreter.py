@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.child.frameworks.registry import FRAMEWORKS, PACKAGES
@@ -42,6 +43,22 @@ class Interpreter:
     fingerprint: str  # of its version and its installed packages
     frameworks: tuple[str, ...]
     needs: tuple[Path, ...]  # what a sandbox must show of it
+    packages: tuple[str, ...] = ()  # the names of their metadata folders
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Python's version, and each installed package's."""
+        return {"Python": self.version.split()[0]} | dict(map(_name_and_version, self.packages))
+
+    def without(self, names: Collection[str]) -> "Interpreter":
+        """This interpreter, as if these packages were not installed."""
+        kept = [each for each in self.packages if _name_and_version(each)[0] not in names]
+        return replace(self, packages=tuple(kept), fingerprint=digest(self.version, kept))
+
+
+def _name_and_version(folder: str) -> tuple[str, str]:
+    name, _, version = folder.rpartition(".")[0].partition("-")
+    return name.lower(), version
 
 
 def inspect_interpreter(name: str | None) -> Interpreter:
@@ -68,7 +85,8 @@ def inspect_interpreter(name: str | None) -> Interpreter:
     fingerprint = digest(facts["version"], facts["packages"])
     needs = _needs(Path(path), Path(facts["executable"]), facts["paths"])
     frameworks = tuple(name for name in FRAMEWORKS if name in facts["found"])
-    return Interpreter(path, facts["version"], fingerprint, frameworks, needs)
+    packages = tuple(facts["packages"])
+    return Interpreter(path, facts["version"], fingerprint, frameworks, needs, packages)
 
 
 def _needs(named: Path, executable: Path, paths: list[str]) -> tuple[Path, ...]:

@@ -16,7 +16,7 @@ _UNLOADED_NAMES = re.compile(
 _INSTALL_RECORDS = {"RECORD", "direct_url.json"}  # pip notes in them where the wheel lay
 _PACKAGING = {"setup.py", "setup.cfg", "pyproject.toml", "MANIFEST.in", "Makefile"}
 _LARGEST_SEARCHED_BYTES = 4 * 2**20
-_DERIVED = {".git", "__pycache__"}
+_DERIVED = {".git", "__pycache__", "paceline-commit"}
 
 _Entry = tuple[int, int] | Path  # a file's mode and size, or where a link leads
 
@@ -47,6 +47,17 @@ def is_same_code(base: Path, head: Path, package: str, suite_text: str) -> bool:
         return not (mention.search(suite_text.encode()) or any(map(mention.search, sources)))
     except (OSError, RuntimeError):  # an unreadable file, or a loop of links
         return False
+
+
+def are_documents(paths: Collection[str], package: str) -> bool:
+    """Whether these files of a repository are all documents, tests and the like.
+
+    Workflows are not, since they may say how CI builds.
+    """
+    return all(
+        _is_unloaded(path, package) and "workflows" not in path.parts
+        for path in map(PurePath, paths)
+    )
 
 
 def _entries(build: Path) -> Iterator[tuple[PurePath, _Entry]]:

@@ -1,7 +1,8 @@
 """Measure head against base on this machine, with no server.
 
-A side is a Python interpreter, a folder to import from, or a revision of the git repository in
-the current folder. Exit status: 1 if a case is slower or broken, 2 on a usage error, else 0.
+A side is a Python interpreter, a folder to import from, a wheel, or a revision of the git
+repository in the current folder. Exit status: 1 if a case is slower or broken, 2 on a usage
+error, else 0.
 """
 
 import argparse
@@ -21,9 +22,12 @@ from benchmarks.commands import compare_output
 from benchmarks.commands.compare_sides import Sides, open_sides
 from benchmarks.config.plans import SuitePlan, plan_suite
 from benchmarks.config.reading import ProjectFile, parse_project, read_project_file
+from benchmarks.config.repository_suites import suites_at
 from benchmarks.config.schema import Config
+from benchmarks.config.triggers import usual_suites
 from benchmarks.errors import UsageError
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
+from benchmarks.git import Repository
 from benchmarks.home import home
 from benchmarks.judging.assess import Outcome, assess, needs_launch
 from benchmarks.judging.summary import findings, run_verdict
@@ -65,6 +69,16 @@ def run(args: argparse.Namespace) -> int:
         if args.config
         else parse_project('name = "compare"\nrepository = "."', str)
     )
+    repository = Repository(Path.cwd())
+    if project.config.suites_file:
+        commit = repository.resolve(args.base) or repository.resolve("HEAD")
+        if found := suites_at(project, repository, commit) if commit else None:
+            project = replace(project, config=found.config, files=found.files)
+    return compare(project, repository, args)
+
+
+def compare(project: ProjectFile, repository: Repository, args: argparse.Namespace) -> int:
+    """Measure, print, and return the exit status. Revisions are those of `repository`."""
     minutes = project.config.budget_minutes if args.budget_minutes is None else args.budget_minutes
     if not 0 < minutes < math.inf:
         raise UsageError("--budget-minutes must be a number above 0")
@@ -75,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
     progress = Console(stderr=True, soft_wrap=True)
     with contextlib.ExitStack() as held:
         config = project.config if args.config else None
-        sides = open_sides(named, config, args.module, isolation, held)
+        sides = open_sides(named, config, args.module, isolation, held, repository)
         progress.print(Text(f"Measuring on {testbed.label}, profile {plans[0].profile}"))
         comparison = _Comparison(project.config, plans, sides, isolation, progress)
         started = time.monotonic()
@@ -125,9 +139,11 @@ def _plan(
         raise UsageError(f"pool {name!r} needs a GPU, and this machine has none")
     pool = pool.model_copy(update={"profile": args.profile or pool.profile})
     config = config.model_copy(update={"pools": {name: pool}})
+    if not ((usual := usual_suites(config, name)) or args.suite or args.case):
+        raise UsageError(f"pool {name!r} has no suite; choose another with --pool")
     plans = [
         plan_suite(config, suite, name, testbed.device, project.files)
-        for suite in dict.fromkeys(args.suite or config.suites)
+        for suite in dict.fromkeys(args.suite or (config.suites if args.case else usual))
     ]
     _require_known("--case", args.case, [case.id for plan in plans for case in plan.cases])
     for plan in plans:

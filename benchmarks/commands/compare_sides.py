@@ -1,15 +1,20 @@
-"""Works out what the user means by a side: an interpreter, a folder or a git revision."""
+"""Works out what the user means by a side: an interpreter, a folder, a wheel or a revision."""
 
 import contextlib
 import os
 import shutil
+import tempfile
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from benchmarks.building.builder import Builder, BuildFailed, BuildNotReady
 from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import Interpreter, InterpreterError, inspect_interpreter
+from benchmarks.building.mirrors import fetch_submodule
+from benchmarks.building.submodules import Submodules
+from benchmarks.building.wheels import BadArchive, install_wheels
 from benchmarks.child.frameworks.registry import FRAMEWORKS
 from benchmarks.config.schema import Config, Framework, Subject
 from benchmarks.errors import UsageError
@@ -45,6 +50,7 @@ def open_sides(
     module: str | None,
     isolation: Isolation,
     held: contextlib.ExitStack,
+    repository: Repository,
 ) -> Sides:
     """Resolve the named sides, keeping builds in `held`. Without a config, guess the module."""
     sides, places = Sides(), {}
@@ -52,7 +58,7 @@ def open_sides(
     try:
         for side, text in named.items():
             try:
-                places[side] = _open(side, text, subject, isolation, held)
+                places[side] = _open(side, text, config, isolation, held, repository)
             except BuildFailed as failed:
                 sides.failed_builds.append(failed.blaming(side))
         if config and config.reference and Side.REFERENCE not in named:
@@ -75,9 +81,16 @@ def open_sides(
 
 
 def _open(
-    side: Side, text: str, subject: Subject, isolation: Isolation, held: contextlib.ExitStack
+    side: Side,
+    text: str,
+    config: Config | None,
+    isolation: Isolation,
+    held: contextlib.ExitStack,
+    repository: Repository,
 ) -> _Place:
-    path = Path(text).expanduser()
+    path, subject = Path(text).expanduser(), config.subject if config else Subject()
+    if path.suffix.lower() == ".whl":
+        return _open_wheel(side, path, inspect_interpreter(subject.python), held)
     if text and os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on an overlong name.
         if (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists():
             return _Place(inspect_interpreter(str(path / "bin" / "python")))
@@ -86,12 +99,15 @@ def _open(
             raise UsageError(f"--{side}: {text} is a package; give its parent, {folder.parent}")
         top = folder.parent if folder.name in _USUAL_IMPORT_PATHS else folder
         return _Place(inspect_interpreter(subject.python), folder, top)
-    repository = Repository(Path.cwd())
     if commit := repository.resolve(text):
         interpreter = inspect_interpreter(subject.python)
         cache = BuildCache(home() / "builds", build_cache_bytes())
+        stop, submodules = threading.Event(), None
+        if not config or config.checks_out_submodules:
+            origin = config.repository if config else _origin(repository)
+            submodules = Submodules(origin, partial(fetch_submodule, stop=stop))
         builder = Builder(
-            repository, subject, interpreter, cache, threading.Event(), isolation=isolation
+            repository, subject, interpreter, cache, stop, None, isolation, submodules
         )
         try:
             # Whatever the user compares may be a stranger's, so no worker reuses these builds.
@@ -102,9 +118,26 @@ def _open(
     if text and shutil.which(path):
         return _Place(inspect_interpreter(text))
     raise UsageError(
-        f"--{side}: {text!r} is not a Python interpreter, a folder, "
+        f"--{side}: {text!r} is not a Python interpreter, a folder, a wheel, "
         f"or a revision of a git repository at {Path.cwd()}"
     )
+
+
+def _open_wheel(
+    side: Side, wheel: Path, interpreter: Interpreter, held: contextlib.ExitStack
+) -> _Place:
+    folder = Path(held.enter_context(tempfile.TemporaryDirectory())).resolve()
+    try:
+        install_wheels(wheel, folder, interpreter.version)
+    except BadArchive as problem:
+        raise UsageError(f"--{side}: {problem}") from None
+    except OSError as error:
+        raise UsageError(f"--{side}: {wheel} cannot be read: {error.strerror}") from None
+    return _Place(interpreter, folder, folder)
+
+
+def _origin(repository: Repository) -> str:
+    return repository.run("config", "--default", str(repository.path), "remote.origin.url")
 
 
 def _guess(places: list[_Place], module: str | None, prefer: str) -> Framework:

@@ -5,28 +5,15 @@ In GitHub Actions the commit and the pull request come from the environment.
 
 import argparse
 import json
-import os
-import re
 import sys
-import time
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-import httpx
-
-from benchmarks.addresses import is_loopback
+from benchmarks.commands.client import Api, Undelivered, open_api
 from benchmarks.commands.github_actions import describe_job
 from benchmarks.commands.input_file import read_input
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
-
-# In seconds. Together they outlast the minute of the upload limit.
-_PAUSES = (2, 10, 50)  # sending a file twice changes nothing
-
-
-class _Undelivered(Exception):
-    pass
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,13 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    url, token = os.environ.get("PACELINE_URL", ""), os.environ.get("PACELINE_TOKEN", "").strip()
-    if not re.match(r"https?://[^\s/]", url):
-        raise UsageError("set PACELINE_URL to the server's address, such as https://pace.example")
-    if not re.fullmatch(r"[!-~]+", token):
-        raise UsageError(
-            "set PACELINE_TOKEN; `paceline token create NAME --scope upload` makes one"
-        )
+    try:
+        with open_api(scope="upload") as api:
+            _upload(api, args)
+    except Undelivered as error:
+        print(f"paceline upload: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _upload(api: Api, args: argparse.Namespace) -> None:
     names = ("commit", "pull_request", "base", "device", "framework")
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
     query = describe_job(is_commit_named="commit" in given) | given
@@ -56,27 +46,14 @@ def run(args: argparse.Namespace) -> int:
     if not query.get("pull_request") and "base" not in given:
         query.pop("base", None)
     contents = [(name, _read(name)) for name in args.files]
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/octet-stream"}
-    try:
-        with httpx.Client(
-            base_url=f"{url.rstrip('/')}/api/v1/",
-            headers=headers,
-            timeout=600,
-            trust_env=not is_loopback(url),
-        ) as http:
-            project = quote(args.project or _ask(http, "GET", "token")["project"], safe="")
-            for name, content in contents:
-                params = query | {"name": Path(name).name.encode(errors="replace").decode()}
-                answer = _ask(
-                    http, "POST", f"projects/{project}/uploads", params=params, content=content
-                )
-                print(json.dumps(answer) if args.json else _describe(params["name"], answer))
-    except httpx.InvalidURL as error:
-        raise UsageError(f"PACELINE_URL: {error}") from None
-    except _Undelivered as error:
-        print(f"paceline upload: {error}", file=sys.stderr)
-        return 1
-    return 0
+    path, headers = (
+        f"{api.project(args.project)}/uploads",
+        {"Content-Type": "application/octet-stream"},
+    )
+    for name, content in contents:
+        params = query | {"name": Path(name).name.encode(errors="replace").decode()}
+        answer = api.ask("POST", path, params=params, content=content, headers=headers)
+        print(json.dumps(answer) if args.json else _describe(params["name"], answer))
 
 
 def _read(name: str) -> bytes:
@@ -87,32 +64,6 @@ def _read(name: str) -> bytes:
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
     return content
-
-
-def _ask(http: httpx.Client, method: str, path: str, **request: Any) -> Any:
-    for pause in (*_PAUSES, None):
-        try:
-            answer = http.request(method, path, **request)
-            if not answer.is_server_error and answer.status_code != httpx.codes.TOO_MANY_REQUESTS:
-                return _content(answer)
-            problem = f"the server answered {answer.status_code}"
-        except httpx.TransportError as error:
-            problem = f"cannot reach {http.base_url}: {error}"
-        if pause:
-            print(f"{problem}; trying again in {pause} s", file=sys.stderr)
-            time.sleep(pause)
-    raise _Undelivered(problem)
-
-
-def _content(answer: httpx.Response) -> Any:
-    try:
-        if answer.is_success:
-            return answer.json()
-        raise UsageError(answer.json()["error"])
-    except (ValueError, LookupError, TypeError):
-        raise UsageError(
-            f"{answer.url} answered {answer.status_code}, and not as Paceline does"
-        ) from None
 
 
 def _describe(name: str, answer: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from benchmarks.config.fields import Line, Percent, Section, Shell, Slug, matching
+from benchmarks.config.fields import Line, Percent, Schedule, Section, Shell, Slug, matching
 
 PUBLIC_API = "https://api.github.com"
 _URL_FIELDS = {"owner", "repo", "number", "sha"}
@@ -62,18 +62,30 @@ class Alerts(Section):
     drift_percent: Percent = 3
     bisect: bool = True
     stale_days: Annotated[float, Field(gt=0, le=3650)] = 3
+    report: Schedule | None = None
 
 
 class Builds(Section):
-    """The `[builds]` table: how the server can tell that CI has built a commit."""
+    """The `[builds]` table. Its keys are not in `[subject]`, which released workers must read."""
 
+    artifact: Line | None = None
     check: Line | None = None
     url: Annotated[Url, matching(r"[^{}]*(\{sha\}[^{}]*)+", "an address with {sha}")] | None = None
+    trial_merges: bool = True
+    fallback: Shell | None = None
+    local: Shell | None = None
+    submodules: bool | None = None
+    submodule_urls: list[Line] = []
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the server can tell by itself that CI has built a commit."""
+        return bool(self.artifact or self.check or self.url)
 
     @model_validator(mode="after")
     def _one_sign(self) -> Self:
-        if bool(self.check) == bool(self.url):
-            raise ValueError("give either check or url")
+        if len(named := [key for key in ("artifact", "check", "url") if getattr(self, key)]) > 1:
+            raise ValueError(f"{' and '.join(named)} each tell that a commit is built; keep one")
         return self
 
 

@@ -1,9 +1,11 @@
 """The kinds of value that configuration keys take."""
 
 import re
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
+from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 
@@ -41,6 +43,23 @@ def distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _cron(value: str) -> str:
+    try:
+        if len(value.split()) == 5 and next(CronSim(value, datetime.now(UTC)), None):
+            return value
+    except CronSimError:
+        pass
+    raise ValueError(
+        f"{value!r:.80} is no schedule; use cron's five fields, such as '0 2 * * *' for 02:00 UTC"
+    )
+
+
+def last_due(schedule: str, now: datetime) -> datetime:
+    """The latest time before `now` that a cron schedule names."""
+    return next(CronSim(schedule, now.astimezone(UTC), reverse=True))
+
+
+Schedule = Annotated[str, AfterValidator(_cron)]
 Slug = Annotated[
     str, matching(r"[A-Za-z0-9][\w.-]{0,49}(?<!\.)", "up to 50 letters, digits, '-', '_' or '.'")
 ]

@@ -1,14 +1,23 @@
 """Turns a configuration into the concrete cases that one pool measures."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
-from benchmarks.config.schema import CaseRules, Config, Pool, Profile, Rules, Suite, SuiteKind
+from benchmarks.config.schema import (
+    EDITED,
+    CaseRules,
+    Config,
+    Pool,
+    Profile,
+    Rules,
+    Suite,
+    SuiteKind,
+)
 from benchmarks.digest import digest
 from benchmarks.metrics.built_in import MEMORY, TIME
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Noise, Record
-from benchmarks.records.verdict import Limits
+from benchmarks.records.verdict import Judgement, Limits
 
 # Raise it when a built-in suite's work changes: old and new timings then stay apart.
 SUITE_VERSION = 1
@@ -36,6 +45,13 @@ class ResolvedRules(Record):
         return Limits(threshold, _MARGIN_OVER_THRESHOLD * threshold)
 
 
+class Inherited(Record):
+    """What head has from other people's commits, when base is older than what head builds on."""
+
+    commits: int
+    changes: list[dict[str, Judgement]] | None = None  # by metric, if all of them were measured
+
+
 class CasePlan(ResolvedRules):
     """A CasePlan is one case to measure: its parameters, and the rules that judge it."""
 
@@ -48,6 +64,10 @@ class CasePlan(ResolvedRules):
     planted: float = 0.0  # a slowdown added to head on purpose, to calibrate
     noise: Noise | None = None  # on this testbed, if it is calibrated
     fewest_launches: int = 0  # even if it is decided sooner, to calibrate
+    inherited: Inherited | None = None
+    is_established: bool = True  # it has run before, so base should be able to run it
+    trial: Literal["", "new", "changed"] = ""  # head's own version of a suite: it is not compared
+    is_replaced: bool = False  # head edits or removes its suite
 
     @property
     def step_multiple(self) -> int:
@@ -82,7 +102,9 @@ def plan_suite(
 ) -> SuitePlan:
     suite, pool = config.suites[name], config.pools[pool_name]
     profile = pool.profile or ("full" if device != "cpu" else "quick")
-    world_size = suite.world_size or (2 if name == "ddp" and not suite.file else 1)
+    world_size = suite.world_size or (
+        2 if name.removesuffix(EDITED) == "ddp" and not suite.file else 1
+    )
     cases = [
         CasePlan(
             id=case_id,
@@ -113,8 +135,9 @@ def count_cases(config: Config, suite: str) -> int:
     return len(list_cases(suite, config.suites[suite], "full"))
 
 
-def count_run_cases(config: Config) -> int:
-    return sum(count_cases(config, suite) for suite in config.suites)
+def count_run_cases(config: Config, suites: Iterable[str] | None = None) -> int:
+    """The number of cases in these suites; by default, in all."""
+    return sum(count_cases(config, each) for each in (config.suites if suites is None else suites))
 
 
 def known_cases(config: Config, pools: Iterable[Pool] | None = None) -> list[str]:
@@ -140,7 +163,7 @@ def list_cases(name: str, suite: Suite, profile: Profile) -> list[tuple[str, dic
     match suite.kind(name):
         case "training":
             model = suite.model or "resnet50"
-            prefix = "" if suite.model in (None, name) else f"{model}-"
+            prefix = "" if suite.model in (None, name.removesuffix(EDITED)) else f"{model}-"
             return [
                 (
                     f"{name}/{prefix}{batch}x3x{size}x{size}{ranks}",

@@ -16,9 +16,10 @@ from benchmarks.config.fields import Section
 from benchmarks.config.plans import known_cases, list_cases
 from benchmarks.config.schema import (
     BUILT_IN_SUITES,
+    EDITED,
     KEYS_BY_KIND,
-    CaseRules,
     Config,
+    SuiteSettings,
 )
 from benchmarks.errors import UsageError
 
@@ -60,10 +61,22 @@ def read_project_file(path: Path) -> ProjectFile:
 
 
 def parse_project(text: str, read_suite_file: Callable[[str], str]) -> ProjectFile:
+    return ProjectFile(text, *validate(parse_toml(text), read_suite_file))
+
+
+def parse_toml(text: str) -> dict[str, Any]:
     try:
-        config = Config.model_validate(tomllib.loads(text))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError([f"not valid TOML: {error}{_typing_hint(text)}"]) from None
+
+
+def validate(
+    tables: dict[str, Any], read_suite_file: Callable[[str], str]
+) -> tuple[Config, dict[str, str]]:
+    """The configuration in these tables, and the text of the suite files that it names."""
+    try:
+        config = Config.model_validate(tables)
     except ValidationError as error:
         raise ConfigError(dict.fromkeys(map(_explain, error.errors()))) from None
     problems = [*_suite_problems(config), *_case_problems(config)]
@@ -77,7 +90,7 @@ def parse_project(text: str, read_suite_file: Callable[[str], str]) -> ProjectFi
                 problems.append(f"suites.{name}.file: {suite.file}: {error}")
     if problems:
         raise ConfigError(problems)
-    return ProjectFile(text, config, files)
+    return config, files
 
 
 def _read_text(path: Path) -> str:
@@ -125,7 +138,7 @@ def _explain(error: Any) -> str:
         case "value_error":
             return f"{key}: {error['ctx']['error']}".removeprefix(": ")
         case "model_type" | "dict_type":
-            inner = ".NAME" if place in (["suites"], ["pools"], ["cases"]) else ""
+            inner = ".NAME" if place in (["suites"], ["pools"], ["cases"], ["references"]) else ""
             return f"{key}: should be a table; write [{key}{inner}] on a line of its own"
     wanted = error["msg"].removeprefix("Input ").removeprefix("List ")
     return f"{key}: {wanted}, not {error['input']!r:.80}"
@@ -156,14 +169,16 @@ def _suggest(word: str, known: Iterable[str]) -> str:
 
 def _suite_problems(config: Config) -> Iterator[str]:
     for name, suite in config.suites.items():
-        if name not in BUILT_IN_SUITES and not suite.model and not suite.file:
+        for pool in sorted({*(suite.pools or [])} - {*config.pools}):
+            yield f"suites.{name}.pools: there is no pool {pool!r}; {_suggest(pool, config.pools)}"
+        if name.removesuffix(EDITED) not in BUILT_IN_SUITES and not suite.model and not suite.file:
             yield (
                 f"suites.{name}: not a built-in suite ({_suggest(name, BUILT_IN_SUITES)}); "
                 "a suite of your own needs `model` or `file`"
             )
             continue
         allowed = KEYS_BY_KIND[suite.kind(name)]
-        for key in sorted(suite.model_fields_set - allowed - set(CaseRules.model_fields)):
+        for key in sorted(suite.model_fields_set - allowed - set(SuiteSettings.model_fields)):
             yield (
                 f"suites.{name}.{key}: means nothing to this suite; "
                 f"remove it (it takes {', '.join(sorted(allowed))})"
@@ -183,7 +198,7 @@ def _case_problems(config: Config) -> Iterator[str]:
         ]
         if pool.floors and not config.reference:
             yield f"pools.{name}.floors: a floor needs a reference; add a [reference] table"
-    for place, known in named:
+    for place, known in [] if config.suites_file else named:  # its cases come and go
         if place[-1] not in known:
             yield f"{_key([*place])}: no such case; {_suggest(place[-1], dict.fromkeys(known))}"
 

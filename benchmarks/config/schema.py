@@ -16,6 +16,7 @@ from benchmarks.config.fields import (
     ModuleName,
     Parameters,
     Percent,
+    Schedule,
     Section,
     Shell,
     Slug,
@@ -29,7 +30,10 @@ from benchmarks.digest import digest
 Profile = Literal["full", "quick"]
 SuiteKind = Literal["training", "loading", "file"]
 VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,99}", "a name such as NCCL_DEBUG")]
+Trigger = Literal["pull_request", "branch"]
+
 BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
+EDITED = ".edited"  # ends the name under which a pull request's version of a suite is tried
 
 
 class Framework(Section):
@@ -48,6 +52,18 @@ class Framework(Section):
     def label(self) -> str:
         known = FRAMEWORKS.get(self.import_name)
         return self.name or (known.label if known else self.import_name[:50])
+
+
+class Reference(Framework):
+    """A Reference is a framework that is shown beside the subject."""
+
+    goal: Annotated[float, Field(gt=0)] | None = None
+
+
+class ScheduledReference(Reference):
+    """A further reference, which is measured only on the default branch, on a schedule."""
+
+    schedule: Schedule = "0 3 * * *"
 
 
 class Subject(Framework):
@@ -72,7 +88,21 @@ class CaseRules(Rules):
     muted: bool | None = None
 
 
-class Suite(CaseRules):
+class SuiteSettings(CaseRules):
+    """The keys that every suite takes. None of them shapes its work."""
+
+    pools: Annotated[list[Slug], Field(min_length=1)] | None = None
+    triggers: list[Trigger] | None = None
+    label: Line | None = None
+    schedule: Schedule | None = None
+
+    def runs_on(self, trigger: Trigger) -> bool:
+        if self.triggers is None:
+            return not (self.label or self.schedule)
+        return trigger in self.triggers
+
+
+class Suite(SuiteSettings):
     model: ModuleName | None = None
     world_size: Annotated[int, Field(ge=1, le=64)] | None = None
     batch_sizes: Annotated[list[Count], Field(min_length=1), AfterValidator(distinct)] | None = None
@@ -92,7 +122,7 @@ class Suite(CaseRules):
     def kind(self, name: str) -> SuiteKind:
         if self.file:
             return "file"
-        return "loading" if name == "dataloader" else "training"
+        return "loading" if name.removesuffix(EDITED) == "dataloader" else "training"
 
 
 KEYS_BY_KIND: dict[SuiteKind, set[str]] = {
@@ -121,6 +151,8 @@ class Config(Rules):
     name: Slug
     repository: Argument
     default_branch: Branch = "main"
+    release_branches: list[Line] = []
+    suites_file: Annotated[Line, AfterValidator(inside_the_tree)] | None = None
     pull_requests: Literal["auto", "refs", "branches"] = "auto"
     trust_all_pull_requests: bool = False
     private: bool = False
@@ -131,7 +163,8 @@ class Config(Rules):
     timeout_seconds: Annotated[float, Field(gt=0, le=86400)] = 300
     calibration_days: Annotated[float, Field(ge=0, le=3650)] = 7
     subject: Subject = Subject()
-    reference: Framework | None = None
+    reference: Reference | None = None
+    references: dict[Slug, ScheduledReference] = {}
     suites: dict[Slug, Suite] = {name: Suite() for name in BUILT_IN_SUITES}
     cases: dict[str, CaseRules] = {}
     pools: dict[Slug, Pool] = {"default": Pool()}
@@ -139,7 +172,7 @@ class Config(Rules):
     measure: MeasureConfig = MeasureConfig()
     gate: GateConfig = GateConfig()
     automerge: Automerge = Automerge()
-    builds: Builds | None = None
+    builds: Builds = Builds()
     docs: Docs = Docs()
     alerts: Alerts = Alerts()
 
@@ -152,10 +185,27 @@ class Config(Rules):
         return [] if self.uploads_only else list(self.pools)
 
     @property
+    def all_references(self) -> dict[str, Reference]:
+        """The references by label. The first is the one that every run measures."""
+        further = {each.name or key: each for key, each in self.references.items()}
+        return {self.reference.label: self.reference, **further} if self.reference else {}
+
+    @property
+    def checks_out_submodules(self) -> bool:
+        is_downloaded = bool(self.subject.fetch or self.builds.artifact)
+        return not is_downloaded if self.builds.submodules is None else self.builds.submodules
+
+    @property
     def measuring_digest(self) -> str:
         """A digest of all the keys that a verdict depends on."""
-        keys = {*Rules.model_fields, "subject", "reference", "suites", "cases", "pools"}
-        return digest(self.model_dump(mode="json", include=keys, exclude_defaults=True))
+        keys: dict[str, Any] = dict.fromkeys(
+            [*Rules.model_fields, "subject", "suites", "suites_file", "cases", "pools"], True
+        )
+        keys |= {"reference": set(Framework.model_fields)}
+        keys |= {"builds": {"artifact", "trial_merges", "submodules"}}
+        when = {"suites": {"__all__": {"pools", "triggers", "label", "schedule"}}}
+        dumped = self.model_dump(mode="json", include=keys, exclude=when, exclude_defaults=True)
+        return digest(dumped | {"builds": dumped.get("builds", {})})
 
     @field_validator("suites", "pools")
     @classmethod
@@ -171,6 +221,11 @@ class Config(Rules):
                 f"reference.name: subject and reference are both called {self.subject.label!r}; "
                 "give one of them another name"
             )
+        if self.references and not self.reference:
+            raise ValueError("references: these are further ones; put the first in [reference]")
+        labels = {self.subject.label, *self.all_references}
+        if self.reference and len(labels) < 2 + len(self.references):
+            raise ValueError("references: two frameworks have the same name; give each its own")
         return self
 
     @model_validator(mode="after")
@@ -179,7 +234,11 @@ class Config(Rules):
             raise ValueError("measure: it needs GitHub; add a [github] table, or remove it")
         if not self.github and self.docs.artifact:
             raise ValueError("docs.artifact: it needs GitHub; add a [github] table")
-        if not self.github and self.builds and self.builds.check:
+        if not self.github and self.builds.artifact:
+            raise ValueError("builds.artifact: it needs GitHub; add a [github] table")
+        if self.builds.artifact and self.subject.fetch:
+            raise ValueError("builds.artifact: it takes the place of subject.fetch; keep one")
+        if not self.github and self.builds.check:
             raise ValueError(
                 "builds.check: it needs GitHub; add a [github] table, or use builds.url"
             )

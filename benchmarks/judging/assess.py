@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from benchmarks.config.plans import CasePlan
 from benchmarks.judging import step_times
 from benchmarks.judging.floors import crossed_floor
+from benchmarks.judging.inherited import UNATTRIBUTED, own_share
 from benchmarks.judging.looks import MIN_LAUNCHES
 from benchmarks.judging.paired import judge_per_launch
 from benchmarks.judging.timing import judge_timing
@@ -20,6 +21,12 @@ from benchmarks.records.verdict import Judgement, Verdict
 _LAUNCHES_FOR_SIDE_QUESTIONS = 10
 _LAUNCHES_FOR_CHARTS = 2
 SAME_CODE = "head and base differ in nothing that the cases load, so they were not compared"
+
+
+_ON_TRIAL = {
+    "new": "this pull request adds the benchmark",
+    "changed": "this pull request's version of the benchmark, whose time is not comparable",
+}
 
 
 class Totals(Record):
@@ -57,6 +64,7 @@ class Outcome(Record):
     different_work: str = ""
     notes: list[str] = []
     same_code: bool = False
+    unattributed: bool = False  # worse than a base that lacks other people's commits too
     provisional: bool = False  # one more launch should confirm the verdict, if there is time
     seconds_to_settle: float | None = None  # if it is inconclusive, and more time would help
     disturbed_turns: int = 0  # left out
@@ -77,7 +85,7 @@ class Outcome(Record):
 
     @property
     def lacks_evidence(self) -> bool:
-        return self.verdict is Verdict.INCONCLUSIVE and not self.totals
+        return self.verdict is Verdict.INCONCLUSIVE and not (self.totals or self.unattributed)
 
     @property
     def relative_speed(self) -> float | None:
@@ -117,15 +125,47 @@ def assess(
         failure = min(fatal, key=lambda failure: failure.side is not Side.BASE)
         outcome.verdict, outcome.at_fault = Verdict.BROKEN, failure.side
         outcome.reason = f"{failure.side} {failure.message}"
+        if failure.side is Side.BASE and failure.kind != "build" and not case.is_established:
+            _not_on_base_yet(outcome)
     elif evidence.skipped:
         outcome.verdict, outcome.reason = Verdict.SKIPPED, evidence.skipped
+    elif case.trial:
+        if outcome.totals:
+            outcome.verdict, outcome.reason = Verdict(case.trial), _ON_TRIAL[case.trial]
     elif evidence.same_code and not any(launch.paired for launch in evidence.launches):
         outcome.verdict, outcome.reason, outcome.same_code = Verdict.UNCHANGED, SAME_CODE, True
     elif not has_base:
         outcome.verdict, outcome.reason = Verdict.SKIPPED, "there is no base to compare with"
     else:
         _compare(outcome, [launch for launch in launches if launch.paired], case_count)
+    if case.inherited and case.inherited.changes is None:
+        _withhold_blame(outcome)
     return outcome
+
+
+def _not_on_base_yet(outcome: Outcome) -> None:
+    """A case that has never run is not broken by failing: it waits for the code that it needs."""
+    if Side.HEAD in outcome.broken_sides:
+        outcome.verdict = Verdict.SKIPPED
+        outcome.reason = f"it has never run, and neither side can run it: {outcome.reason}"
+    else:
+        outcome.verdict, outcome.reason = Verdict.NEW, "only head can run it"
+    outcome.at_fault = None
+    outcome.broken_sides = [side for side in outcome.broken_sides if side is Side.REFERENCE]
+
+
+def _withhold_blame(outcome: Outcome) -> None:
+    """Hold nothing against head that the unmeasured commits between base and it may have done."""
+    crashed = outcome.reason if outcome.at_fault is Side.HEAD else ""
+    risen = [
+        f"{name} rose by {each.change:.1%}"
+        for name, each in outcome.judgements.items()
+        if each.reason == UNATTRIBUTED
+    ]
+    if found := [each for each in (crashed, outcome.different_work, *risen) if each]:
+        outcome.verdict, outcome.reason = Verdict.INCONCLUSIVE, f"{found[0]}, but {UNATTRIBUTED}"
+        outcome.unattributed, outcome.at_fault, outcome.different_work = True, None, ""
+        outcome.seconds_to_settle = None
 
 
 def needs_launch(
@@ -147,8 +187,10 @@ def needs_launch(
         return True
     if outcome.verdict is Verdict.SLOWER or outcome.time is None:
         return False
-    if not outcome.time.decided:
-        return True
+    if outcome.unattributed:
+        return False
+    if not outcome.time.decided:  # more launches cannot narrow what was inherited
+        return not case.inherited or count < _LAUNCHES_FOR_SIDE_QUESTIONS
     return count < _LAUNCHES_FOR_SIDE_QUESTIONS and _may_yet_be_slower(outcome)
 
 
@@ -169,15 +211,18 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> N
     head = [launch.sides[Side.HEAD] for launch in launches]
     timing = judge_timing(launches, case, case_count)
     time, outcome.provisional = timing.judgement, timing.provisional
-    outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
     others = _judge_per_launch(base, head, case, case_count)
+    if case.inherited:
+        time = _without_inherited(outcome, TIME.name, time)
+        others = {name: _without_inherited(outcome, name, each) for name, each in others.items()}
+    outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
     risen = [name for name, each in others.items() if each.verdict is Verdict.SLOWER]
     outcome.memory, outcome.metrics = others.pop(MEMORY.name, None), others
     outcome.different_work = loss_departure([s.losses for s in base], [s.losses for s in head])
     speed = outcome.relative_speed
     if case.floor is not None and speed is not None and speed < case.floor:
         below = f"relative speed {speed:.3f} is below the floor of {case.floor:g}"
-        if crossed_floor(case.floor, speed, time):
+        if crossed_floor(case.floor, speed, time) and time.reason != UNATTRIBUTED:
             if outcome.verdict is not Verdict.SLOWER:
                 outcome.verdict, outcome.slower_by = Verdict.SLOWER, "floor"
             outcome.reason = f"with this change, {below}"
@@ -196,6 +241,19 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> N
         outcome.seconds_to_settle = more * statistics.median(each.wall_seconds for each in launches)
     elif launches and not time.decided:
         outcome.reason += "; more time is unlikely to settle it, so try wider limits"
+
+
+def _without_inherited(outcome: Outcome, metric: str, whole: Judgement) -> Judgement:
+    changes = outcome.case.inherited.changes if outcome.case.inherited else []
+    parts = [each[metric] for each in changes or [] if metric in each]
+    is_known = changes is not None and len(parts) == len(changes)
+    own = own_share(whole, parts if is_known else None, outcome.case.limits(metric))
+    if metric == TIME.name and whole.change is not None and own.change != whole.change:
+        outcome.notes.append(
+            f"against this base it is {whole.change:+.1%}, from which the measured change of the "
+            "commits in between was taken out"
+        )
+    return own
 
 
 def _judge_per_launch(

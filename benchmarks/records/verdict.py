@@ -11,6 +11,8 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
     BROKEN = "broken"
     SKIPPED = "skipped"
+    NEW = "new"  # only head has the benchmark, or can run it
+    CHANGED = "changed"  # head's own version of a benchmark
 
 
 # A run's verdict, besides those of its cases.
@@ -20,7 +22,7 @@ BASE_BROKEN = "base broken"
 # The verdicts, among the states that a run shows while it has none.
 WORST_FIRST = [
     "broken", "slower", NOT_MEASURED, "cancelled", BASE_BROKEN, "inconclusive", "running", "queued",
-    "faster", "unchanged", "skipped",
+    "faster", "unchanged", "changed", "new", "skipped",
 ]  # fmt: skip
 
 

@@ -104,12 +104,14 @@ def verdict(outcome: Outcome) -> str:
         *(["other result"] if outcome.different_work else []),
         *(["muted"] if outcome.case.muted else []),
     ]
-    return f"{outcome.verdict} ({', '.join(remarks)})" if remarks else outcome.verdict
+    word = "changed benchmark" if outcome.verdict is Verdict.CHANGED else outcome.verdict
+    return f"{word} ({', '.join(remarks)})" if remarks else word
 
 
 def gist(outcome: Outcome) -> str:
     """The one figure or phrase behind the verdict."""
-    if outcome.time is None or outcome.verdict != outcome.time.verdict or outcome.different_work:
+    is_told_by_time = outcome.time and outcome.verdict == outcome.time.verdict
+    if not (outcome.time and is_told_by_time) or outcome.different_work or outcome.unattributed:
         return outcome.reason or outcome.different_work
     return outcome.reason if outcome.time.change is None else change(outcome.time)
 
