@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboard.forges.github.events import forget_old_events, handle_events
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
+from dashboard.reports.weekly import send_due_report
 from dashboard.services.alerts.bisecting import advance_bisections, bisect_new_alerts
 from dashboard.services.alerts.checking import check_project
 from dashboard.services.alerts.notices import send_due_notices
@@ -18,6 +19,7 @@ from dashboard.services.alerts.watching import watch
 from dashboard.services.broker import tidy_local_broker
 from dashboard.services.previews.store import expire
 from dashboard.services.queue.retention import forget_old_logs
+from dashboard.services.queue.schedules import queue_scheduled_runs
 from dashboard.services.queue.sweeper import sweep
 from dashboard.storage.projects.models import Project, Refresh
 from dashboard.storage.results.models import Series
@@ -47,6 +49,11 @@ def sweep_queue() -> None:
     tidy_local_broker()
 
 
+def follow_schedules() -> None:
+    for project in Project.active():
+        queue_scheduled_runs(project)
+
+
 def check_history() -> None:
     unchecked = Series.objects.exclude(unchecked_from=None).values("project")
     for project in Project.objects.filter(pk__in=unchecked):
@@ -58,6 +65,7 @@ def check_history() -> None:
 def notify() -> None:
     for project in Project.active():
         watch(project)
+        send_due_report(project, timezone.now())
     send_due_notices()
 
 
@@ -72,6 +80,7 @@ SECONDS_BETWEEN: dict[Callable[[], None], float] = {
     handle_events: 0.5,
     check_history: 1,
     sweep_queue: settings.PACELINE_LEASE_SECONDS / 4,
+    follow_schedules: 15,
     notify: 15,
     expire_old_things: 3600,
 }

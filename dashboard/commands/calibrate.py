@@ -9,6 +9,7 @@ import time
 
 from django.conf import settings
 
+from benchmarks.config.triggers import suites_in
 from benchmarks.errors import UsageError
 from benchmarks.reports import figures
 from dashboard.commands.database import migrate
@@ -33,6 +34,10 @@ def run(args: argparse.Namespace) -> int:
     if args.pool and args.pool not in pools:
         raise UsageError(f"--pool: there is no {args.pool!r}; choose from {', '.join(pools)}")
     require_poll(project)
+    if not (pools := [each for each in pools if suites_in(project.measuring.config, each)]) or (
+        args.pool and args.pool not in pools
+    ):
+        raise UsageError(f"--pool: no suite runs in {args.pool}")
     runs = [
         queue_calibration(project, pool, Run.Priority.RERUN)
         for pool in ([args.pool] if args.pool else pools)

@@ -41,6 +41,9 @@ class Forge(Protocol):
     def refresh(self, project: Project, key: str) -> timedelta | None:
         """Bring one pull request's runs and state up to date. Returns when to do so again."""
 
+    def look_for_builds(self, project: Project) -> None:
+        """Ask the forge's CI about the awaited builds, if the configuration names a sign there."""
+
     def is_short_of_requests(self, project: Project) -> bool:
         """Whether the rate limit is so near that routine refreshes must wait."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from benchmarks.config.bot import has_label
@@ -14,11 +15,21 @@ from dashboard.forges.interface import Diagnosis
 from dashboard.services.automerge.gating import gate_of
 from dashboard.services.automerge.state import MergeFacts, decide_state
 from dashboard.services.automerge.timeline import record_state
+from dashboard.services.git.fork_point import find_fork_point
 from dashboard.services.git.remote import Proposal, Remote
 from dashboard.services.queue.pulls import align_runs
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
 
 _WHILE_PENDING = timedelta(minutes=5)
+_LASTING_BRANCHES = [
+    "release[/-]*",
+    "releases/*",
+    "stable",
+    "stable[/-]*",
+    "develop",
+    "v[0-9]*",
+    "[0-9]*.*",
+]
 _COMMITS_SEARCHED = 200  # of the default branch, for squashed and rebased pull requests
 
 
@@ -28,6 +39,9 @@ class PlainGit:
 
     def pull_refs(self, config: Config) -> str:
         return "" if config.pull_requests == "branches" else "refs/pull"
+
+    def look_for_builds(self, project: Project) -> None:
+        """It has no CI."""
 
     def is_short_of_requests(self, project: Project) -> bool:
         return False
@@ -49,37 +63,83 @@ class PlainGit:
         known = {pull.key: pull for pull in project.pull_requests.all()}
         since = timezone.now() - timedelta(days=project.config.recent_days)
         unmeasured = []
-        recent = functools.cache(lambda: remote.first_parents(tip, _COMMITS_SEARCHED))
+        recent = functools.cache(lambda tip: remote.first_parents(tip, _COMMITS_SEARCHED))
 
         def has_landed(pull: PullRequest) -> bool:
-            pull.merge_commit = remote.landed_as(pull.key, pull.base, pull.head, recent())
+            target = targets.get(pull.target, tip)
+            if not pull.base or pull.ref == f"refs/heads/{pull.target}":
+                return False
+            if target != tip and remote.mirror.is_ancestor(pull.head, target):
+                return True
+            pull.merge_commit = remote.landed_as(pull.key, pull.base, pull.head, recent(target))
             return bool(pull.merge_commit)
 
-        for proposal in remote.proposals(tip):
+        proposals, targets = remote.proposals(tip), _targets(project, remote, tip)
+        has_moved = tip != project.tip or any(
+            project.branch_tips.get(name) != head for name, head in targets.items()
+        )
+        unmoved = []
+        for proposal in proposals:
             pull = known.pop(proposal.key, None) or PullRequest(project=project, key=proposal.key)
             if pull.head == proposal.head and pull.state != PullRequest.State.CLOSED:
-                is_open = pull.state == PullRequest.State.OPEN
-                if is_open and (proposal.merged or (tip != project.tip and has_landed(pull))):
-                    _close(pull, PullRequest.State.MERGED)
+                if pull.state == PullRequest.State.OPEN:
+                    if proposal.merged or (has_moved and has_landed(pull)):
+                        _close(pull, PullRequest.State.MERGED)
+                    else:
+                        unmoved.append(pull)
                 continue
             _describe(pull, proposal)
             stale = not project.tip and proposal.committed_at < since
-            base = None if stale or proposal.merged else remote.merge_base(tip, pull.head)
-            pull.base = base or pull.base
-            if base and not has_landed(pull):
-                pull.labels = remote.labels(base, pull.head)
-                _open(pull, remote.first_subject(base, pull.head))
+            is_live = not (stale or proposal.merged)
+            if is_live:
+                _find_base(pull, remote, targets)
+            if is_live and not has_landed(pull):
+                _open(pull, remote)
+                unmoved.append(pull)  # its parent in a stack may come after it
+                has_moved = True
             elif pull.pk:
-                merged = proposal.merged or bool(base)
+                merged = proposal.merged or is_live
                 _close(pull, PullRequest.State.MERGED if merged else PullRequest.State.DORMANT)
+                has_moved = True
             else:
                 pull.state = PullRequest.State.DORMANT
                 unmeasured.append(pull)
         PullRequest.objects.bulk_create(unmeasured, batch_size=500)
         for gone in known.values():
             if gone.state == PullRequest.State.OPEN:
-                merged = remote.merge_base(tip, gone.head) == gone.head or has_landed(gone)
+                merged = remote.mirror.is_ancestor(gone.head, tip) or has_landed(gone)
                 _close(gone, PullRequest.State.MERGED if merged else PullRequest.State.CLOSED)
+                has_moved = True
+        for pull in unmoved if has_moved else []:
+            before = pull.base, pull.target, pull.stacked_on
+            _find_base(pull, remote, targets)
+            if (pull.base, pull.target, pull.stacked_on) != before:
+                _open(pull, remote)
+        Project.objects.filter(pk=project.pk).update(branch_tips=targets)
+
+
+def _targets(project: Project, remote: Remote, tip: str) -> dict[str, str]:
+    """The tips of the branches that a pull request may be meant for, the default one first."""
+    config = project.config
+    lasting = remote.branches_like([*config.release_branches, *_LASTING_BRANCHES])
+    return {config.default_branch: tip} | lasting
+
+
+def _find_base(pull: PullRequest, remote: Remote, targets: dict[str, str]) -> None:
+    """Git does not say where a pull request is to go, so take the branch that it left last."""
+    mirror, nearest = remote.mirror, ("", pull.project.config.default_branch)
+    for name, tip in targets.items():
+        base = mirror.merge_base(tip, pull.head)
+        if not base or base in (pull.head, nearest[0]) or pull.ref == f"refs/heads/{name}":
+            continue
+        if not nearest[0] or mirror.is_ancestor(nearest[0], base):
+            nearest = base, name
+    base, pull.target = nearest
+    found = find_fork_point(mirror, pull, base, targets[pull.target], Q()) if base else None
+    if pull.base != (found.commit if found else ""):
+        pull.base, pull.change = found.commit if found else "", ""
+    pull.stacked_on = str(found.stacked_on or "") if found else ""
+    pull.hold = "" if found else PullRequest.Hold.UNRELATED
 
 
 def _describe(pull: PullRequest, proposal: Proposal) -> None:
@@ -90,9 +150,11 @@ def _describe(pull: PullRequest, proposal: Proposal) -> None:
 
 
 @transaction.atomic
-def _open(pull: PullRequest, title: str) -> None:
-    pull.state, pull.title = PullRequest.State.OPEN, title[:500]
-    pull.target, pull.closed_at = pull.project.config.default_branch, None
+def _open(pull: PullRequest, remote: Remote) -> None:
+    if pull.base:
+        pull.labels = remote.labels(pull.base, pull.head)
+        pull.title = remote.first_subject(pull.base, pull.head)[:500]
+    pull.state, pull.closed_at = PullRequest.State.OPEN, None
     pull.save()
     align_runs(pull)
     Refresh.mark_on_commit(pull)

@@ -7,8 +7,10 @@ from dashboard.forges.interface import ForgeError
 from dashboard.forges.registry import forge_of
 from dashboard.services.git.mirror import mirror_path
 from dashboard.services.git.remote import Remote
-from dashboard.services.queue.builds import BuildsUnreachable, look_for_builds
+from dashboard.services.git.suites import follow_tip_suites
+from dashboard.services.queue.build_news import BuildsUnreachable, check_claims, look_at_url
 from dashboard.services.queue.default_branch import follow_default_branch, follow_tags
+from dashboard.services.queue.release_branches import follow_release_branches
 from dashboard.storage.locks import exclusive
 from dashboard.storage.projects.models import EventCounter, Project
 
@@ -34,14 +36,20 @@ def _read(project: Project) -> Exception | None:
         with Repository.mirror(mirror_path(project)) as mirror:
             remote = Remote(mirror, config, forge.pull_refs(config))
             tip = remote.fetch()
+        if not project.tip:  # pull requests that are older than the suites need them
+            follow_tip_suites(project, tip)
         try:
             forge.poll(project, remote, tip)
         except ForgeError as error:  # the branch needs only git
             problem = error
         follow_default_branch(project, remote, tip)
+        follow_release_branches(project, remote)
         follow_tags(project, remote)
-        look_for_builds(project)
-    except (GitError, BuildsUnreachable, OSError) as error:
+        check_claims(project)
+        look_at_url(project)
+        if not problem:
+            forge.look_for_builds(project)
+    except (GitError, BuildsUnreachable, ForgeError, OSError) as error:
         return error
     return problem
 

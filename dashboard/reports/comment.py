@@ -22,6 +22,8 @@ SIGNS = {
     "faster": "✔️",
     "fixed": "✔️",
     "unchanged": "✔️",
+    "new": "✔️",
+    "changed": "✔️",
     "queued": "⏳",
     "running": "⏳",
 }
@@ -71,6 +73,7 @@ def run_parts(
         f"### {title}{pool}",
         *map(plain, [] if accepted else top.advice[:_MOST_ADVICE]),
         f"`{run.head[:10]}`{against} · [details and logs]({site}{run.url})",
+        *([" ".join(map(plain, run.sides))] if run.sides else []),
     ]
     for machine in run.machines:
         if all(row.outcome.same_code and not row.outcome.totals for row in machine.rows):

@@ -64,6 +64,11 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
             return f"Broken {share}", "Head fails where base does not. The log says why."
         case Verdict.INCONCLUSIVE if alike and alike[0].different_work:
             return f"Another result {share}", "Times of different work prove nothing."
+        case Verdict.INCONCLUSIVE if unclear := [each for each in alike if each.unattributed]:
+            return (
+                f"Worse than an older commit in {len(unclear)} of {_cases(len(outcomes))}",
+                "The cause is not known. Update the branch, or have CI build its base.",
+            )
         case Verdict.INCONCLUSIVE:
             return f"Inconclusive {share}", _what_is_known(alike)
         case Verdict.FASTER:
@@ -74,6 +79,10 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
         case Verdict.UNCHANGED:
             margin = max((outcome.case.margin for outcome in alike), default=Limits.margin)
             return f"Unchanged {share}", f"A slowdown beyond {margin * 100:g}% is ruled out."
+        case Verdict.NEW:
+            return f"New {share}", "There is nothing to compare them with."
+        case Verdict.CHANGED:
+            return f"Changed benchmark {share}", ""
         case Verdict.SKIPPED:
             return "Skipped", "No case was compared."
     return "Not measured", "This is not a pass. Rerun it when the cause is mended."
@@ -125,6 +134,13 @@ def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:
         caveats.append(
             f"The base commit is broken in {_cases(count)}, which could not be compared. "
             "That is not this pull request's fault, and does not block it."
+        )
+    if count := sum(each.verdict is Verdict.NEW != run.verdict for each in outcomes):
+        caveats.append(f"It has a first figure for {_cases(count)} that base cannot run.")
+    if count := sum(each.verdict is Verdict.CHANGED for each in outcomes):
+        caveats.append(
+            f"It changes the benchmark of {_cases(count)}. Base's version decides, and once this "
+            "is merged, their history starts a new segment."
         )
     if count := sum(Side.REFERENCE in row.outcome.broken_sides for row in run.rows):
         caveats.append(

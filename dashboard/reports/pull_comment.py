@@ -8,7 +8,7 @@ from dashboard.reports.comment import SIGNS, Comment, classic_block, fit, run_pa
 from dashboard.reports.headline import headline
 from dashboard.reports.markdown_text import fenced, plain, table
 from dashboard.reports.pull_view import PullView
-from dashboard.reports.reproducing import reproducing_commands
+from dashboard.reports.reproducing import reproducing_command
 from dashboard.reports.run_view import RunView
 from dashboard.services.automerge.gate import GateResult
 from dashboard.services.automerge.state import MergePhase, Reason
@@ -126,11 +126,9 @@ def _list(reasons: Sequence[Reason]) -> str:
 
 
 def _reproduce(pull: PullView) -> Iterator[str]:
-    if pull.worst:
-        shared = pull.shares_configuration
-        source = "" if shared else ", with the project's file from its maintainers"
-        yield f"To reproduce it in a clone{source}:"
-        yield fenced(reproducing_commands(pull.project, pull.ref, *pull.worst, shared=shared))
+    if pull.worst and (url := pull.reproduce.get(pull.worst[0].pool)):
+        yield "To reproduce it on your machine:"
+        yield fenced(reproducing_command(url, pull.worst[1]))
 
 
 def _uploads(pull: PullView, most_rows: int) -> Iterator[str]:

@@ -9,7 +9,7 @@ from benchmarks.judging.summary import counts, severity
 from benchmarks.reports import figures
 from dashboard.reports.docs_view import DocsView, view_docs
 from dashboard.reports.drawings import Scale, scale_for
-from dashboard.reports.reproducing import is_shareable
+from dashboard.reports.reproducing import reproducing_url
 from dashboard.reports.run_view import RunView, view_run
 from dashboard.services.automerge.gate import Gate, GateResult, ObjectionKind
 from dashboard.services.automerge.gating import gate_of
@@ -41,8 +41,6 @@ class UploadsView:
 class PullView:
     """A PullView is all that a page, comment or check shows of one pull request."""
 
-    project: str
-    ref: str
     head: str
     site: str
     url: str
@@ -51,7 +49,7 @@ class PullView:
     estimates: dict[str, QueueEstimate] = field(default_factory=dict)  # by pool, while unfinished
     hold: str = ""
     needs_approval: bool = False
-    shares_configuration: bool = False
+    reproduce: dict[str, str] = field(default_factory=dict)  # by pool: what `reproduce` takes
     docs: DocsView = field(default_factory=DocsView)
     phase: str = MergePhase.OFF
     reasons: list[Reason] = field(default_factory=list)
@@ -78,22 +76,20 @@ def view_pull(pull: PullRequest) -> PullView:
     runs = sorted(present_runs(pull), key=lambda run: run.rank)
     stored = MergeState.objects.filter(pull_request=pull).first()
     state, merge_state = shown_state(pull, stored), stored or MergeState()
-    config = pull.project.config
+    config, gate = pull.project.config, gate_of(pull)
     would_merge = config.github and config.github.merge and state.phase is not MergePhase.OFF
     would_run = config.docs.command or pull.hold == PullRequest.Hold.APPROVAL
     awake = pull.state == PullRequest.State.OPEN and pull.hold != PullRequest.Hold.DORMANT
     return PullView(
-        project=pull.project.name,
-        ref=pull.ref,
         head=pull.head,
         site=settings.PACELINE_URL,
         url=settings.PACELINE_URL + pull.get_absolute_url(),
-        gate=gate_of(pull),
+        gate=gate,
         runs=[view_run(run) for run in runs],
         estimates={run.pool: estimate_wait(run) for run in runs if run.unfinished},
-        hold=pull.hold_reason,
+        hold=pull.hold_reason or ("" if runs else _why_no_run(pull, gate)),
         needs_approval=bool(awake and not pull.may_run and (would_run or would_merge)),
-        shares_configuration=all(map(is_shareable, runs)),
+        reproduce={run.pool: reproducing_url(run) for run in runs},
         docs=view_docs(pull),
         phase=state.phase,
         reasons=list(state.reasons),
@@ -101,6 +97,11 @@ def view_pull(pull: PullRequest) -> PullView:
         ci_jobs=merge_state.ci_jobs,
         uploads=_view_uploads(pull),
     )
+
+
+def _why_no_run(pull: PullRequest, gate: Gate) -> str:
+    is_told = gate.result is GateResult.SKIPPED and not pull.project.config.uploads_only
+    return gate.why if is_told else pull.pairing.problem
 
 
 def _view_uploads(pull: PullRequest) -> UploadsView | None:

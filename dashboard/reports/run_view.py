@@ -10,6 +10,7 @@ from benchmarks.judging.summary import blames_head, severity
 from benchmarks.records.evidence import Failure, Hardware, Side
 from benchmarks.records.explanation import Explanation
 from dashboard.reports.drawings import Scale, scale_for
+from dashboard.reports.sides import explain_sides
 from dashboard.services.results.calibration import describe_calibration
 from dashboard.services.results.standing import evidence_of
 from dashboard.storage.runs.models import UNFINISHED, Run, State
@@ -70,6 +71,7 @@ class RunView:
     state: str
     verdict: str
     note: str = ""
+    sides: list[str] = field(default_factory=list)  # which they are, and why
     awaits_build: bool = False
     machines: list[TestbedRows] = field(default_factory=list)
     unmeasured: dict[str, str] = field(default_factory=dict)  # suite: why
@@ -140,10 +142,20 @@ def view_run(run: Run) -> RunView:
         pool=run.pool,
         url=run.get_absolute_url(),
         subject=config.subject.label,
-        reference=config.reference.label if config.reference else "",
+        reference=run.reference or next(iter(config.all_references), ""),
+        sides=explain_sides(run),
         state=run.state,
         verdict=run.verdict,
-        note=" ".join(filter(None, [run.note, _VOIDED if any(j.void_id for j in jobs) else ""])),
+        note=" ".join(
+            filter(
+                None,
+                [
+                    run.note,
+                    run.configuration.remark,
+                    _VOIDED if any(j.void_id for j in jobs) else "",
+                ],
+            )
+        ),
         awaits_build=bool(run.state == State.QUEUED and run.waiting_since),
         machines=list(machines.values()),
         unmeasured={job.suite: job.activity for job in failed if job.state == State.FAILED},

@@ -3,6 +3,7 @@
 The caller has checked that they may. All return a sentence that says what happened.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -17,10 +18,11 @@ from dashboard.services.automerge.timeline import note
 from dashboard.services.broker import wake
 from dashboard.services.errors import Declined
 from dashboard.services.queue import scheduling, voiding
-from dashboard.services.queue.pulls import align_runs
+from dashboard.services.queue.pulls import align_runs, ask_for
+from dashboard.services.queue.starting import start_runs
 from dashboard.services.uploads import voiding as uploads_voiding
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
-from dashboard.storage.runs.models import UNFINISHED, Run, Void, Worker
+from dashboard.storage.runs.models import Run, Void, Worker
 from dashboard.storage.uploads.models import Upload
 
 
@@ -31,6 +33,18 @@ def rerun(actor: Actor, run: Run, suite: str | None = None) -> tuple[Run, str]:
         return again, f"Run {again.pk} is already {again.state}."
     _record(actor, again, f"Asked for run {again.pk}" + (f", of suite {suite}" if suite else ""))
     return again, f"Run {again.pk} is {again.state}. It adds to the evidence so far."
+
+
+@transaction.atomic
+def run_suite(actor: Actor, pull: PullRequest, suite: str) -> str:
+    scheduling.refuse_inactive(Project.locked(pull.project_id))
+    pull.refresh_from_db()
+    if pull.hold or pull.state != PullRequest.State.OPEN:
+        raise Declined("This pull request is not being measured; its page says why.")
+    if not ask_for(pull, suite or None):
+        return "That is being measured already."
+    note(pull, text := f"Asked for suite {suite}", actor=actor.name)
+    return actor.did(pull.project, f"{text} on {pull}")
 
 
 @transaction.atomic
@@ -147,20 +161,17 @@ def approve_head(pull: PullRequest, name: str) -> None:
 
 
 @transaction.atomic
-def measure_pair(actor: Actor, project: Project, base: str, head: str) -> str:
-    scheduling.refuse_inactive(project := Project.locked(project.pk))
-    pair = {"kind": Run.Kind.COMPARISON, "base": base, "head": head}
-    waiting = project.runs.filter(state__in=UNFINISHED, **pair).values_list("pool", flat=True)
-    pools = [pool for pool in project.config.measuring_pools if pool not in waiting]
-    if not pools:
-        raise Declined(
-            "That pair is being measured." if waiting else "This project has no workers."
-        )
-    for pool in pools:
-        scheduling.queue_run(
-            project, pool, priority=Run.Priority.RERUN, requested_by_id=actor.user_id, **pair
-        )
-    return actor.did(project, f"Asked to measure {head[:10]} against {base[:10]}")
+def start(
+    actor: Actor,
+    project: Project,
+    head: str,
+    base: str = "",
+    suites: Sequence[str] = (),
+    pool: str = "",
+) -> tuple[list[Run], str]:
+    runs = start_runs(project, head, base, suites, pool, actor.user_id)
+    against = f" against {runs[0].base[:10]}" if runs[0].base else ""
+    return runs, actor.did(project, f"Asked to measure {runs[0].head[:10]}{against}")
 
 
 def _unfinished(run: Run) -> Run:

@@ -15,8 +15,10 @@ from django.utils import timezone
 from benchmarks.config.reading import ProjectFile
 from dashboard.services.audit import COMMAND_LINE, Actor
 from dashboard.services.errors import Declined
+from dashboard.services.git.suites import follow_tip_suites
 from dashboard.services.queue.scheduling import follow_configuration
 from dashboard.storage.projects.models import Configuration, Project, PullRequest
+from dashboard.storage.runs.models import Build
 
 _MOST_NAMED = 12
 
@@ -47,6 +49,15 @@ def apply_project(file: ProjectFile, actor: Actor = COMMAND_LINE) -> tuple[Proje
     project.save(update_fields=["configuration", "next_poll_at"])
     changes = summarise_changes(earlier, project.configuration)
     actor.did(project, f"Changed the configuration to version {version}: {changes}")
+    follow_tip_suites(project, project.tip)
+    if (earlier.config.builds, earlier.config.subject.fetch) != (
+        file.config.builds,
+        file.config.subject.fetch,
+    ):
+        # What is known of the builds was read by the old rules. Trial merges stay what they are.
+        project.builds.exclude(status=Build.Status.READY).delete()
+        if earlier.config.builds.artifact != file.config.builds.artifact:
+            project.builds.all().delete()
     follow_configuration(project)
     refresh_open_pulls(project)
     return project, "updated"

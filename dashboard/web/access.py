@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Model, QuerySet
 from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views import defaults
 from django.views.decorators.http import require_POST
 
 from dashboard.services.errors import Declined
@@ -107,6 +108,14 @@ def expired_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     ]
     context = {"typed": typed, "back": _previous_page(request), "next": _previous_page(request)}
     return render(request, "expired_form.html", context, status=HTTPStatus.FORBIDDEN)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's handler for status 400. Only a filter's refusal is worded for the visitor."""
+    if not isinstance(exception, BadRequest):
+        return defaults.bad_request(request, exception)
+    context = {"problem": str(exception)}
+    return render(request, "unknown_choice.html", context, status=HTTPStatus.BAD_REQUEST)
 
 
 def _previous_page(request: HttpRequest) -> str:

@@ -16,6 +16,7 @@ from benchmarks.git import without_credentials
 from benchmarks.records.evidence import Conditions, Samples
 from benchmarks.reports import figures
 from dashboard.reports import drawings
+from dashboard.reports.weekly import describe_goal
 from dashboard.services.alerts.grouping import span
 from dashboard.services.queue.estimates import describe_wait
 from dashboard.storage.results.models import Series
@@ -36,6 +37,7 @@ for _spell in (
     figures.remarks,
     figures.side_time,
     figures.verdict,
+    describe_goal,
     describe_wait,
     figures.describe_phases,
     span,
@@ -149,7 +151,11 @@ def moment(at: datetime) -> str:
 
 @register.filter
 def age(at: datetime) -> str:
-    seconds = (timezone.now() - at).total_seconds()
+    return rough_span((timezone.now() - at).total_seconds())
+
+
+@register.filter
+def rough_span(seconds: float) -> str:
     return next(
         (f"{seconds // size:.0f} {unit}" for size, unit in _AGES if seconds >= size), "under 1 min"
     )

@@ -6,16 +6,22 @@ from http import HTTPStatus
 
 from django.conf import settings
 from django.db import DatabaseError, transaction
-from django.db.models import Count, F
+from django.db.models import Count, F, Q, Sum
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from benchmarks.messages import ANY_POOL
 from benchmarks.processes.folders import why_unwritable
 from dashboard.reports.pool_view import QueueLoad, is_live, loads, pools_of
+from dashboard.reports.usage import attempts_of, sum_usage
 from dashboard.services.queue.sweeper import is_scheduler_on_time
 from dashboard.services.roles import projects_of
 from dashboard.storage.alerts.models import UNRESOLVED, Alert
@@ -24,6 +30,7 @@ from dashboard.storage.projects.models import EventCounter, Project
 from dashboard.storage.runs.models import Worker
 
 _PROBE_BYTES = 64 * 1024
+_WAIT_BUCKETS = (10, 60, 300, 900, 1800, 3600, 3 * 3600, 12 * 3600)  # seconds
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -72,6 +79,7 @@ class _Figures(Collector):
         yield from self._queue()
         yield from self._counters()
         yield from self._remotes()
+        yield from self._usage()
         unresolved = Alert.objects.filter(project__in=self._projects, status__in=UNRESOLVED)
         counts = dict(unresolved.values_list("project").annotate(Count("pk")))
         alerts = GaugeMetricFamily("paceline_alerts", "Open or acknowledged.", labels=["project"])
@@ -94,6 +102,30 @@ class _Figures(Collector):
             age.add_metric([pool], (now - (load.oldest or now)).total_seconds())
             workers.add_metric([pool], live.count(pool) + live.count(ANY_POOL))
         yield from (jobs, age, workers)
+
+    def _usage(self) -> Iterator[Metric]:
+        attempts, labels = attempts_of(self._projects), ["project", "pool", "suite", "trigger"]
+        gpus = CounterMetricFamily("paceline_gpu_seconds", "Held by jobs.", labels=labels)
+        held = CounterMetricFamily("paceline_job_seconds", "Of jobs on workers.", labels=labels)
+        for row in sum_usage(attempts):
+            gpus.add_metric([getattr(row, name) for name in labels], row.gpu_seconds)
+            held.add_metric([getattr(row, name) for name in labels], row.seconds)
+        waits = HistogramMetricFamily(
+            "paceline_queue_wait_seconds", "From claimable to claimed.", labels=["pool", "trigger"]
+        )
+        counts = {
+            str(most): Count("pk", filter=Q(waited_seconds__lte=most)) for most in _WAIT_BUCKETS
+        }
+        by_pool = attempts.values_list("pool", "trigger").annotate(
+            **{f"within_{most}": count for most, count in counts.items()},
+            every=Count("pk"),
+            total=Sum("waited_seconds"),
+        )
+        for pool, trigger, *within, total in by_pool:
+            waits.add_metric(
+                [pool, trigger], list(zip([*counts, "+Inf"], within, strict=True)), total
+            )
+        yield from (gpus, held, waits)
 
     def _remotes(self) -> Iterator[Metric]:
         stalled = GaugeMetricFamily(

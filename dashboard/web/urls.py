@@ -2,7 +2,7 @@
 
 from django.urls import include, path, re_path
 
-from dashboard.web import github_setup, github_webhook, monitoring, worker_api
+from dashboard.web import access, github_setup, github_webhook, monitoring, worker_api
 from dashboard.web import previews as previews
 from dashboard.web.admin.site import urls as admin_urls
 from dashboard.web.api.root import api
@@ -14,6 +14,7 @@ from dashboard.web.pages import (
     project_settings,
     projects,
     pulls,
+    report,
     runs,
     setup,
     uploads,
@@ -27,6 +28,9 @@ _of_a_project = [
     path("pulls/<path:key>/", pulls.pull_request_detail, name="pull_request"),
     path("accept/", pulls.accept, name="accept"),
     path("approve/", pulls.approve, name="approve"),
+    path("run-suite/", pulls.run_suite, name="run_suite"),
+    path("report/", report.page, name="report"),
+    path("report.md", report.markdown, name="report_markdown"),
     path("history/", history.charts, name="history"),
     path("history/data.json", history.data, name="chart_data"),
     path("commits/<str:sha>/", history.commit, name="commit"),
@@ -37,6 +41,7 @@ _of_a_project = [
     path("alerts/", alerts.alert_list, name="alerts"),
     path("alerts/triage/", alerts.triage_many, name="triage_many"),
     path("runs/", runs.run_list, name="runs"),
+    path("runs/start/", runs.start, name="start_run"),
     path("runs/change/", runs.change_many, name="change_runs"),
     path("uploads/", uploads.upload_list, name="uploads"),
     path("uploads/new/", uploads.receive, name="new_upload"),
@@ -65,6 +70,7 @@ _for_workers = [
     path("claim", worker_api.claim),
     path("jobs/<int:number>/report", worker_api.report),
     path("jobs/<int:number>/docs/<str:commit>", worker_api.docs),
+    path("jobs/<int:number>/artifacts/<str:commit>", worker_api.artifact),
     path("jobs/<int:number>/traces/<int:place>/<str:side>", worker_api.trace),
 ]
 
@@ -102,3 +108,6 @@ urlpatterns = [
     path("accounts/", include("dashboard.web.accounts.urls")),
     path("admin/", include(admin_urls)),
 ]
+
+
+handler400 = access.bad_request

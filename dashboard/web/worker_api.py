@@ -15,7 +15,19 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
-from benchmarks.messages import LEASE_HEADER, PROTOCOL, Hello, Message, Report, Welcome
+from benchmarks.messages import (
+    ANY_POOL,
+    LEASE_HEADER,
+    PROTOCOL,
+    REVISION,
+    Download,
+    Hello,
+    Message,
+    Report,
+    Welcome,
+)
+from dashboard.forges.github.forge import artifact_url
+from dashboard.forges.interface import ForgeError
 from dashboard.services.previews.archive import BadArchive
 from dashboard.services.previews.store import receive_docs
 from dashboard.services.queue.calibrating import refresh_calibration
@@ -89,10 +101,12 @@ def _read_body(request: HttpRequest) -> dict[str, Any]:
 def hello(worker: Worker, request: HttpRequest) -> Welcome:
     message = Hello.model_validate(_read_body(request))
     hardware = message.testbed
-    pools = [
-        each.config.pools.get(worker.pool)
-        for each in Project.active().select_related("configuration")
-    ]
+    configs = [each.config for each in Project.active().select_related("configuration")]
+    served = [each for each in configs if worker.pool in (*each.pools, ANY_POOL)]
+    if message.revision < REVISION and served and all(each.builds.artifact for each in served):
+        why = "this worker is too old to take builds from CI's artifacts; upgrade Paceline here"
+        raise _Refusal(HTTPStatus.CONFLICT, why)
+    pools = [each.pools.get(worker.pool) for each in configs]
     if any(pools) and not any(pool and hardware.serving(pool.device) for pool in pools):
         raise _Refusal(
             HTTPStatus.CONFLICT,
@@ -106,6 +120,7 @@ def hello(worker: Worker, request: HttpRequest) -> Welcome:
         sandbox=message.sandbox,
         takes_forks=message.takes_forks,
         held_by=message.held_by,
+        revision=message.revision,
     )
     refresh_calibration(worker, hardware)
     return Welcome(
@@ -116,7 +131,7 @@ def hello(worker: Worker, request: HttpRequest) -> Welcome:
 @_endpoint
 def claim(worker: Worker, request: HttpRequest) -> Message | None:
     message = Hello.model_validate(_read_body(request))
-    worker.takes_forks = message.takes_forks
+    worker.takes_forks, worker.revision = message.takes_forks, message.revision
     return claim_job(worker, message.testbed)
 
 
@@ -145,3 +160,14 @@ def trace(worker: Worker, request: HttpRequest, number: int, place: int, side: s
         store_trace(result, side, request)
     except BadTrace as problem:
         raise _Refusal(HTTPStatus.BAD_REQUEST, str(problem)) from None
+
+
+@_endpoint
+def artifact(worker: Worker, request: HttpRequest, number: int, commit: str) -> Download:
+    run = held_job(worker, number, request.headers.get(LEASE_HEADER, "")).run
+    if not run.unfinished or commit not in (run.head, run.base):
+        raise LeaseLost("this job does not build that commit")
+    try:
+        return Download(url=artifact_url(run.project, commit))
+    except ForgeError as problem:
+        raise _Refusal(HTTPStatus.FAILED_DEPENDENCY, str(problem)) from None

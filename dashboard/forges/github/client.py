@@ -112,6 +112,14 @@ class Client:
                 raise Unavailable(f"the next page of {path} is on another host")
             answer = self.send("GET", following)
 
+    def locate(self, path: str) -> str:
+        """The address that a download redirects to."""
+        answer = self.send("GET", path, stream=True, follow=False)
+        answer.close()
+        if not answer.has_redirect_location:
+            raise Unavailable(f"{path} gave no address to download from")
+        return answer.headers["Location"]
+
     def download(self, path: str, seconds: float) -> Iterator[bytes]:
         answer, deadline = self.send("GET", path, stream=True), time.monotonic() + seconds
         try:
@@ -133,6 +141,7 @@ class Client:
         as_app: bool = False,
         query: dict[str, Any] | None = None,
         stream: bool = False,
+        follow: bool = True,
     ) -> httpx.Response:
         if (until := self.connection.paused_until) and until > timezone.now():
             raise RateLimited(until)
@@ -148,14 +157,14 @@ class Client:
             if method == "GET" and not (stream or as_app):
                 answer = etags.send_conditionally(self._http, request)
             else:
-                answer = self._http.send(request, stream=stream)
+                answer = self._http.send(request, stream=stream, follow_redirects=follow)
             if not answer.is_success:
                 answer.read()
         except httpx.HTTPError as error:
             raise Unavailable(f"no answer to {method} {request.url.path}: {error!r}") from None
         if not as_app:
             self.budget = _budget(answer.headers) or self.budget
-        if answer.is_success:
+        if answer.is_success or (answer.is_redirect and not follow):
             return answer
         raise self._failure(answer)
 

@@ -14,6 +14,7 @@ HELP = """\
 Commands, for people with write access, each at the start of a line:
 
 - `/paceline rerun [SUITE]` measures again, and adds to the evidence.
+- `/paceline run SUITE` measures a suite that does not run on every pull request.
 - `/paceline cancel` stops the measuring.
 - `/paceline approve SHA` lets that exact commit of a fork run on the workers.
 - `/paceline accept SHA REASON` declares its slowdown intended, or waives a missing measurement.

@@ -16,7 +16,7 @@ from dashboard.services.automerge.state import reason
 from dashboard.services.automerge.timeline import note
 from dashboard.services.errors import Declined
 from dashboard.services.queue import scheduling
-from dashboard.services.queue.pulls import docs_run
+from dashboard.services.queue.pulls import ask_for, docs_run
 from dashboard.services.queue.verdicts import present_runs
 from dashboard.storage.github.models import Command, PullRequestSync, RepositoryLink
 from dashboard.storage.projects.models import PullRequest
@@ -89,8 +89,9 @@ def _rerun(pull: PullRequest, author: str, rest: str) -> str:
     docs = "" if suite else _retry_docs(pull)
     if pull.hold:
         return f"It is not measured: {pull.hold_reason}.{docs}"
-    reruns = [scheduling.rerun(run, None, suite or None) for run in present_runs(pull)]
-    if not any(each.adds_work for each in reruns):
+    if not (suite or present_runs(pull) or pull.pairing.problem):
+        return f"Name a suite: {', '.join(pull.measuring.config.suites)}.{docs}"
+    if not ask_for(pull, suite or None):
         return f"{pull.head[:10]} is already being measured.{docs}"
     return f"Queued {suite or 'all suites'} for {pull.head[:10]}. It adds to the evidence.{docs}"
 
@@ -143,6 +144,7 @@ def _named_head(pull: PullRequest, text: str, usage: str) -> str:
 
 _COMMANDS: dict[str, Callable[[PullRequest, str, str], str]] = {
     "rerun": _rerun,
+    "run": _rerun,
     "cancel": _cancel,
     "approve": _approve,
     "accept": _accept,

@@ -13,9 +13,10 @@ from dashboard.forges.github import payloads
 from dashboard.forges.github.facts import check_state, status_state, web_link
 from dashboard.services.automerge.ci_events import note_job, note_workflow
 from dashboard.services.automerge.jobs import CiJob, JobState
-from dashboard.services.queue.builds import note_built
+from dashboard.services.queue.build_news import BuildNews, ask_again, note_build
 from dashboard.storage.github.models import Command, Event, Push, RepositoryLink
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
+from dashboard.storage.runs.models import Build
 from dashboard.storage.storable import storable
 
 log = logging.getLogger(__name__)
@@ -122,13 +123,13 @@ def _handle_for(
     if job and job.name == project.config.check_name:
         return  # our own commit status
     builds = project.config.builds
-    if (
-        job
-        and builds
-        and (job.name, job.state) == (builds.check, JobState.PASSED)
-        and len(head) <= 64
-    ):
-        note_built(project, head)
+    if job and (job.name, job.state) == (builds.check, JobState.PASSED) and len(head) <= 64:
+        note_build(project, head, BuildNews(Build.Status.READY))
+    elif payload.workflow_run and payload.workflow_run.status == "completed":
+        ask_again(project, head)
+    elif job and job.state is JobState.PASSED and builds.artifact:
+        # The artifact may be there long before the workflow's tests have run.
+        ask_again(project, head, at_once=False)
     for pull in project.pull_requests.filter(head=head, state=PullRequest.State.OPEN):
         if job:
             note_job(pull, job)

@@ -4,17 +4,22 @@ import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
 
+from django.utils import timezone
+
 from benchmarks.config.schema import Config
+from dashboard.forges.github.builds import look_for_ci_builds
 from dashboard.forges.github.client import Client
 from dashboard.forges.github.connecting import connection_of, link_project
 from dashboard.forges.github.doctor import check_github
-from dashboard.forges.github.polling import look_for_build_checks, mark_changed_pulls
+from dashboard.forges.github.polling import mark_changed_pulls
 from dashboard.forges.github.refresh import refresh
 from dashboard.forges.github.repository import Repo
 from dashboard.forges.interface import Diagnosis
 from dashboard.services.git.remote import Remote
+from dashboard.services.queue.build_news import note_gone
 from dashboard.storage.github.models import RepositoryLink
 from dashboard.storage.projects.models import Project
+from dashboard.storage.runs.models import Build
 
 _RESERVE = 0.2  # of the hourly limit, for urgent refreshes
 
@@ -31,7 +36,12 @@ class GitHubForge:
         with _repository(project, link_anew=True) as (repo, link):
             if not (link.is_short_of_requests and link.gets_webhooks):
                 mark_changed_pulls(repo, link, remote)
-            look_for_build_checks(repo, link)
+
+    def look_for_builds(self, project: Project) -> None:
+        builds, now = project.config.builds, timezone.now()
+        if (builds.artifact or builds.check) and project.builds.filter(due_at__lte=now).exists():
+            with _repository(project) as (repo, link):
+                look_for_ci_builds(repo, link)
 
     def refresh(self, project: Project, key: str) -> timedelta | None:
         with _repository(project) as (repo, link):
@@ -44,6 +54,18 @@ class GitHubForge:
     def diagnose(self, project: Project) -> Iterator[Diagnosis]:
         assert project.config.github
         return check_github(project, project.config.github)
+
+
+def artifact_url(project: Project, commit: str) -> str:
+    """A short-lived address of a commit's artifact. Empty, and noted, if there is none."""
+    build = project.builds.filter(commit=commit, status=Build.Status.READY).first()
+    if not (build and build.artifact_id and project.config.github):
+        return ""
+    with _repository(project) as (repo, _):
+        url = repo.artifact_url(build.artifact_id)
+    if not url:
+        note_gone(project, commit, f"its artifact {project.config.builds.artifact} has expired")
+    return url
 
 
 @contextlib.contextmanager

@@ -58,7 +58,9 @@ class PullDetails(BaseModel):
 
 
 class Comparison(BaseModel):
+    base_commit: Pointer
     merge_base_commit: Pointer
+    ahead_by: int
     behind_by: int
 
 
@@ -116,7 +118,17 @@ class Status(Identified):
     created_at: datetime
 
 
+class RunPull(BaseModel):
+    number: int = 0
+    head: Pointer
+    base: Pointer
+
+
 class WorkflowRun(BaseModel):
+    head_repository: Identified | None = None
+    repository: Identified | None = None
+    pull_requests: list[RunPull] | None = None  # empty for a fork, and as they are now
+    created_at: datetime | None = None
     id: int = 0
     workflow_id: int = 0
     check_suite_id: int | None = None
@@ -132,7 +144,12 @@ class Verification(BaseModel):
     verified: bool = False
 
 
+class Dated(BaseModel):
+    date: datetime | None = None
+
+
 class GitCommit(BaseModel):
+    committer: Dated | None = None
     verification: Verification = Verification()
 
 

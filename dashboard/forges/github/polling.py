@@ -8,9 +8,8 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from dashboard.forges.github import payloads
-from dashboard.forges.github.repository import Repo, missing_is_fine
+from dashboard.forges.github.repository import Repo
 from dashboard.services.git.remote import Remote
-from dashboard.services.queue.builds import awaited_commits, note_built
 from dashboard.services.queue.pulls import align_runs
 from dashboard.storage.github.models import PullRequestSync, RepositoryLink
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
@@ -68,24 +67,6 @@ def _delay(
 
 def _pause_with_webhooks(link: RepositoryLink) -> timedelta:
     return timedelta(seconds=link.project.config.poll_seconds * _POLLS_WITH_WEBHOOKS)
-
-
-def look_for_build_checks(repo: Repo, link: RepositoryLink) -> None:
-    """Ask whether `builds.check` has passed on each awaited commit, should no webhook say so."""
-    project, now = link.project, timezone.now()
-    if not (name := project.config.builds and project.config.builds.check):
-        return
-    commits, pause = awaited_commits(project), _pause_with_webhooks(link)
-    if link.gets_webhooks and link.builds_checked_at and now - link.builds_checked_at < pause:
-        # A base was mostly built before it was awaited, and so perhaps before there was a webhook.
-        new = project.runs.filter(created_at__gte=project.polled_at or now)
-        commits &= set(new.values_list("base", flat=True))
-    else:
-        RepositoryLink.objects.filter(pk=link.pk).update(builds_checked_at=now)
-    for commit in sorted(commits):
-        with missing_is_fine():
-            if any(run.conclusion == "success" for run in repo.check_runs(commit, check_name=name)):
-                note_built(project, commit)
 
 
 def _follow_merge_queue(project: Project, remote: Remote) -> list[str]:

@@ -10,6 +10,7 @@ from dashboard.forges.following import follow_pull_request
 from dashboard.forges.github import payloads
 from dashboard.forges.github.admission import store_closed, store_open
 from dashboard.forges.github.artifacts import pull_docs
+from dashboard.forges.github.builds import remember_trial_merge
 from dashboard.forges.github.checks import publish_check
 from dashboard.forges.github.client import GitHubError, RateLimited
 from dashboard.forges.github.commands import carry_out_commands, collect_commands
@@ -65,6 +66,8 @@ class _Refresh:
         repo, pull, sync = self._repo, self._pull, self._sync
         config, comments = pull.project.config, repo.comments(remote.number)
         thread = Thread(repo, pull, comments)
+        with self._by_itself():
+            remember_trial_merge(repo, pull, sync, remote)
         with self._by_itself():
             collect_commands(self._link, sync, comments)
             carry_out_commands(repo, pull)

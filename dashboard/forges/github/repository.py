@@ -119,6 +119,17 @@ class Repo:
         listed = self.client.pages(f"{self._root}/actions/artifacts", "artifacts", name=name)
         return [parse(payloads.Artifact, a) for a in itertools.islice(listed, _ARTIFACTS_SEARCHED)]
 
+    def artifacts_of(self, run: payloads.WorkflowRun, name: str) -> list[payloads.Artifact]:
+        return self._all(
+            payloads.Artifact, f"/actions/runs/{run.id}/artifacts", "artifacts", name=name
+        )
+
+    def artifact_url(self, number: int) -> str:
+        """Where anyone can download an artifact for a minute. Empty if it is gone."""
+        with missing_is_fine():
+            return self.client.locate(f"{self._root}/actions/artifacts/{number}/zip")
+        return ""
+
     def download(self, artifact: payloads.Artifact) -> Iterator[bytes]:
         path = f"{self._root}/actions/artifacts/{artifact.id}/zip"
         return self.client.download(path, _DOWNLOAD_SECONDS)

@@ -34,6 +34,7 @@ class Chart:
         cases = dict.fromkeys(each.case for each in self.series)
         testbeds = dict.fromkeys(each.testbed_id for each in self.series)
         fields = {"metric": self.series[0].metric, "case": [*cases], "testbed": [*testbeds]}
+        fields |= {"branch": branch} if (branch := self.series[0].branch) else {}
         return urlencode(
             fields | ({"overlay": 1} if len(cases) * len(testbeds) > 1 else {}), doseq=True
         )

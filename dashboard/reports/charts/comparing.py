@@ -1,5 +1,6 @@
 """What the stored history says has changed between two commits."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from dashboard.services.results.history import (
     read_with_lead,
     segment_number,
 )
+from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point, Series
@@ -47,6 +49,9 @@ def compare(
     wanted = (
         project.series.filter(containing("case", search)) if search else project.series
     ).select_related("testbed")
+    wanted = wanted.exclude(framework__in=list(project.config.all_references)[1:])
+    wanted = wanted.filter(branch=(branch := _branch_of(old, new)))
+    old, new = (_placed_on(branch, each) for each in (old, new))
     earliest = min(old.position or 0, new.position or 0)
     found = list(
         wanted.exclude(last_position__lt=earliest).order_by("case", "pk")[: MOST_SERIES + 1]
@@ -65,18 +70,32 @@ def compare(
         if len(first) and len(second)
     }
     controls = {each.benchmark_key: levels[each] for each in levels if each.framework == label}
+    upgrades = upgrade_positions([each.pk for each in levels if each.framework == label])
+    first_at, last_at = sorted((old.position or 0, new.position or 0))
+    upgraded = {  # so its change says nothing of the machine
+        each.benchmark_key
+        for each in levels
+        if any(first_at < at <= last_at for at in upgrades[each.pk])
+    }
     differences = []
     for each, (first, second) in pairs.items():
         if each.framework == label or not len(first) + len(second):
             continue
         own, control = levels.get(each), controls.get(each.benchmark_key)
-        limits = rules_for(project.config, each.case).limits(each.metric)
+        limits = rules_for(project.measuring.config, each.case).limits(each.metric)
         differences.append(
             Difference(
                 each,
                 own.values[0] if own else _last(first),
                 own.values[1] if own else _last(second),
-                _judge(each, (first, second), own, control, limits, len(series)),
+                _judge(
+                    each,
+                    (first, second),
+                    own,
+                    None if each.benchmark_key in upgraded else control,
+                    limits,
+                    len(series),
+                ),
                 limits.threshold,
                 reference_change=control.change if control else None,
                 stand_ins=", ".join(filter(None, [_stand_in(old, first), _stand_in(new, second)])),
@@ -84,6 +103,21 @@ def compare(
         )
     differences.sort(key=lambda d: (rank_of(d.judgement.verdict), -abs(d.judgement.change or 0)))
     return differences, len(found) > MOST_SERIES
+
+
+def _branch_of(*revisions: Revision) -> str:
+    """The release branch whose history tells of these commits, if one is not on the default."""
+    off = [each.commit for each in revisions if each.commit and not each.position]
+    branch = off[-1].release_branches.first() if off else None
+    return branch.name if branch else ""
+
+
+def _placed_on(branch: str, revision: Revision) -> Revision:
+    """A revision with its position on a release branch, or with none if that lacks it."""
+    if not (branch and (commit := copy.copy(revision.commit))):
+        return revision
+    commit.position = commit.depth if commit.release_branches.filter(name=branch) else None
+    return replace(revision, commit=commit)
 
 
 def _points_at(revision: Revision, series: Sequence[Series]) -> dict[int, Points]:

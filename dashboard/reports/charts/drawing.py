@@ -1,6 +1,6 @@
 """The JSON that `static/charts.js` draws."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,23 +10,24 @@ from benchmarks.change_points.detection import noise
 from benchmarks.reports import figures
 from dashboard.reports.charts.lines import Line
 from dashboard.reports.charts.thinning import BUCKETS, thin
+from dashboard.services.results.segments import describe_changes
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
 from dashboard.storage.sql import among, select
 
+_Place = tuple[int, str]  # a mark's position and kind
 _MOST_MARKS = 150
 _BAND_DEVIATIONS = 2
 _CAUSES: dict[str, str] = {
     ChangePoint.Cause.MACHINE: "the reference moved too, so the machine changed",
     ChangePoint.Cause.IMPORTED: "in imported results",
 }
-_NEW_SEGMENT = "New driver, recipe, environment or suite"
 
 
 def chart_data(project: Project, lines: Sequence[Line], *, relative: bool) -> dict[str, Any]:
     marks = _change_point_marks(lines)
-    for line in lines:
-        marks = _segment_marks(line) | marks
+    for key, text in [*_segment_marks(project, lines), *_other_marks(project, lines)]:
+        marks[key] = text if text in marks.get(key, text) else f"{text}. {marks[key]}"
     marked = [position for position, _ in marks]
     drawn = [_draw(line, marked, 2 * BUCKETS // max(2, len(lines))) for line in lines]
     positions = sorted({*marked, *(position for line in drawn for position in line["x"])})
@@ -36,11 +37,16 @@ def chart_data(project: Project, lines: Sequence[Line], *, relative: bool) -> di
         "marks": [
             {"x": x, "kind": kind, "text": text} for (x, kind), text in sorted(marks.items())
         ],
-        "commits": _commits(project, positions),
+        "commits": _commits(project, lines[0].series.branch if lines else "", positions),
     }
 
 
-def _commits(project: Project, positions: Sequence[int]) -> dict[int, list[Any]]:
+def _commits(project: Project, branch: str, positions: Sequence[int]) -> dict[int, list[Any]]:
+    if branch:
+        return {
+            each.place: [each.sha[:12], int(each.committed_at.timestamp()), each.subject[:50]]
+            for each in project.commits_on(branch).filter(at__in=positions)
+        }
     is_postgresql = connection.vendor == "postgresql"
     date = "date_part('epoch', committed_at)" if is_postgresql else "strftime('%%s', committed_at)"
     wanted = among(positions)
@@ -72,15 +78,44 @@ def _draw(line: Line, marked: Sequence[int], buckets: int) -> dict[str, Any]:
     }
 
 
-def _segment_marks(line: Line) -> dict[tuple[int, str], str]:
-    segments, positions = line.points["segment"], line.points["position"]
-    changes = np.flatnonzero(segments[1:] != segments[:-1]) + 1
-    _, firsts = np.unique(segments[changes], return_index=True)
-    return {
-        (int(positions[index]), "machine"): _NEW_SEGMENT
-        for index in changes[firsts][-_MOST_MARKS:]
-        if segments[index] != segments[0]
-    }
+def _segment_marks(project: Project, lines: Sequence[Line]) -> Iterator[tuple[_Place, str]]:
+    starts: dict[tuple[int, int], int] = {}
+    for line in lines:
+        segments, positions = line.points["segment"], line.points["position"]
+        changes = np.flatnonzero(segments[1:] != segments[:-1]) + 1
+        _, firsts = np.unique(segments[changes], return_index=True)
+        for index in changes[firsts][-_MOST_MARKS:]:
+            if segments[index] != segments[0]:
+                pair, at = (int(segments[index - 1]), int(segments[index])), int(positions[index])
+                starts[pair] = min(at, starts.get(pair, at))
+    described = describe_changes(project, starts) if starts else {}
+    for pair, position in starts.items():
+        yield (position, "machine"), f"New segment: {described[pair]}"
+
+
+def _other_marks(project: Project, lines: Sequence[Line]) -> Iterator[tuple[_Place, str]]:
+    """The upgrades of a reference, and where a release branch forks."""
+    spans = [line.points["position"][[0, -1]] for line in lines if len(line.points)]
+    if not spans:
+        return
+    series = lines[0].series
+    if project.config.reference:
+        rows = select(
+            "SELECT DISTINCT position, theirs.framework, earlier, version "
+            "FROM results_referenceversion JOIN results_series theirs ON theirs.id = series_id "
+            "JOIN results_series ours "
+            'ON (ours.project_id, ours."case", ours.testbed_id, ours.branch)'
+            ' = (theirs.project_id, theirs."case", theirs.testbed_id, theirs.branch) '
+            f"WHERE ours.id {among(line.series.pk for line in lines)} AND earlier <> '' "
+            "AND position BETWEEN %s AND %s ORDER BY position",
+            int(np.min(spans)),
+            int(np.max(spans)),
+        )
+        for position, framework, earlier, version in rows[-_MOST_MARKS:]:
+            yield (position, "machine"), f"{framework} {earlier} to {version}"
+    for branch in project.release_branches.filter(name=series.branch) if series.branch else []:
+        text = f"{branch} forks from {project.config.default_branch}"
+        yield (branch.fork_position, "step"), text
 
 
 def _change_point_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:

@@ -49,12 +49,12 @@ def read_lines(
         counts = count_points(ends, first, max(ends.values()))
     else:
         points = recent = read_points(ends, first, last)
-    reference = project.config.reference.label if project.config.reference else None
+    references = project.config.all_references
     lines = [
         Line(
             each,
             _label(each, series),
-            each.framework == reference,
+            each.framework in references,
             points[each.pk],
             counts.get(each.pk, len(points[each.pk])),
             recent[each.pk][-USUAL_POINTS:],
@@ -64,17 +64,19 @@ def read_lines(
             key=lambda each: (
                 natural_order(each.case),
                 each.testbed_id,
-                each.framework == reference,
+                each.framework in references,
             ),
         )
     ]
     if not relative:
         return lines
-    controls = {line.series.benchmark_key: line for line in lines if line.is_reference}
+    controls = [line for line in lines if line.is_reference]
+    has_several = len({each.series.framework for each in controls}) > 1
     return [
-        _against(line, controls[line.series.benchmark_key])
+        _against(line, control, f" against {control.series.framework}" * has_several)
         for line in lines
-        if not line.is_reference and line.series.benchmark_key in controls
+        for control in controls
+        if not line.is_reference and line.series.benchmark_key == control.series.benchmark_key
     ]
 
 
@@ -86,7 +88,7 @@ def _label(series: Series, others: Sequence[Series]) -> str:
     return " · ".join(parts)
 
 
-def _against(line: Line, reference: Line) -> Line:
+def _against(line: Line, reference: Line, suffix: str) -> Line:
     """A line's speed relative to the reference. Above 1, the subject is ahead."""
     ours, theirs = line.points, reference.points
     if all(np.array_equal(ours[name], theirs[name]) for name in ("position", "segment")):
@@ -104,4 +106,4 @@ def _against(line: Line, reference: Line) -> Line:
         above, below = (ours, theirs) if line.series.higher_is_better else (theirs, ours)
         ratios = above["value"] / below["value"]
         ours["value"] = ratios.clip(1e-300, 1e300, out=ratios)
-    return Line(line.series, line.label, False, ours, len(ours), ours[-USUAL_POINTS:])
+    return Line(line.series, line.label + suffix, False, ours, len(ours), ours[-USUAL_POINTS:])

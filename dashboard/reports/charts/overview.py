@@ -8,6 +8,7 @@ from django.db.models import Subquery
 from benchmarks.metrics.registry import PER_LAUNCH
 from dashboard.reports.charts.choosing import natural_order
 from dashboard.services.results.history import Points, read_with_lead
+from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
 
@@ -40,7 +41,8 @@ def summarise_cases(project: Project) -> list[CaseSummary]:
     """A summary of each case, most recently measured testbed first, so retired ones go last."""
     label = project.config.reference.label if project.config.reference else None
     placed = project.commits.exclude(position=None).order_by("-position").values("position")
-    charted = project.series.exclude(last_position=None).select_related("testbed")
+    charted = project.series.filter(branch="").exclude(last_position=None).select_related("testbed")
+    charted = charted.exclude(framework__in=list(project.config.all_references)[1:])
     charted = charted.annotate(tip=Subquery(placed[:1]))
     timed = charted.exclude(metric__in=[each.name for each in PER_LAUNCH]).order_by(
         "-last_position", "case", "pk"
@@ -49,7 +51,13 @@ def summarise_cases(project: Project) -> list[CaseSummary]:
     points = read_with_lead(
         {each.pk: (each.last_position or 0) + 1 for each in found}, RECENT_POINTS
     )
-    controls = {each.benchmark_key: points[each.pk] for each in found if each.framework == label}
+    theirs = [each for each in found if each.framework == label]
+    upgrades = upgrade_positions([each.pk for each in theirs])
+    controls = {
+        each.benchmark_key: own[own["position"] >= max(upgrades[each.pk], default=0)]
+        for each in theirs
+        for own in [points[each.pk]]
+    }
     own = [each for each in found if each.framework != label and len(points[each.pk])][
         :MOST_SUMMARIES
     ]

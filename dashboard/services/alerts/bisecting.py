@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
+from benchmarks.config.plans import known_cases
+from benchmarks.metrics.built_in import TIME
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
@@ -16,12 +18,19 @@ from dashboard.services.audit import Actor
 from dashboard.services.automerge.state import reason
 from dashboard.services.automerge.timeline import note
 from dashboard.services.errors import Declined
+from dashboard.services.git.revisions import (
+    UnknownRevision,
+    find_revision,
+    first_parent_path,
+    is_trusted,
+)
+from dashboard.services.git.suites import configuration_at
 from dashboard.services.queue import scheduling
 from dashboard.services.queue.estimates import measurable_cases
 from dashboard.services.queue.scheduling import refuse_inactive
 from dashboard.services.results.standing import run_outcomes
 from dashboard.storage.alerts.models import UNRESOLVED, Alert, Bisection, Kind
-from dashboard.storage.projects.models import Project, Refresh
+from dashboard.storage.projects.models import Configuration, Project, Refresh
 from dashboard.storage.results.models import Point
 from dashboard.storage.runs.models import UNFINISHED, Run, State
 
@@ -48,6 +57,28 @@ def bisect_new_alerts(project: Project) -> None:
     for alert in alerts.select_related("since", "until"):
         if is_recent(alert) and alert.commits <= MOST_COMMITS:
             _bisect_alert(alert)
+
+
+def bisect_between(
+    actor: Actor, project: Project, good: str, bad: str, case: str, pool: str, metric: str
+) -> Bisection:
+    """Bisect between two named revisions. Without a pool, it takes one that has the case."""
+    try:
+        ends = [find_revision(project, name) for name in (good, bad)]
+        if ends[0].sha == ends[1].sha:
+            raise Declined("Both are the same commit.")
+        for each in (each for each in ends if not is_trusted(project, each)):
+            raise Declined(f"{each.name} is on no branch and under no tag, so it may not run.")
+        shas = first_parent_path(project, ends[0], ends[1], MOST_COMMITS)
+    except UnknownRevision as problem:
+        raise Declined(str(problem)) from None
+    if metric not in ("", *METRICS):
+        raise Declined(f"There is no metric {metric[:60]!r}; choose from {', '.join(METRICS)}.")
+    pools = list(project.config.pools)
+    able = [each for each in pools if case in measurable_cases(project, each)]
+    return start_bisection(
+        actor, project, shas, case, pool or (able or pools)[0], metric or TIME.name
+    )
 
 
 @transaction.atomic
@@ -124,25 +155,22 @@ def _bisect_alert(alert: Alert) -> None:
     for change_point in sorted(
         change_points.select_related("series"), key=lambda change_point: -change_point.change
     ):
+        line = alert.project.commits_on(alert.branch)
         point = Point.objects.filter(
-            series=change_point.series,
-            commit__position=change_point.position,
-            commit__project=alert.project_id,
+            series=change_point.series, commit__in=line.filter(at=change_point.position)
         )
         pool = point.exclude(run=None).values_list("run__pool", flat=True).first()
         pools = alert.project.config.measuring_pools
         if pool in pools and change_point.series.case in measurable_cases(alert.project, pool):
             # The change point's own range: the alert's is only the likeliest part of it.
-            commits = alert.project.commits.filter(
-                position__range=(change_point.since, change_point.until)
-            )
+            commits = line.filter(at__range=(change_point.since, change_point.until))
             bisection = alert.project.bisections.create(
                 alert=alert,
                 case=change_point.series.case,
                 metric=change_point.series.metric,
                 pool=pool,
                 testbed_id=change_point.series.testbed_id,
-                commits=list(commits.order_by("position").values_list("sha", flat=True)),
+                commits=list(commits.order_by("at").values_list("sha", flat=True)),
             )
             _advance(bisection.pk)
             return
@@ -159,7 +187,7 @@ def _advance(number: int) -> None:
         return
     if run and run.state in UNFINISHED:
         return
-    if run and run.state == State.DONE:
+    if run and (run.state == State.DONE or run.pairing.unbuilt):
         bisection.trials.append(_read_trial(bisection, run).model_dump())
         bisection.testbed_id = bisection.testbed_id or run.jobs.all()[0].testbed_id
     move = next_move(bisection.commits, trials_of(bisection))
@@ -177,8 +205,16 @@ def _advance(number: int) -> None:
         only_case=bisection.case,
         only_testbed_id=bisection.testbed_id,
         is_rerun=move.again,
+        configuration=_configuration(bisection),
     )
     bisection.save()
+
+
+def _configuration(bisection: Bisection) -> Configuration:
+    """One configuration for all trials: that of the last commit, if it has the suite."""
+    last = configuration_at(bisection.project, bisection.commits[-1])
+    has_case = bisection.case in known_cases(last.config)
+    return last if has_case else bisection.project.measuring
 
 
 def _reason_to_stop(bisection: Bisection) -> str:
@@ -205,10 +241,14 @@ def _read_trial(bisection: Bisection, run: Run) -> BisectionTrial:
         "run": run.pk,
         "verdict": "inconclusive",
     }
+    if unbuilt := run.pairing.unbuilt:
+        trial |= {"verdict": "broken", "broken": list(map(bisection.commits.index, unbuilt))}
     for outcome in run_outcomes(run):
         judgement = outcome.judgements.get(bisection.metric)
         if broken := [places[side] for side in outcome.broken_sides]:
             trial |= {"verdict": "broken", "broken": broken}
+        elif outcome.verdict is Verdict.NEW:
+            trial |= {"verdict": "broken", "broken": [places[Side.BASE]]}
         elif judgement:
             trial |= {
                 "verdict": _VERDICTS.get(judgement.verdict, "inconclusive"),

@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 from filelock import FileLock, Timeout
 
 from benchmarks.config.plans import rules_for
@@ -17,11 +18,13 @@ from dashboard.services.alerts.finding import (
     find_changes,
     find_recovered,
     has_drifted_back,
+    without_upgrades,
 )
 from dashboard.services.alerts.grouping import regroup
 from dashboard.services.git.mirror import mirror_path
 from dashboard.services.results.history import NO_POINTS, Points, read_with_lead, segment_number
 from dashboard.services.results.outlines import outline_blocks
+from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point, Series
@@ -46,29 +49,37 @@ def check_project(project: Project) -> None:
 
 def _check(project: Project, due: Sequence[Series]) -> None:
     config = project.config
-    reference = config.reference.label if config.reference else None
-    starts: dict[tuple[str, str, str, int], int] = {}
+    references = list(config.all_references)
+    forks = dict(project.release_branches.values_list("name", "fork_position"))
+    starts: dict[tuple[object, ...], int] = {}
     for series in due:
         start = series.unchecked_from or 0
         starts[series.benchmark_key] = min(start, starts.get(series.benchmark_key, start))
     related = project.series.filter(case__in={series.case for series in due})
     everyone = [series for series in related if series.benchmark_key in starts]
     points = read_with_lead({each.pk: starts[each.benchmark_key] for each in everyone}, _LEAD)
-    controls = {s.benchmark_key: points[s.pk] for s in everyone if s.framework == reference}
+    upgrades = upgrade_positions([s.pk for s in everyone if s.framework in references])
+    levelled = {s.pk: without_upgrades(points[s.pk], upgrades[s.pk]) for s in everyone}
+    controls = {
+        s.benchmark_key: levelled[s.pk] for s in everyone if [s.framework] == references[:1]
+    }
     proven = _proven(project, points)
     stored = defaultdict(list)
     for change_point in ChangePoint.objects.filter(_within(points)):
         stored[change_point.series_id].append(change_point)
     changes = []
     for series in everyone:
-        own, is_reference = points[series.pk], series.framework == reference
+        own, is_reference = levelled[series.pk], series.framework in references
         control = NO_POINTS if is_reference else controls.get(series.benchmark_key, NO_POINTS)
         smallest = _threshold(project, series)
         drift = max(smallest, config.alerts.drift_percent / 100)
         found = find_changes(own, control, proven[series.pk], smallest, drift)
         if is_reference:
             found = [replace(each, cause=ChangePoint.Cause.MACHINE) for each in found]
-        changes.append((series, found))
+        # What happened before a release branch forked is the default branch's.
+        changes.append(
+            (series, [each for each in found if each.position > forks.get(series.branch, 0)])
+        )
     with transaction.atomic():
         touched: set[int] = set()
         changed = [
@@ -93,7 +104,7 @@ def _check(project: Project, due: Sequence[Series]) -> None:
 
 
 def _threshold(project: Project, series: Series) -> float:
-    return rules_for(project.config, series.case).limits(series.metric).threshold
+    return rules_for(project.measuring.config, series.case).limits(series.metric).threshold
 
 
 def _within(points: Mapping[int, Points]) -> Q:
@@ -107,13 +118,16 @@ def _within(points: Mapping[int, Points]) -> Q:
 
 def _proven(project: Project, points: Mapping[int, Points]) -> defaultdict[int, list[FoundChange]]:
     first = min((int(each["position"][0]) for each in points.values() if len(each)), default=0)
-    called = Point.objects.filter(
-        series__in=points, proven_change__isnull=False, commit__position__gte=first
+    called = Point.objects.filter(series__in=points, proven_change__isnull=False).annotate(
+        at=Coalesce("commit__position", "commit__depth")
     )
-    columns = ("series", "segment", "commit__position", "value", "proven_change", "run__base")
-    rows = list(called.values_list(*columns))
-    bases = project.commits.filter(sha__in={row[-1] for row in rows}).exclude(position=None)
-    positions = dict(bases.values_list("sha", "position"))
+    columns = ("series", "segment", "at", "value", "proven_change", "run__base")
+    on_its_branch = Q(commit__position__isnull=False) | Q(
+        commit__release_branches__name=F("series__branch")
+    )
+    rows = list(called.filter(on_its_branch, at__gte=first).values_list(*columns).distinct())
+    bases = project.commits.filter(sha__in={row[-1] for row in rows})
+    positions = {commit.sha: commit.place for commit in bases}
     proven = defaultdict(list)
     for series, segment, at, value, change, base in rows:
         if (since := positions.get(base)) and at and change:

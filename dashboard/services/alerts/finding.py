@@ -51,6 +51,18 @@ class FoundChange:
         )
 
 
+def without_upgrades(control: Points, upgrades: Sequence[int]) -> Points:
+    """A reference's points, levelled at each of its upgrades, which say nothing of the machine."""
+    levelled = control.copy() if upgrades else control
+    for start, position, end in zip([0, *upgrades], upgrades, [*upgrades[1:], 2**31], strict=False):
+        at = levelled["position"]
+        before = levelled["value"][(start <= at) & (at < position)][-_LEVEL_POINTS:]
+        after = levelled["value"][(position <= at) & (at < end)][:_LEVEL_POINTS]
+        if len(before) and len(after):
+            levelled["value"][at >= position] *= np.median(before) / np.median(after)
+    return levelled
+
+
 def find_changes(
     points: Points, control: Points, proven: Sequence[FoundChange], smallest: float, drift: float
 ) -> list[FoundChange]:

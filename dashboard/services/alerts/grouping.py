@@ -1,7 +1,7 @@
 """Groups regressions into alerts, and keeps each alert's status up to date."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -13,6 +13,7 @@ from benchmarks.reports import figures
 from dashboard.services.alerts.notices import announce
 from dashboard.services.automerge.gate import rise_key
 from dashboard.storage.alerts.models import UNRESOLVED, Alert, Bisection, ChangePoint, Kind
+from dashboard.storage.automerge.models import Acceptance
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
 
@@ -59,6 +60,7 @@ def review(number: int, occasion: str = "") -> None:
     if change_points:
         _narrow(alert, change_points)
         alert.case, alert.title = change_points[0].series.case, _title(alert, change_points)
+        alert.acceptance = _acceptance(alert, change_points[0]) if alert.kind == Kind.STEP else None
     if (finding := _finding(alert, change_points)) != alert.finding:
         alert.finding = finding
         closed_by_hand = alert.chosen and alert.chosen not in UNRESOLVED
@@ -78,7 +80,7 @@ def is_recent(alert: Alert) -> bool:
 
 
 def span(alert: Alert) -> str:
-    if alert.commits == 1:
+    if alert.commits == 1 or alert.kind == Kind.GOAL:
         return f"at {alert.until}"
     where = "over" if alert.kind == Kind.DRIFT else "in one of"
     return f"{where} the {alert.commits} commits up to {alert.until}"
@@ -100,33 +102,46 @@ def _reopens(change_point: ChangePoint, alert: Alert) -> bool:
 
 
 def _deserves_alert(project: Project, change_point: ChangePoint) -> bool:
-    muted = rules_for(project.config, change_point.series.case).muted
+    muted = rules_for(project.measuring.config, change_point.series.case).muted
     return change_point.cause == ChangePoint.Cause.CODE and change_point.is_worse and not muted
 
 
 def _alert_for(project: Project, change_point: ChangePoint) -> Alert | None:
-    overlapping = project.alerts.filter(
-        kind=change_point.kind,
-        since__position__lt=change_point.until,
-        until__position__gt=change_point.since,
-    )
+    branch = change_point.series.branch
+    at = "depth" if branch else "position"
+    overlap = {f"since__{at}__lt": change_point.until, f"until__{at}__gt": change_point.since}
+    overlapping = project.alerts.filter(kind=change_point.kind, branch=branch, **overlap)
     # Two change points of one series are two events, however close they lie.
     others = ChangePoint.objects.filter(
         series=change_point.series_id, segment=change_point.segment, alert__isnull=False
     )
-    if alert := overlapping.exclude(pk__in=others.values("alert")).order_by("pk").first():
-        return alert
-    ends = project.commits.filter(position__in=[change_point.since, change_point.until]).order_by(
-        "position"
-    )
-    if len(found := list(ends)) < 2:
+    for alert in overlapping.exclude(pk__in=others.values("alert")).order_by("pk"):
+        if _may_join(change_point, alert):
+            return alert
+    ends = project.commits_on(branch).filter(at__in=[change_point.since, change_point.until])
+    if len(found := list(ends.order_by("at"))) < 2:
         return None  # a force push has just moved them, and marked the series again
-    return project.alerts.create(kind=change_point.kind, since=found[0], until=found[1])
+    return project.alerts.create(
+        kind=change_point.kind, branch=branch, since=found[0], until=found[1]
+    )
+
+
+def _may_join(change_point: ChangePoint, alert: Alert) -> bool:
+    """Whether two overlapping changes count as one event.
+
+    A nightly run proves a change somewhere in a day's commits. Another case's change on that day
+    says nothing of where, so each needs its own alert and bisection.
+    """
+    points = [change_point, *alert.change_points.all()]
+    wide = {
+        (each.since, each.until) for each in points if each.proven and each.until > each.since + 1
+    }
+    return not wide or len({(each.since, each.until) for each in points if each.proven}) == 1
 
 
 def _narrow(alert: Alert, change_points: Sequence[ChangePoint]) -> None:
     """Narrow the alert to the commits that all its change points allow, or to a bisected one."""
-    commits = alert.project.commits
+    commits = alert.project.commits_on(alert.branch)
     since, until = (
         max(change_point.since for change_point in change_points),
         min(change_point.until for change_point in change_points),
@@ -134,9 +149,9 @@ def _narrow(alert: Alert, change_points: Sequence[ChangePoint]) -> None:
     if alert.kind == Kind.DRIFT or since >= until:
         since, until = change_points[0].since, change_points[0].until
     found = alert.bisections.filter(state=Bisection.State.FOUND).values("culprit")
-    if culprit := commits.filter(sha__in=found).exclude(position=None).first():
-        since, until = (culprit.position or 1) - 1, culprit.position or 1
-    if len(ends := list(commits.filter(position__in=[since, until]).order_by("position"))) == 2:
+    if culprit := commits.filter(sha__in=found).first():
+        since, until = culprit.place - 1, culprit.place
+    if len(ends := list(commits.filter(at__in=[since, until]).order_by("at"))) == 2:
         alert.since, alert.until = ends
 
 
@@ -150,7 +165,8 @@ def _title(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
             f" {'than' if change.endswith('slower') else 'against'} {alert.commits} commits ago"
         )
     more = f", and {len(change_points) - 1} more" if len(change_points) > 1 else ""
-    return f"{series.case}: {change}{more}"
+    where = f" on {alert.branch}" if alert.branch else ""
+    return f"{series.case}: {change}{more}{where}"
 
 
 def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
@@ -158,7 +174,7 @@ def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
         return Finding.WITHDRAWN
     if all(change_point.recovered for change_point in change_points):
         return Finding.RECOVERED
-    if alert.kind == Kind.STEP and _was_accepted(alert, change_points):
+    if alert.acceptance:
         return Finding.ACCEPTED
     cleared = alert.bisections.filter(state=Bisection.State.NOT_REPRODUCED)
     ruled_out = set(cleared.values_list("case", "metric", "testbed"))
@@ -169,16 +185,20 @@ def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
     return ""
 
 
-def _was_accepted(alert: Alert, change_points: Sequence[ChangePoint]) -> bool:
-    """Whether a pull request accepted the alert's largest change. The rest count as its effects."""
-    if alert.commits > _COMMITS_SEARCHED:
-        return False
-    worst, first = change_points[0], (alert.since.position or 0) + 1
+def _acceptance(alert: Alert, worst: ChangePoint) -> Acceptance | None:
+    """The acceptance of the alert's largest change, if any. The rest count as its effects."""
     metric = worst.series.metric if worst.series.metric in METRICS else TIME.name
     keys = [rise_key(metric, pool, worst.series.case) for pool in alert.project.config.pools]
-    for commit in alert.project.commits.filter(position__range=(first, alert.until.position or 0)):
-        pull = commit.find_pull_request()
-        for acceptance in pull.acceptances.all() if pull else []:
-            if any(worst.change <= acceptance.ceilings.get(each, -1) for each in keys):
-                return True
-    return False
+    for acceptance in acceptances_within(alert):
+        if any(worst.change <= acceptance.ceilings.get(each, -1) for each in keys):
+            return acceptance
+    return None
+
+
+def acceptances_within(alert: Alert) -> Iterator[Acceptance]:
+    """The acceptances of the pull requests that brought an alert's commits, newest first."""
+    within = alert.since.place + 1, alert.until.place
+    commits = alert.project.commits_on(alert.branch).filter(at__range=within).order_by("-at")
+    for commit in commits if alert.commits <= _COMMITS_SEARCHED else []:
+        if pull := commit.find_pull_request():
+            yield from pull.acceptances.order_by("-pk")

@@ -77,7 +77,7 @@ def _post(notice: Notice, url: str) -> None:
 
 
 def _mail(notice: Notice, addresses: str) -> None:
-    subject = " ".join(f"[{notice.project}] {notice.text}".split())[:150]
+    subject = " ".join(f"[{notice.project}] {notice.text}".split("\n")[0].split())[:150]
     body = f"{notice.text}\n\n{settings.PACELINE_URL}{notice.path}\n"
     try:
         send_mail(subject, body, None, addresses.replace(",", " ").split())

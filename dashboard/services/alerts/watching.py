@@ -4,17 +4,18 @@ import itertools
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.messages import ANY_POOL
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import BASE_BROKEN, Verdict
+from dashboard.services.alerts.goals import check_goals
 from dashboard.services.alerts.notices import announce
 from dashboard.services.queue.estimates import unserved_pools
 from dashboard.storage.projects.models import Project
-from dashboard.storage.runs.models import Job, Run, State, Testbed, Worker
+from dashboard.storage.runs.models import Job, JobTrigger, Run, State, Testbed, Worker
 
 _DEAD_AFTER = timedelta(minutes=15)
 _RUNS_READ = 50
@@ -26,6 +27,7 @@ def watch(project: Project) -> None:
     _watch_pools(project)
     _watch_remote(project)
     _watch_freshness(project)
+    check_goals(project)
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,15 @@ class Breakage:
 
 def branch_breakages(project: Project) -> list[Breakage]:
     """Where the default branch is broken now: by its own runs, or as a pull request's base."""
-    runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
+    runs = _branch_runs(project)
     recent = list(runs.exclude(verdict="").order_by("-pk")[:_RUNS_READ])
     found = []
-    for pool in project.config.measuring_pools:
-        own = [run for run in recent if run.pool == pool and run.worst]
+    for pool, is_scheduled in itertools.product(project.config.measuring_pools, (False, True)):
+        own = [
+            run
+            for run in recent
+            if run.worst and (run.pool, run.trigger == JobTrigger.SCHEDULE) == (pool, is_scheduled)
+        ]
         broken = list(itertools.takewhile(lambda run: run.worst.get("breaks_head"), own))
         if broken and broken[0].verdict == Verdict.BROKEN:
             first = next((r for r in broken if r.worst["at_fault"] == Side.HEAD), broken[-1])
@@ -52,6 +58,13 @@ def branch_breakages(project: Project) -> list[Breakage]:
         based = project.runs.filter(verdict=BASE_BROKEN, base=project.tip).order_by("-pk")
         found += [Breakage(run.base, run) for run in based[:1]]
     return found
+
+
+def _branch_runs(project: Project) -> QuerySet[Run]:
+    runs = project.runs.filter(kind=Run.Kind.BRANCH, branch="").exclude(
+        trigger=JobTrigger.REQUEST, is_rerun=False
+    )
+    return runs.exclude(priority=Run.Priority.IDLE)
 
 
 def _watch_branch(project: Project) -> None:
@@ -65,7 +78,7 @@ def _watch_branch(project: Project) -> None:
 
 
 def _was_mended_since(project: Project, commit: str) -> bool:
-    runs = project.runs.filter(kind=Run.Kind.BRANCH).exclude(priority=Run.Priority.IDLE)
+    runs = _branch_runs(project)
     if not (first := runs.filter(head=commit).order_by("pk").first()):
         return True
     return runs.filter(pk__gte=first.pk, worst__breaks_head=False).exists()
@@ -120,7 +133,7 @@ def _watch_freshness(project: Project) -> None:
     """Announce testbeds with no recent result although the branch has newer commits."""
     days = project.config.alerts.stale_days
     limit = timezone.now() - timedelta(days=days)
-    charted = project.series.exclude(last_position=None).values("testbed")
+    charted = project.series.filter(branch="").exclude(last_position=None).values("testbed")
     for newest in charted.annotate(position=Max("last_position"), at=Max("changed_at")):
         if newest["at"] is None or newest["at"] > limit:
             continue

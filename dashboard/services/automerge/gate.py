@@ -143,7 +143,9 @@ def _gaps(config: bot.GateConfig, measurement: Measurement) -> Iterator[Objectio
     if measurement.missing:
         yield Objection(ObjectionKind.MISSING, measurement.missing, result=GateResult.NOT_MEASURED)
     for outcome in filter(counts, measurement.standing.outcomes):
-        is_undecided = outcome.verdict is Verdict.INCONCLUSIVE and not outcome.different_work
+        is_undecided = outcome.verdict is Verdict.INCONCLUSIVE and not (
+            outcome.different_work or outcome.unattributed
+        )
         if is_undecided and config.inconclusive == "fail":
             yield Objection(ObjectionKind.MISSING, f"{outcome.case.id} is inconclusive")
 
@@ -153,6 +155,8 @@ def _objection(measurement: Measurement, finding: Finding) -> Objection:
     case = outcome.case.id
     if finding.what == summary.CRASH:
         key, subject = f"{ObjectionKind.CRASH}:{pool}:{case}", f"a crash of {case}"
+        if outcome.case.is_replaced:  # as when an operator is renamed together with its benchmark
+            return Objection(key, f"{case} no longer runs as base has it", subject)
         if case in measurement.works_now:
             return Objection(key, f"{case} crashed once, though it ran in a rerun", subject)
         return Objection(key, f"{case} is broken", subject, ceiling=None)

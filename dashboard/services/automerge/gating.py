@@ -1,5 +1,6 @@
 """Loads the speed gate's inputs from the database."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.utils import timezone
@@ -19,6 +20,7 @@ from dashboard.services.automerge.gate import (
 )
 from dashboard.services.queue.estimates import able_workers
 from dashboard.services.queue.pulls import is_outdated
+from dashboard.services.queue.scheduling import required_suites
 from dashboard.services.queue.verdicts import present_runs
 from dashboard.services.results.standing import RunEvidence, evidence_of
 from dashboard.storage.projects.models import PullRequest
@@ -40,9 +42,12 @@ def gate_of(pull: PullRequest) -> Gate:
     if config.uploads_only:
         return Gate(GateResult.SKIPPED, False, "this project's results are uploaded")
     runs = {run.pool: run for run in present_runs(pull)}
-    if pull.hold in _SKIPPING_HOLDS and not runs:
-        return Gate(GateResult.SKIPPED, is_required(config.gate, pull.labels), pull.hold_reason)
-    measurements = [_measurement(pull, pool, runs.get(pool)) for pool in config.pools]
+    pools = [pool for pool in config.pools if pool in runs or required_suites(pull, pool)]
+    if why := _why_skipped(pull, runs.values(), has_suites=bool(pools)):
+        return Gate(GateResult.SKIPPED, is_required(config.gate, pull.labels), why)
+    measurements = [_measurement(pull, pool, runs.get(pool)) for pool in pools]
+    if problem := pull.measuring.problem:
+        measurements.append(Measurement("", missing=f"its suites are invalid: {problem}"))
     waivers = [
         Waiver(each.ceilings, each.actor, each.reason)
         for each in pull.acceptances.order_by("pk")
@@ -51,15 +56,25 @@ def gate_of(pull: PullRequest) -> Gate:
     return decide(config.gate, pull.labels, measurements, waivers)
 
 
+def _why_skipped(pull: PullRequest, runs: Collection[Run], *, has_suites: bool) -> str:
+    if pull.hold in _SKIPPING_HOLDS and not runs:
+        return pull.hold_reason
+    if pull.hold or pull.measuring.problem or any(run.verdict for run in runs):
+        return ""
+    if pull.pairing.only_documents:
+        return "it changes only documents or tests, and CI did not build it"
+    return "" if has_suites else "no suite runs on it without a label or a command"
+
+
 def _measurement(pull: PullRequest, pool: str, run: Run | None) -> Measurement:
+    obstacle = pull.hold_reason or pull.pairing.problem
     if run is None:
-        return Measurement(
-            pool, missing=pull.hold_reason or f"pool {pool} has no run of this commit"
-        )
-    if verdict_matters(pull) and not pull.hold and is_outdated(run, pull.project):
+        return Measurement(pool, missing=obstacle or f"pool {pool} has no run of this commit")
+    if verdict_matters(pull) and not obstacle and is_outdated(run, pull.project):
         return Measurement(pool, pending=True)
     evidence = evidence_of(run)
     missing = _why_incomplete(run, evidence)
+    missing = missing and (pull.pairing.problem or missing)
     is_overdue = timezone.now() - run.created_at > _OUTAGE_AFTER
     # Nobody has to wait for a rerun, since cancelling it loses nothing.
     if run.unfinished and not run.is_rerun and is_overdue and not able_workers(run):
@@ -84,7 +99,12 @@ def _why_incomplete(run: Run, evidence: RunEvidence) -> str:
     if not evidence.is_whole:
         return f"the samples of pool {run.pool} were voided"
     counted = [each for each in evidence.standing.outcomes if counts(each)]
-    if all(each.verdict is Verdict.SKIPPED for each in counted):
+    if unclear := [each.case.id for each in counted if each.unattributed]:
+        return (
+            f"{unclear[0]} is worse than at {run.base[:10]}, which may be the work of the commits "
+            "in between; update the branch, or have CI build its base"
+        )
+    if run.suites and all(each.verdict is Verdict.SKIPPED for each in counted):
         return f"pool {run.pool} compared no case"
     return ""
 

@@ -30,7 +30,7 @@ def shown_state(pull: PullRequest, stored: MergeState | None) -> MergeDecision:
 
 
 def _basis(pull: PullRequest) -> str:
-    return digest(pull.head, pull.base, pull.verdict, pull.project.configuration_id)
+    return digest(pull.head, pull.pairing.base, pull.verdict, pull.project.configuration_id)
 
 
 @transaction.atomic

@@ -2,12 +2,13 @@
 
 import functools
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from django.conf import settings
 
 from benchmarks.digest import digest
-from benchmarks.git import Repository
+from benchmarks.git import GitError, GitStalled, Repository
 from dashboard.storage.projects.models import Project, PullRequest
 
 _MIRROR_WAIT_SECONDS = 10
@@ -20,13 +21,25 @@ def mirror_path(project: Project) -> Path:
     return path
 
 
+def mirror_with(project: Project, commits: Mapping[str, str]) -> Repository:
+    """The mirror, after fetching those of the commits that it lacks. Each comes with its ref."""
+    mirror = Repository(path := mirror_path(project))
+    for commit, ref in commits.items():
+        for source in dict.fromkeys(filter(None, (ref, commit))):
+            if path.exists() and mirror.resolve(commit):
+                break
+            with Repository.mirror(path, _MIRROR_WAIT_SECONDS):
+                try:
+                    mirror.fetch(project.config.repository, f"+{source}:refs/kept/{digest(source)}")
+                except GitError as error:  # a ref may have gone, and the commit still be there
+                    if isinstance(error, GitStalled) or source == commit:
+                        raise
+    return mirror
+
+
 def digest_change(pull: PullRequest) -> str:
-    """A digest of a pull request's diff. Its commits are fetched, if the mirror lacks them."""
-    mirror = Repository(path := mirror_path(pull.project))
-    if not (path.exists() and mirror.resolve(pull.head)):
-        with Repository.mirror(path, _MIRROR_WAIT_SECONDS):
-            mirror.fetch(pull.project.config.repository, f"+{pull.ref}:refs/accepted/{pull.pk}")
-    return digest_diff(mirror, pull.base, pull.head)
+    """A digest of a pull request's diff."""
+    return digest_diff(mirror_with(pull.project, {pull.head: pull.ref}), pull.base, pull.head)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -6,8 +6,10 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from benchmarks.config.triggers import suites_in
 from benchmarks.messages import ANY_POOL
 from benchmarks.records import evidence
+from dashboard.services.queue.pairing import nearest_built
 from dashboard.services.queue.scheduling import queue_run
 from dashboard.storage.projects.models import Project
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, State, Testbed, Worker
@@ -23,8 +25,8 @@ def queue_calibration(
         pool,
         kind=Run.Kind.CALIBRATION,
         priority=priority,
-        head=project.tip,
-        base=project.tip,
+        head=(commit := nearest_built(project, project.tip) or project.tip),
+        base=commit,
         only_testbed=testbed,
     )
 
@@ -43,6 +45,7 @@ def refresh_calibration(worker: Worker, hardware: evidence.Hardware) -> None:
                 project.config.uploads_only
                 or not days
                 or not serving
+                or not suites_in(project.measuring.config, name)
                 or worker.pool not in (name, ANY_POOL)
             ):
                 continue

@@ -3,32 +3,29 @@
 import secrets
 from collections.abc import Iterator
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from benchmarks.config.plans import known_cases, plan_suite
-from benchmarks.messages import ANY_POOL, DocsRequest, JobRequest, MeasureRequest
+from benchmarks.messages import ANY_POOL, REVISION, JobRequest
 from benchmarks.records import evidence
 from benchmarks.records.budget import Budget, share_of
+from dashboard.services.queue.case_context import with_context
 from dashboard.services.queue.leases import lease_time
 from dashboard.services.queue.lifecycle import budget_seconds, update_run
+from dashboard.services.queue.requests import docs_request, measure_request, needs_present_worker
 from dashboard.services.queue.sharing import ProjectTurns
+from dashboard.services.queue.usage import note_claim
 from dashboard.services.queue.verdicts import announce_change
 from dashboard.services.results.calibration import with_calibrated_noise, with_planted_slowdowns
-from dashboard.services.results.store import failed_builds, family_size, known_evidence, set_aside
-from dashboard.storage.previews.models import DocsBuild
+from dashboard.services.results.store import set_aside
 from dashboard.storage.runs.models import Job, Run, State, Testbed, Worker
 
 _FIRST_READ = 4
-_WHEN_SAME_CODE: dict[str, evidence.WhenSameCode] = {
-    Run.Kind.PULL_REQUEST: "stop",
-    Run.Kind.BRANCH: "measure head",  # its history needs a point
-}
 _DECIDING = (
     "turn_at", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
-    "run__only_case", "run__project", "run__configuration",
+    "run__only_case", "run__project", "run__configuration", "run__paired", "run__head", "run__base",
 )  # fmt: skip
 
 
@@ -42,6 +39,8 @@ def may_take(worker: Worker, hardware: evidence.Hardware, run: Run) -> bool:
     pool = run.config.pools[run.pool]
     serving = hardware.serving(pool.device)
     if worker.paused or serving is None or not (run.trusted or worker.takes_forks):
+        return False
+    if worker.revision < REVISION and needs_present_worker(run):
         return False
     as_served = pool.model_copy(update={"device": serving.device})
     if run.only_case and run.only_case not in known_cases(run.config, [as_served]):
@@ -88,7 +87,7 @@ def _take(
     testbed, driver = Testbed.of(serving), hardware.driver
     if run.kind == Run.Kind.DOCS:
         _lease(run, job, worker)
-        return _docs_request(run, job)
+        return docs_request(run, job)
     if job.testbed_id not in (None, testbed.pk):
         if job.extended:  # other hardware cannot add to its evidence
             job.state = State.DONE
@@ -105,6 +104,7 @@ def _take(
         plan.cases = [case for case in plan.cases if case.id == run.only_case]
     if run.kind != Run.Kind.CALIBRATION:
         plan = with_calibrated_noise(plan, run, testbed, timezone.now())
+        plan = with_context(plan, run, testbed.pk)
     budget = _budget_share(run, job)
     job.budget_seconds = budget.seconds
     job.earlier_seconds, job.attempt_seconds = job.spent_seconds, 0
@@ -112,7 +112,7 @@ def _take(
     job.planned = plan.model_dump(mode="json")
     job.testbed, job.driver = testbed, driver if device != "cpu" else ""
     _lease(run, job, worker)
-    return _measure_request(run, job, budget)
+    return measure_request(run, job, budget)
 
 
 def _lease(run: Run, job: Job, worker: Worker) -> None:
@@ -120,6 +120,7 @@ def _lease(run: Run, job: Job, worker: Worker) -> None:
     job.lease, job.started_at = secrets.token_hex(16), timezone.now()
     job.lease_expires_at = timezone.now() + lease_time()
     job.save()
+    note_claim(run, job)
     if run.awaited_builds:  # its wait is over, so the worker looks for itself
         run.awaited_builds = []
         run.save(update_fields=["awaited_builds"])
@@ -140,52 +141,3 @@ def _budget_share(run: Run, job: Job) -> Budget:
     )
     waiting = sum(each.open_cases for each in jobs if each.state == State.QUEUED)
     return share_of(budget_seconds(run, jobs) - taken, job.open_cases, waiting)
-
-
-def _common_fields(run: Run, job: Job) -> JobRequest:
-    config, pull = run.config, run.pull_request
-    head_scope = None if run.trusted else f"pull request {run.pull_request_id}"
-    return JobRequest(
-        job=job.pk,
-        lease=job.lease,
-        lease_seconds=settings.PACELINE_LEASE_SECONDS,
-        project=config.name,
-        repository=config.repository,
-        refs=[f"refs/heads/{config.default_branch}", *([pull.ref] if pull else [])],
-        pull_request=pull.key if pull else "",
-        head=run.head,
-        base=run.base or None,
-        head_scope="calibration" if run.kind == Run.Kind.CALIBRATION else head_scope,
-        subject=config.subject,
-        trusted=run.trusted,
-        environment=config.pools[run.pool].environment,
-        mounts=config.pools[run.pool].mounts,
-    )
-
-
-def _docs_request(run: Run, job: Job) -> DocsRequest:
-    request = DocsRequest(**dict(_common_fields(run, job)), command=run.config.docs.command or "")
-    if DocsBuild.objects.filter(project=run.project_id, commit=run.base).exists():
-        request.base = None
-    return request
-
-
-def _measure_request(run: Run, job: Job, budget: Budget) -> MeasureRequest:
-    config, calibrating = run.config, run.kind == Run.Kind.CALIBRATION
-    explained = job.results.filter(explained__isnull=False).values_list("case", flat=True)
-    asked_before = run.jobs.filter(suite=job.suite, pk__lt=job.pk, state=State.DONE)
-    is_rerun = run.is_rerun or asked_before.exists()
-    return MeasureRequest(
-        **dict(_common_fields(run, job)),
-        separate_builds=calibrating,
-        reference=None if calibrating or run.only_case else config.reference,
-        plan=job.plan,
-        family=family_size(job),
-        budget=budget,
-        timeout_seconds=config.timeout_seconds,
-        known=known_evidence(job),
-        failed_builds=failed_builds(run),
-        explained=[run.only_case] if run.only_case else list(explained),
-        rerun=is_rerun and not job.launches.exists(),
-        when_same_code="measure" if is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
-    )

@@ -4,11 +4,13 @@ import itertools
 from dataclasses import asdict
 
 from django.db import transaction
+from django.db.models import Q
 
 from dashboard.services.git.remote import BranchCommit, Remote
+from dashboard.services.git.suites import follow_tip_suites
 from dashboard.services.queue import scheduling
 from dashboard.services.results.history import repack
-from dashboard.storage.projects.models import Commit, Project, Tag
+from dashboard.storage.projects.models import Commit, Project, PullRequest, Refresh, Tag
 from dashboard.storage.results.models import Point
 from dashboard.storage.runs.models import UNFINISHED, Run
 
@@ -43,17 +45,29 @@ def _place(project: Project, history: list[BranchCommit]) -> None:
         update_fields=["position", "parent", "merged_head", "subject", "committed_at"],
         unique_fields=["project", "sha"],
     )
-    unfinished = project.runs.filter(kind=Run.Kind.BRANCH, state__in=UNFINISHED)
+    unfinished = project.runs.filter(kind=Run.Kind.BRANCH, branch="", state__in=UNFINISHED)
     rewritten = [run for run in unfinished if run.head in gone]
     scheduling.cancel(rewritten, "the commit left the default branch")
     on_top = itertools.takewhile(lambda each: each.sha not in still_placed, history)
     new = commits[len(commits) - len(list(on_top)) :]
-    scheduling.queue_commits(project, new if project.tip else new[-1:])
-    project.tip = history[0].sha
+    was_read, project.tip = bool(project.tip), history[0].sha
     project.save(update_fields=["tip"])
+    follow_tip_suites(project, project.tip)
+    forget_pull_builds(project, new[-_BATCH:])
+    scheduling.queue_commits(project, new if was_read else new[-1:])
+    opened = project.pull_requests.filter(state=PullRequest.State.OPEN)
+    for pull in opened.only("project", "key", "base") if gone else []:
+        if pull.base in gone:
+            Refresh.mark_on_commit(pull)
     _move_points(
         project, min([*gone.values(), *(each.position for each in fresh)], default=0), gone
     )
+
+
+def forget_pull_builds(project: Project, commits: list[Commit]) -> None:
+    """Commits that have reached a branch need the builds that CI makes of them there."""
+    builds = project.builds.filter(commit__in=[each.sha for each in commits])
+    builds.filter(Q(from_fork=True) | ~Q(merged_into="")).delete()
 
 
 def _move_points(project: Project, start: int, gone: dict[str, int]) -> None:

@@ -7,9 +7,11 @@ from datetime import timedelta
 from django.utils import timezone
 
 from benchmarks.config.plans import known_cases
+from benchmarks.config.triggers import suites_in
 from benchmarks.messages import ANY_POOL
 from dashboard.services.queue.builds import build_deadline
 from dashboard.services.queue.claims import may_take
+from dashboard.services.queue.requests import needs_present_worker
 from dashboard.storage.projects.models import Project
 from dashboard.storage.runs.models import UNFINISHED, Run, State, Worker
 
@@ -32,12 +34,14 @@ def live_workers(pool: str) -> list[Worker]:
 
 def measurable_cases(project: Project, pool: str) -> list[str]:
     """The cases of the profiles that a pool's workers use. Of every profile, while it has none."""
-    config, settings = project.config, project.config.pools[pool]
+    config, settings = project.measuring.config, project.config.pools[pool]
     workers = Worker.objects.filter(pool__in=[pool, ANY_POOL]).exclude(token_hash="")
     testbeds = [each.testbed for each in workers.select_related("testbed") if each.testbed]
     devices = {s.device for each in testbeds if (s := each.hardware.serving(settings.device))}
     pools = [settings.model_copy(update={"device": device}) for device in sorted(devices)]
-    return list(dict.fromkeys(known_cases(config, pools or [settings])))
+    suites = suites_in(config, pool)
+    cases = dict.fromkeys(known_cases(config, pools or [settings]))
+    return [case for case in cases if case.partition("/")[0] in suites]
 
 
 def able_workers(run: Run) -> int:
@@ -76,6 +80,9 @@ def estimate_wait(run: Run) -> QueueEstimate:
 def _obstacle(run: Run) -> str:
     if run.project.worker_stall:
         return "the workers cannot fetch the project's code, and try again every few minutes"
+    workers = live_workers(run.pool)
+    if workers and needs_present_worker(run) and all(each.is_outdated for each in workers):
+        return "the pool's workers are too old for this project's builds; upgrade Paceline on them"
     waiting = run.jobs.filter(state=State.QUEUED, not_before__gt=timezone.now()).only(
         "run", "activity"
     )

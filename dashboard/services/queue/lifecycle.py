@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from benchmarks.config.plans import count_cases, count_run_cases
+from benchmarks.config.triggers import usual_suites
 from benchmarks.records.verdict import NOT_MEASURED, Verdict
 from dashboard.services.broker import wake
 from dashboard.services.queue.builds import build_deadline
@@ -33,23 +34,25 @@ def fail_attempt(job: Job, why: str) -> None:
     job.save()
 
 
-def wait_for_build(run: Run, job: Job, message: str) -> None:
+def wait_for_build(run: Run, job: Job, commit: str, message: str) -> None:
     """Delay the run's queued jobs until their shared build is ready, or fail them on time-out."""
     now, minutes = timezone.now(), run.config.subject.build_wait_minutes
     run.waiting_since = run.waiting_since or now
     run.save(update_fields=["waiting_since"])
     deadline = build_deadline(run)
     message = f" ({message})" if message else ""
+    side = {run.base: f" of base {commit[:10]}", run.head: f" of head {commit[:10]}", "": ""}
+    build = f"the build{side.get(commit, '')}"
     job.state = State.QUEUED
     job.save()
     waiting = run.jobs.filter(state=State.QUEUED)
     if now >= deadline:
-        why = f"the build was not ready after {minutes:g} min{message}"
+        why = f"{build} was not ready after {minutes:g} min{message}"
         waiting.update(state=State.FAILED, activity=why)
     else:
         pause = min(max(_SHORTEST_BUILD_CHECK, (now - run.waiting_since) / 8), _LONGEST_BUILD_CHECK)
         next_check = min(deadline, now + pause)
-        waiting.update(not_before=next_check, activity=f"waiting for the build{message}")
+        waiting.update(not_before=next_check, activity=f"waiting for {build}{message}")
 
 
 def update_run(run: Run) -> None:
@@ -87,10 +90,11 @@ def _judge_docs(run: Run, job: Job) -> None:
 
 
 def budget_seconds(run: Run, jobs: Sequence[Job]) -> float:
-    """A run's time for measuring. A suite that is asked for a second time brings its share."""
+    """A run's time for measuring. A further suite, or one asked for again, brings its share."""
     asked = [job.suite for job in jobs if job.state != State.CANCELLED]
     cases = sum(count_cases(run.config, suite) for suite in asked)
-    return run.config.budget_minutes * 60 * max(1, cases / count_run_cases(run.config))
+    usual = count_run_cases(run.config, usual_suites(run.config, run.pool)) or cases or 1
+    return run.config.budget_minutes * 60 * max(1, cases / usual)
 
 
 def _extend_undecided(run: Run, jobs: list[Job]) -> bool:
@@ -103,6 +107,7 @@ def _extend_undecided(run: Run, jobs: list[Job]) -> bool:
             if open_cases and seconds <= left:
                 job.state, job.activity = State.QUEUED, "waiting to use the time that is left"
                 job.extended, job.open_cases, job.lease = True, open_cases, ""
+                job.queued_at = timezone.now()
                 job.save()
                 extended = True
     if extended:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from benchmarks.messages import Report, ReportReceipt
 from dashboard.services.broker import wake
+from dashboard.services.queue.build_news import note_report
 from dashboard.services.queue.claims import jobs_for
 from dashboard.services.queue.leases import lease_time
 from dashboard.services.queue.lifecycle import (
@@ -17,8 +18,10 @@ from dashboard.services.queue.lifecycle import (
 )
 from dashboard.services.queue.segments import bridge_new_segment
 from dashboard.services.queue.sharing import ProjectTurns, note_remote
+from dashboard.services.queue.usage import note_use
 from dashboard.services.queue.verdicts import restate
 from dashboard.services.results.points import record_points
+from dashboard.services.results.segments import record_segment
 from dashboard.services.results.store import set_aside, store_evidence
 from dashboard.storage.projects.models import EventCounter, Refresh
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, State, Worker
@@ -40,6 +43,7 @@ def receive_report(worker: Worker, number: int, report: Report) -> ReportReceipt
     """Apply a worker's report, even after its lease expired, unless the job was claimed again."""
     job = _apply(worker, number, report)
     note_remote(job.run.project_id, report)  # after the run's lock, as it writes to the project
+    note_report(job.run, report)
     is_idle = job.run.priority == Run.Priority.IDLE and job.state == State.RUNNING
     return ReportReceipt(give_way=is_idle and _real_work_waits(worker, job))
 
@@ -68,8 +72,11 @@ def _apply(worker: Worker, number: int, report: Report) -> Job:
     job.segment, job.journal = report.segment or job.segment, report.journal or job.journal
     job.attempt_seconds, job.attempt_phases = report.spent_seconds, report.phases
     job.imported |= {side: facts.model_dump() for side, facts in report.imported.items()}
+    job.queued_at = now
     job.save()
+    note_use(job, report)
     if report.evidence and job.planned:
+        record_segment(job, report)
         store_evidence(job, report.evidence)
         record_points(job)
     for case, explanation in report.explanations.items():
@@ -100,7 +107,7 @@ def _end_attempt(run: Run, job: Job, report: Report) -> None:
         EventCounter.add(EventCounter.Name.JOB, run.project_id, "handed back")
         wake(run.pool)
     elif report.state == "waiting":
-        wait_for_build(run, job, report.activity)
+        wait_for_build(run, job, report.awaited, report.activity)
     else:
         fail_attempt(job, report.activity or "the worker left cases without a result")
 

@@ -48,11 +48,16 @@ def announce_change(run: Run) -> None:
     """On commit, update and mark the pull requests that this run is evidence for."""
 
     def update() -> None:
-        alike = PullRequest.objects.filter(project=run.project_id, head=run.head, base=run.base)
+        pulls = PullRequest.objects.filter(project=run.project_id)
+        alike = pulls.filter(head=run.head)
         own = PullRequest.objects.filter(pk=run.pull_request_id or 0)
         for pull in (own | alike.filter(state=PullRequest.State.OPEN)).select_related("project"):
             Refresh.mark(pull.project_id, pull.key)
             copy_verdict(pull, anew=pull.pk != run.pull_request_id)
+        # What this run measured may be taken out of theirs.
+        stacked = pulls.filter(base=run.head, state=PullRequest.State.OPEN)
+        for key in stacked.values_list("key", flat=True) if run.verdict else []:
+            Refresh.mark(run.project_id, key)
 
     if run.pull_request_id:
         transaction.on_commit(update, robust=True)
@@ -60,10 +65,11 @@ def announce_change(run: Run) -> None:
 
 def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[Run]:
     """Each pool's latest run on this head and base. Of a held pull request, only a bad one."""
+    base = pull.pairing.base
     alike = [
         run
         for run in (pull.runs.all() if runs is None else runs)
-        if (run.kind, run.head, run.base) == (Run.Kind.PULL_REQUEST, pull.head, pull.base)
+        if (run.kind, run.head, run.base) == (Run.Kind.PULL_REQUEST, pull.head, base)
     ]
     by_pool = {run.pool: run for run in sorted(alike, key=lambda run: run.pk)}
     latest = [by_pool[pool] for pool in pull.project.config.pools if pool in by_pool]

@@ -1,4 +1,4 @@
-"""Writes points, and reads the default branch's history back as arrays.
+"""Writes points, and reads a branch's history back as arrays.
 
 Points are the truth. Blocks hold a packed copy in branch order, so that a chart or an alert check
 reads a few rows in place of thousands. Writers hold the series' row locks.
@@ -41,13 +41,16 @@ class NewPoint(NamedTuple):
 
 
 @transaction.atomic(savepoint=False)
-def put_points(points: Sequence[NewPoint]) -> None:
+def put_points(points: Sequence[NewPoint], *, on_release_branch: bool = False) -> None:
     """Store points, replacing any others of the same series, commit and segment."""
     if not points:
         return
     ends = _lock({point.series for point in points})
     rows = ((point.series, point.commit.pk, *point[2:]) for point in points)
     insert_rows(Point, NewPoint._fields, rows, identity=3)
+    if on_release_branch:  # its history is short
+        repack(list(ends))
+        return
     fresh = _by_block(
         (point.series, point.commit.position, point.value, point.segment, point.imported)
         for point in points
@@ -73,18 +76,34 @@ def put_points(points: Sequence[NewPoint]) -> None:
 def repack(series: Collection[int], start: int = 0) -> None:
     """Rebuild the blocks from position `start` on, after points were deleted or commits moved."""
     _lock(series)
+    released = Series.objects.filter(pk__in=series).exclude(branch="").in_bulk()
     first_block = start // BLOCK_POSITIONS
     Block.objects.filter(series__in=series, number__gte=first_block).delete()
+    Block.objects.filter(series__in=released).delete()
     for one in series:
         points = Point.objects.filter(
             series=one, commit__position__gte=first_block * BLOCK_POSITIONS
         )
         columns = ("series", "commit__position", "value", "segment", "imported")
-        _save(_by_block(points.order_by("pk").values_list(*columns)))
+        rows = points.order_by("pk").values_list(*columns)
+        _save(_by_block(_release_rows(released[one]) if one in released else rows))
         newest = Block.objects.filter(series=one).order_by("-number").first()
         last = int(np.frombuffer(newest.packed, RECORD)["position"][-1]) if newest else None
         Series.objects.filter(pk=one).update(last_position=last)
         _mark([one], start, last)
+
+
+def _release_rows(series: Series) -> list[tuple[int, int | None, float, str, bool]]:
+    """A release branch's points, after those of the default branch that lead up to its fork."""
+    same = ("project", "case", "metric", "unit", "framework", "testbed")
+    twins = Series.objects.filter(
+        branch__in=["", series.branch], **{name: series.serializable_value(name) for name in same}
+    )
+    points = Point.objects.filter(series__in=twins, commit__release_branches__name=series.branch)
+    rows = points.order_by("-series__branch", "pk").values_list(
+        "commit__depth", "value", "segment", "imported"
+    )
+    return list({(row[0], row[2]): (series.pk, *row) for row in rows}.values())
 
 
 def read_points(

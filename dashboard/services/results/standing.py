@@ -7,7 +7,7 @@ from benchmarks.judging.standing import JobOutcome, Standing, what_stands
 from dashboard.storage.results.models import Result
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, State
 
-_STAND_ALONE = (Run.Kind.CALIBRATION, Run.Kind.BISECTION, Run.Kind.DOCS)
+_STAND_ALONE = (Run.Kind.CALIBRATION, Run.Kind.BISECTION, Run.Kind.DOCS, Run.Kind.REFERENCE)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def evidence_of(run: Run) -> RunEvidence:
     }
     last = {job.suite: job for job in jobs.values()}
     done = {job.suite for job in jobs.values() if job.state == State.DONE}
-    suites = last if run.kind in _STAND_ALONE else run.config.suites
+    suites = last if run.kind in _STAND_ALONE else run.suites
     unmeasured = {suite: last.get(suite) for suite in suites if suite not in done}
     return RunEvidence(what_stands(results), list(jobs.values()), results, unmeasured)
 

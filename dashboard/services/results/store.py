@@ -11,6 +11,12 @@ from dashboard.storage.runs.models import Job, Run, State
 
 # Each further testbed that measures the same commits gets this much less of the false alarms.
 _ALLOWANCE_DIVISOR = 10
+_EACH_BY_ITSELF = (Run.Kind.CALIBRATION, Run.Kind.REFERENCE)
+
+
+def has_base(job: Job) -> bool:
+    """Whether the job compares. A suite on trial runs on head alone."""
+    return bool(job.run.base) and job.suite not in job.run.configuration.trials
 
 
 def _launches_of_commits(job: Job) -> QuerySet[StoredLaunch]:
@@ -21,13 +27,13 @@ def _launches_of_commits(job: Job) -> QuerySet[StoredLaunch]:
         job__run__head=run.head,
         job__run__base=run.base,
     )
-    return launches.filter(job=job) if run.kind == Run.Kind.CALIBRATION else launches
+    return launches.filter(job=job) if run.kind in _EACH_BY_ITSELF else launches
 
 
 def pooled_launches(job: Job) -> QuerySet[StoredLaunch]:
     """The launches of every run on this job's head, base and testbed, oldest first.
 
-    Each calibration stands by itself.
+    Each calibration, and each run of a further reference, stands by itself.
     """
     return _launches_of_commits(job).filter(testbed=job.testbed_id).order_by("pk")
 
@@ -43,7 +49,7 @@ def family_size(job: Job) -> int:
     )
     firsts = launches.values_list("testbed").annotate(first=Min("pk")).order_by("first")
     testbeds = [testbed for testbed, _ in firsts]
-    return job.run.case_count * int(
+    return job.run.case_count(job.suite) * int(
         _ALLOWANCE_DIVISOR ** [*testbeds, job.testbed_id].index(job.testbed_id)
     )
 
@@ -86,7 +92,7 @@ def store_evidence(job: Job, reported: Mapping[str, Evidence]) -> None:
     for name, evidence in reported.items():
         place, case = cases[name]
         whole = evidence.model_copy(update={"launches": pooled[name].launches})
-        outcome = assess(case, whole, case_count, has_base=bool(job.run.base))
+        outcome = assess(case, whole, case_count, has_base=has_base(job))
         fields = {
             "place": place,
             "failures": [failure.model_dump(mode="json") for failure in evidence.failures],
@@ -101,7 +107,7 @@ def judge_again(job: Job) -> None:
     case_count = family_size(job)
     for result in job.results.filter(case__in=cases):
         case = cases[result.case]
-        outcome = assess(case, known[case.id], case_count, has_base=bool(job.run.base))
+        outcome = assess(case, known[case.id], case_count, has_base=has_base(job))
         result.judged = outcome.model_dump(mode="json")
         result.save(update_fields=["judged"])
 
@@ -131,6 +137,6 @@ def cheapest_open_launch(job: Job) -> tuple[int, float]:
     costs = [
         launches[-1].wall_seconds if (launches := known[case.id].launches) else 0.0
         for case in job.plan.cases
-        if needs_launch(case, known[case.id], case_count, has_base=bool(job.run.base))
+        if needs_launch(case, known[case.id], case_count, has_base=has_base(job))
     ]
     return len(costs), min(costs, default=0.0)

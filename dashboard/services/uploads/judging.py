@@ -95,12 +95,13 @@ def _judge(project: Project, heads: _Side, bases: _Side, base: str) -> list[Uplo
     everything = project.series.select_related("testbed").in_bulk(
         {key[0] for key in [*heads, *bases]}
     )
-    reference = config.reference.label if config.reference else None
+    references = config.all_references
     testbeds = {everything[number].testbed_id for number, _ in heads}
     keys = [
         key
         for key in heads | bases
-        if everything[key[0]].framework != reference and everything[key[0]].testbed_id in testbeds
+        if everything[key[0]].framework not in references
+        and everything[key[0]].testbed_id in testbeds
     ]
     position = project.commits.filter(sha=base).values_list("position", flat=True).first()
     starts = {number: position + 1 for number, _ in keys} if position else {}

@@ -37,7 +37,7 @@ class Matcher:
         self.project, self._device, self._framework = project, device, framework
         config = project.config
         self._labels = {
-            each.label.casefold(): each.label for each in (config.subject, config.reference) if each
+            each.casefold(): each for each in (config.subject.label, *config.all_references)
         }
         self._resolved: dict[str, str] = {}
 
@@ -120,7 +120,9 @@ class Matcher:
         few = cases if len(cases) <= _CASES_AT_ONCE else set()
         rows = select(
             'SELECT "case", metric, unit, framework, testbed_id, id, higher_is_better '
-            "FROM results_series WHERE project_id = %s" + f' AND "case" {one_of(few)}' * bool(few),
+            "FROM results_series WHERE project_id = %s AND branch = ''"
+            + f' AND "case" {one_of(few)}'
+            * bool(few),
             self.project.pk,
             *few,
         )

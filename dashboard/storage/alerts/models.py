@@ -2,10 +2,12 @@
 
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.metrics.built_in import TIME
+from dashboard.storage.automerge.models import Acceptance
 from dashboard.storage.projects.models import Commit, Project, PullRequest
 from dashboard.storage.results.models import Series
 from dashboard.storage.runs.models import Run, Testbed
@@ -14,6 +16,7 @@ from dashboard.storage.runs.models import Run, Testbed
 class Kind(models.TextChoices):
     STEP = "step"
     DRIFT = "drift"
+    GOAL = "goal"  # alerts only
 
 
 class Alert(models.Model):
@@ -41,6 +44,9 @@ class Alert(models.Model):
     case = models.CharField(
         max_length=300, blank=True
     )  # of its largest change, even once withdrawn
+    branch = models.CharField(max_length=255, blank=True)  # a release branch, or else the default
+    goal = models.CharField(max_length=100, blank=True)  # its testbed's id and its reference
+    acceptance = models.ForeignKey(Acceptance, models.SET_NULL, null=True, related_name="+")
     title = models.TextField(blank=True)
     status = models.CharField(max_length=20, choices=Status, default=Status.OPEN)
     chosen = models.CharField(max_length=20, choices=Status, blank=True)  # by a person
@@ -60,11 +66,11 @@ class Alert(models.Model):
 
     @property
     def commits(self) -> int:
-        return max(1, (self.until.position or 0) - (self.since.position or 0))
+        return max(1, self.until.place - self.since.place)
 
 
 # By the bare column, PostgreSQL would walk through all commits in search of alerts.
-NEWEST_FIRST = (models.F("until__position") + 0).desc()
+NEWEST_FIRST = Coalesce("until__position", "until__depth", 0).desc()
 UNRESOLVED = [Alert.Status.OPEN, Alert.Status.ACKNOWLEDGED]
 
 

@@ -49,7 +49,6 @@ class RepositoryLink(models.Model):
     installation_id = models.BigIntegerField(null=True)
     since = models.DateTimeField(default=timezone.now)  # older comments are no commands
     heard_at = models.DateTimeField(null=True)  # its latest webhook
-    builds_checked_at = models.DateTimeField(null=True)
     requests_left = models.PositiveIntegerField(null=True)  # of GitHub's hourly limit
     short_until = models.DateTimeField(null=True)  # while so few are left that routine work waits
 
@@ -114,6 +113,7 @@ class PullRequestSync(models.Model):
     open_check_id = models.BigIntegerField(null=True)  # still in progress
     open_check_head = models.CharField(max_length=64, blank=True)
     queue_heads = models.JSONField(default=list)  # of its merge-queue groups
+    trial_merges = models.JSONField(default=list)  # [{"sha", "into", "head", "at"}], the last few
 
     class Meta:
         db_table = "github_tracked"

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property, lru_cache
+from typing import Any
 
 from django.conf import settings
 from django.db import models, transaction
@@ -13,6 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.config.schema import Config
+from dashboard.storage.pairing import Pairing
 
 
 def hash_token(token: str) -> str:
@@ -26,7 +28,10 @@ def _parse_config(values: str) -> Config:
 
 
 class Configuration(models.Model):
-    """A Configuration is one applied version. It is immutable, so a run keeps its own."""
+    """A Configuration is one applied version. It is immutable, so a run keeps its own.
+
+    With a `suites_file`, runs get a derived one: an applied version with a commit's suites.
+    """
 
     text = models.TextField()
     values = models.TextField()  # JSON; PostgreSQL's jsonb would reorder the suites and pools
@@ -35,6 +40,13 @@ class Configuration(models.Model):
     owner = models.ForeignKey("Project", models.SET_NULL, null=True, related_name="versions")
     version = models.PositiveIntegerField(default=1)  # among its project's
     actor = models.TextField(blank=True)
+    # The rest is of a derived one.
+    derived_from = models.ForeignKey("self", models.CASCADE, null=True, related_name="derived")
+    digest = models.CharField(max_length=32, blank=True)
+    trials = models.JSONField(default=dict)  # as in `SuiteSet`, like the next
+    replaced = models.JSONField(default=list)
+    problem = models.TextField(blank=True)  # with the suites of a pull request's head
+    remark = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"configuration {self.pk}"
@@ -42,6 +54,10 @@ class Configuration(models.Model):
     @cached_property
     def config(self) -> Config:
         return _parse_config(self.values)
+
+    @property
+    def applied(self) -> "Configuration":
+        return self.derived_from or self
 
     def measures_like(self, other: "Configuration") -> bool:
         same = self.config.measuring_digest == other.config.measuring_digest
@@ -54,6 +70,11 @@ class Project(models.Model):
     name = models.CharField(max_length=50, unique=True)
     configuration = models.ForeignKey(Configuration, models.PROTECT)
     tip = models.CharField(max_length=64, blank=True)  # empty until the first good poll
+    tip_configuration = models.ForeignKey(
+        Configuration, models.SET_NULL, null=True, related_name="+"
+    )
+    branch_tips = models.JSONField(default=dict)  # on plain git: pull requests' possible targets
+    suites_problem = models.TextField(blank=True)  # with the tip's `suites_file`
     next_poll_at = models.DateTimeField(default=timezone.now)
     polled_at = models.DateTimeField(null=True, blank=True)
     poll_error = models.TextField(blank=True)
@@ -79,6 +100,18 @@ class Project(models.Model):
     @property
     def config(self) -> Config:
         return self.configuration.config
+
+    @property
+    def measuring(self) -> Configuration:
+        """Its configuration, with any suites that the default branch has."""
+        return _if_current(self.tip_configuration, self) or self.configuration
+
+    def commits_on(self, branch: str = "") -> "models.QuerySet[Any]":
+        """The commits of a release branch or the default one. Filter and sort them by `at`."""
+        if branch:
+            listed = self.commits.filter(release_branches__name=branch)
+            return listed.alias(at=models.F("depth"))
+        return self.commits.exclude(position=None).alias(at=models.F("position"))
 
     @classmethod
     def where(cls, condition: str, value: int | str) -> "Project | None":
@@ -128,6 +161,10 @@ class Project(models.Model):
     def docs_slug(self) -> str:
         """OWNER/REPO, as it stands in the address of a preview."""
         return self.config.github.repository if self.config.github else f"git/{self.name}"
+
+
+def _if_current(derived: Configuration | None, project: Project) -> Configuration | None:
+    return derived if derived and derived.derived_from_id == project.configuration_id else None
 
 
 class Role(models.IntegerChoices):
@@ -236,6 +273,7 @@ class Commit(models.Model):
     parent = models.CharField(max_length=64, blank=True)
     merged_head = models.CharField(max_length=64, blank=True)  # its second parent
     position = models.PositiveIntegerField(null=True)
+    depth = models.PositiveIntegerField(null=True)  # the same count, on a release branch
     subject = models.TextField()
     committed_at = models.DateTimeField()
 
@@ -252,6 +290,11 @@ class Commit(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("commit", args=[self.project.name, self.sha])
 
+    @property
+    def place(self) -> int:
+        """Its position on whichever branch has it, or 0."""
+        return self.position or self.depth or 0
+
     def find_pull_request(self) -> "PullRequest | None":
         """The pull request that brought this commit, by SHA or else by GitHub's usual subjects."""
         pulls = PullRequest.objects.filter(project=self.project_id)
@@ -260,6 +303,37 @@ class Commit(models.Model):
             return pull
         named = re.search(r"^Merge pull request #(\d+) |\(#(\d+)\)$", self.subject)
         return pulls.filter(key=named[1] or named[2]).first() if named else None
+
+
+class ReleaseBranch(models.Model):
+    """A ReleaseBranch has a history of its own. Its commits begin a little before its fork."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="release_branches")
+    name = models.CharField(max_length=255)
+    tip = models.CharField(max_length=64, blank=True)
+    fork_position = models.PositiveIntegerField(default=0)  # the last that the default branch has
+    commits = models.ManyToManyField(Commit, related_name="release_branches")
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_branch")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ScheduleMark(models.Model):
+    """A ScheduleMark is the last time that one of a project's schedules came due."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="schedule_marks")
+    key = models.CharField(max_length=200)
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_mark")]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class Tag(models.Model):
@@ -300,7 +374,12 @@ class PullRequest(models.Model):
     title = models.TextField()
     author = models.TextField(blank=True)
     head = models.CharField(max_length=64)
-    base = models.CharField(max_length=64, blank=True)
+    base = models.CharField(max_length=64, blank=True)  # the commit that it builds on
+    stacked_on = models.TextField(blank=True)  # the pull request that has that commit
+    branch = models.TextField(blank=True)  # its own, unless that is in a fork
+    paired = models.JSONField(default=dict)  # a `Pairing`
+    configuration = models.ForeignKey(Configuration, models.SET_NULL, null=True, related_name="+")
+    configuration_basis = models.CharField(max_length=32, blank=True)  # what it was derived for
     trusted = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State)
     pushed_at = models.DateTimeField()
@@ -335,6 +414,17 @@ class PullRequest(models.Model):
     def close(self, state: "PullRequest.State") -> None:
         self.state, self.closed_at = state, self.closed_at or timezone.now()
         self.save()
+
+    @property
+    def pairing(self) -> Pairing:
+        if (self.paired.get("head"), self.paired.get("fork_point")) == (self.head, self.base):
+            return Pairing.model_validate(self.paired)
+        return Pairing(head=self.head, fork_point=self.base, base=self.base)
+
+    @property
+    def measuring(self) -> Configuration:
+        """The project's configuration, with any suites that its base and its head have."""
+        return _if_current(self.configuration, self.project) or self.project.measuring
 
     @property
     def is_numbered(self) -> bool:

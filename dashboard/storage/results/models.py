@@ -65,6 +65,7 @@ class Series(models.Model):
     higher_is_better = models.BooleanField(default=False)
     framework = models.CharField(max_length=50)
     testbed = models.ForeignKey(Testbed, models.PROTECT)
+    branch = models.CharField(max_length=255, blank=True)  # a release branch, or else the default
     last_position = models.PositiveIntegerField(null=True)  # None while nothing is on the branch
     unchecked_from = models.PositiveIntegerField(null=True)  # a position; alerts are due from there
     revision = models.PositiveIntegerField(default=0)
@@ -73,7 +74,7 @@ class Series(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["project", "case", "metric", "unit", "framework", "testbed"],
+                fields=["project", "case", "metric", "unit", "framework", "testbed", "branch"],
                 name="one_series",
             )
         ]
@@ -82,9 +83,9 @@ class Series(models.Model):
         return f"{self.framework} {self.case} {self.metric}"
 
     @property
-    def benchmark_key(self) -> tuple[str, str, str, int]:
+    def benchmark_key(self) -> tuple[str, str, str, int, str]:
         """The key that this series shares with other frameworks' series of the same work."""
-        return self.case, self.metric, self.unit, self.testbed_id
+        return self.case, self.metric, self.unit, self.testbed_id, self.branch
 
 
 class Point(models.Model):
@@ -128,6 +129,36 @@ class Block(models.Model):
 
     def __str__(self) -> str:
         return f"block {self.number} of {self.series_id}"
+
+
+class Segment(models.Model):
+    """A Segment records what was installed and configured, so that a change can be named."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="segments")
+    key = models.CharField(max_length=64)  # as the workers name it
+    history_key = models.CharField(max_length=64)  # in points: an earlier name, if it had one
+    number = models.BigIntegerField()  # in blocks
+    versions = models.JSONField()
+    digests = models.JSONField()  # of what cannot be shown
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_segment")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class ReferenceVersion(models.Model):
+    """A ReferenceVersion is the version that a reference's series has from one position on."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="versions")
+    position = models.PositiveIntegerField()
+    version = models.CharField(max_length=100)
+    earlier = models.CharField(max_length=100, blank=True)  # empty for the first that is known
+    at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.series.framework} {self.earlier} to {self.version}"
 
 
 class Calibration(models.Model):

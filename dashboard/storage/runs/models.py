@@ -11,8 +11,10 @@ from django.utils import timezone
 from benchmarks.config.plans import SuitePlan, count_run_cases
 from benchmarks.config.schema import Config
 from benchmarks.digest import digest
+from benchmarks.messages import REVISION
 from benchmarks.records import evidence
 from benchmarks.records.verdict import rank_of
+from dashboard.storage.pairing import Pairing
 from dashboard.storage.projects.models import Configuration, Project, PullRequest, hash_token
 from dashboard.storage.sql import find
 
@@ -65,9 +67,14 @@ class Worker(models.Model):
     stopped = models.BooleanField(default=False)  # it has said goodbye
     takes_forks = models.BooleanField(default=True)
     held_by = models.TextField(blank=True)  # what keeps it from claiming, in its own words
+    revision = models.PositiveSmallIntegerField(default=1)  # of the messages that it understands
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.seen_at is not None and self.revision < REVISION
 
     @classmethod
     def issue_token(cls, name: str, pool: str) -> str:
@@ -102,6 +109,18 @@ class Void(models.Model):
         return self.what
 
 
+class JobTrigger(models.TextChoices):
+    """What triggered a job."""
+
+    PULL_REQUEST = "pull request"
+    LABEL = "label"
+    REQUEST = "request"  # a rerun, a command or a run that someone started
+    BRANCH = "branch"
+    SCHEDULE = "schedule"
+    BISECTION = "bisection"
+    CALIBRATION = "calibration"
+
+
 class Run(models.Model):
     """A Run is the work on one commit in one pool: a job for each suite, or a docs build."""
 
@@ -112,6 +131,7 @@ class Run(models.Model):
         DOCS = "docs"
         BISECTION = "bisection"
         COMPARISON = "comparison"
+        REFERENCE = "reference"  # a further one, beside a commit of the default branch
 
     class Priority(models.IntegerChoices):
         RERUN = 10
@@ -129,6 +149,11 @@ class Run(models.Model):
     only_testbed = models.ForeignKey(Testbed, models.PROTECT, null=True, related_name="+")
     head = models.CharField(max_length=64)
     base = models.CharField(max_length=64, blank=True)
+    paired = models.JSONField(default=dict)  # a `Pairing`
+    branch = models.CharField(max_length=255, blank=True)  # a release branch, for its history
+    reference = models.CharField(max_length=50, blank=True)  # the label of a further one
+    required_suites = models.JSONField(null=True)  # None: all. Others may be measured on request.
+    trigger = models.CharField(max_length=20, choices=JobTrigger, blank=True)
     only_case = models.CharField(max_length=300, blank=True)
     for_segment = models.CharField(max_length=64, blank=True)  # the new one that it ties to the old
     trusted = models.BooleanField(default=True)
@@ -166,9 +191,24 @@ class Run(models.Model):
         return self.configuration.config
 
     @property
-    def case_count(self) -> int:
-        """The number of cases that share this run's allowance of false alarms."""
-        return 1 if self.only_case else count_run_cases(self.config)
+    def title(self) -> str:
+        """Its kind, with what tells it from the others of that kind."""
+        what = f"branch {self.branch}" if self.branch else f"{self.kind} {self.reference}".strip()
+        return f"{what}, scheduled" if self.trigger == JobTrigger.SCHEDULE else what
+
+    @property
+    def pairing(self) -> Pairing:
+        plain = {"head": self.head, "fork_point": self.base, "base": self.base}
+        return Pairing.model_validate(self.paired or plain)
+
+    @property
+    def suites(self) -> list[str]:
+        """The suites that it needs for a verdict."""
+        return list(self.config.suites if self.required_suites is None else self.required_suites)
+
+    def case_count(self, suite: str) -> int:
+        """The number of cases that share an allowance of false alarms with this suite's."""
+        return 1 if self.only_case else count_run_cases(self.config, {*self.suites, suite})
 
     @property
     def unfinished(self) -> bool:
@@ -212,6 +252,7 @@ class Job(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
     suite = models.CharField(max_length=50)
+    trigger = models.CharField(max_length=20, choices=JobTrigger, blank=True)
     open_cases = models.PositiveIntegerField()  # its claim on the run's budget
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.TextField(blank=True)
@@ -219,6 +260,7 @@ class Job(models.Model):
     journal = models.TextField(blank=True)  # the end of the worker's log
     turn_at = models.DateTimeField(default=timezone.now)  # a copy of its run's, for the index
     void = models.ForeignKey(Void, models.SET_NULL, null=True, related_name="jobs")
+    queued_at = models.DateTimeField(default=timezone.now)  # for its present attempt
     not_before = models.DateTimeField(default=timezone.now)
     failed_attempts = models.PositiveSmallIntegerField(default=0)
     extended = models.BooleanField(default=False)  # given what the run's other jobs left over
@@ -265,14 +307,47 @@ class Job(models.Model):
         return {name: earlier.get(name, 0) + present.get(name, 0) for name in earlier | present}
 
 
-class ReadyBuild(models.Model):
-    """A ReadyBuild records that CI has built a commit, so that its jobs can be claimed."""
+class Attempt(models.Model):
+    """An Attempt is the time that one claim of a job held a worker, and had waited for one."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="ready_builds")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="attempts")
+    lease = models.CharField(max_length=64, db_index=True)  # a digest of it
+    pool = models.CharField(max_length=50)
+    suite = models.CharField(max_length=50)
+    trigger = models.CharField(max_length=20, choices=JobTrigger)
+    started_at = models.DateTimeField(db_index=True)
+    waited_seconds = models.FloatField()  # while it could have been claimed
+    seconds = models.FloatField(default=0)
+    gpus = models.PositiveSmallIntegerField()
+
+    def __str__(self) -> str:
+        return f"attempt at {self.suite}"
+
+
+class Build(models.Model):
+    """A Build is what is known of CI's build of one commit."""
+
+    class Status(models.TextChoices):
+        AWAITED = "awaited"
+        READY = "ready"
+        MISSING = "missing"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="builds")
     commit = models.CharField(max_length=64)
+    status = models.CharField(max_length=10, choices=Status, default=Status.AWAITED)
+    problem = models.TextField(blank=True)  # why it is missing
+    since = models.DateTimeField(default=timezone.now)  # when it was first needed
+    due_at = models.DateTimeField(null=True, default=timezone.now)  # to ask CI about it
+    ready_at = models.DateTimeField(null=True)  # set only where its base keeps a run waiting
+    artifact_id = models.BigIntegerField(null=True)
+    from_fork = models.BooleanField(default=False)
+    claimed = models.CharField(max_length=64, blank=True)  # what it says it is; not yet checked
+    trial_merge = models.CharField(max_length=64, blank=True)
+    merged_into = models.CharField(max_length=64, blank=True)  # unless the commit has it anyway
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "commit"], name="one_build")]
+        indexes = [models.Index(fields=["project", "due_at"])]
 
     def __str__(self) -> str:
         return f"build of {self.commit[:10]}"

@@ -78,7 +78,7 @@ def export(
 def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
     wanted = set(chosen)
     for series in tables.series(project).order_by("pk"):
-        if wanted and series.pk not in wanted:
+        if series.pk not in wanted if wanted else series.branch:
             continue
         shared = Reading(
             name=series.case,
@@ -90,7 +90,9 @@ def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
             testbed=series.testbed.fingerprint,
             value=1,
         )
-        points = series.points.order_by("commit__position", "pk")
+        points = series.points.order_by(
+            "commit__depth" if series.branch else "commit__position", "pk"
+        )
         for row in points.values_list(*_OF_A_POINT.values()).iterator(4 * _AT_ONCE):
             yield shared.model_copy(update=dict(zip(_OF_A_POINT, row, strict=True)))
 

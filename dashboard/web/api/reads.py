@@ -8,12 +8,16 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from ninja.errors import HttpError
 
-from dashboard.storage.alerts.models import Alert
+from benchmarks.config.plans import known_cases
+from benchmarks.metrics.registry import METRICS
+from benchmarks.records.verdict import WORST_FIRST
+from dashboard.storage.alerts.models import Alert, Bisection
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.runs.models import Run, State
 from dashboard.web.api import schemas, tables
 from dashboard.web.api.access import not_found, readable, readable_projects, token_of
 from dashboard.web.api.paging import Page, Paging, get_or_404, page
+from dashboard.web.choices import require_known
 
 router = Router()
 
@@ -51,6 +55,7 @@ def list_pull_requests(
     verdict: str | None = None,
 ) -> Any:
     pulls = tables.pull_requests(readable(request, project))
+    require_known("verdict", verdict, WORST_FIRST)
     return page(request, pulls.filter(**_given(state=state, verdict=verdict)), paging)
 
 
@@ -74,8 +79,12 @@ def list_runs(
     head: str | None = None,
     kind: Run.Kind | None = None,
     state: State | None = None,
+    verdict: str | None = None,
 ) -> Any:
-    filters = _given(pull_request__key=pull_request, head=head, kind=kind, state=state)
+    require_known("verdict", verdict, WORST_FIRST)
+    filters = _given(
+        pull_request__key=pull_request, head=head, kind=kind, state=state, verdict=verdict
+    )
     return page(request, tables.runs(readable(request, project)).filter(**filters), paging)
 
 
@@ -92,9 +101,29 @@ def list_series(
     case: str | None = None,
     metric: str | None = None,
     framework: str | None = None,
+    branch: str = "",
 ) -> Any:
-    filters = _given(case=case, metric=metric, framework=framework)
-    return page(request, tables.series(readable(request, project)).filter(**filters), paging)
+    """The default branch's series, or with `branch` those of a release branch."""
+    owner, filters = (
+        readable(request, project),
+        _given(case=case, metric=metric, framework=framework),
+    )
+    require_known("branch", branch, owner.release_branches.values_list("name", flat=True))
+    for name, value in filters.items():
+        if not owner.series.filter(**{name: value}).exists():
+            stored = owner.series.order_by(name).values_list(name, flat=True).distinct()
+            require_known(name, str(value), [*_configured(owner)[name], *stored])
+    return page(request, tables.series(owner).filter(branch=branch, **filters), paging)
+
+
+def _configured(project: Project) -> dict[str, list[str]]:
+    """What the series' filters may ask for, even before there is a result."""
+    config = project.measuring.config
+    return {
+        "case": [] if config.uploads_only else known_cases(config),
+        "metric": list(METRICS),
+        "framework": [config.subject.label, *config.all_references],
+    }
 
 
 @router.get(
@@ -103,11 +132,12 @@ def list_series(
 def list_points(request: HttpRequest, project: str, series: int, paging: Query[Paging]) -> Any:
     """A series' points, newest commit first. A commit in two segments gives two items."""
     owner = readable(request, project)
-    points = get_or_404(tables.series(owner), series).points
-    commits = owner.commits.exclude(position=None).filter(point__series=series).distinct()
-    found = page(request, commits.only("position"), paging, "position")
-    listed = points.filter(commit__in=found["items"]).order_by("-commit__position", "-pk")
-    placed = {"position": F("commit__position"), "date": F("commit__committed_at")}
+    own = get_or_404(tables.series(owner), series)
+    at = "depth" if own.branch else "position"
+    commits = owner.commits_on(own.branch).filter(point__series=series).distinct()
+    found = page(request, commits.only(at), paging, at)
+    listed = own.points.filter(commit__in=found["items"]).order_by(f"-commit__{at}", "-pk")
+    placed = {"position": F(f"commit__{at}"), "date": F("commit__committed_at")}
     rows = listed.values("commit__sha", "value", "segment", "imported", "run", **placed)
     return found | {"items": [{**row, "commit": row["commit__sha"]} for row in rows]}
 
@@ -123,6 +153,27 @@ def list_alerts(
 @router.get("projects/{project}/alerts/{alert}", response=schemas.AlertOut, tags=["alerts"])
 def get_alert(request: HttpRequest, project: str, alert: int) -> Any:
     return get_or_404(tables.alerts(readable(request, project)), alert)
+
+
+@router.get(
+    "projects/{project}/bisections", response=Page[schemas.BisectionOut], tags=["bisections"]
+)
+def list_bisections(
+    request: HttpRequest,
+    project: str,
+    paging: Query[Paging],
+    state: Bisection.State | None = None,
+    alert: int | None = None,
+) -> Any:
+    bisections = readable(request, project).bisections.select_related("pull_request")
+    return page(request, bisections.filter(**_given(state=state, alert=alert)), paging)
+
+
+@router.get(
+    "projects/{project}/bisections/{bisection}", response=schemas.BisectionOut, tags=["bisections"]
+)
+def get_bisection(request: HttpRequest, project: str, bisection: int) -> Any:
+    return get_or_404(readable(request, project).bisections.all(), bisection)
 
 
 @router.get("projects/{project}/uploads", response=Page[schemas.UploadOut], tags=["uploads"])

@@ -14,8 +14,9 @@ from ninja.openapi.schema import OpenAPISchema
 
 from benchmarks.errors import UsageError
 from dashboard.services.errors import Declined
-from dashboard.web.api import exports, schemas, writes
+from dashboard.web.api import exports, findings, schemas, writes
 from dashboard.web.api.access import Token
+from dashboard.web.choices import UnknownChoice
 from dashboard.web.upload_limit import TooOften
 
 PREFIX = "/api/v1/"
@@ -40,6 +41,7 @@ curl -H "Authorization: Bearer $PACELINE_TOKEN" -H "Content-Type: application/oc
 """
 _STATUSES: dict[type[Exception], HTTPStatus] = {
     UsageError: HTTPStatus.BAD_REQUEST,
+    UnknownChoice: HTTPStatus.BAD_REQUEST,
     Declined: HTTPStatus.CONFLICT,
     RequestDataTooBig: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
 }
@@ -70,7 +72,7 @@ api = _Api(
     docs_decorator=csp_update({"img-src": ["data:"]}),  # Swagger UI's icons
     urls_namespace="api",
 )
-for _module in (writes, exports):
+for _module in (writes, exports, findings):
     api.add_router("", _module.router)
 
 

@@ -9,11 +9,13 @@ from ninja import Field, Schema
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Judgement
 from dashboard.reports.docs_view import docs_url
+from dashboard.services.alerts.bisecting import trials_of
 from dashboard.services.automerge.gate import Gate
 from dashboard.services.automerge.gating import gate_of
 from dashboard.services.automerge.timeline import shown_state
 from dashboard.services.results.standing import evidence_of
-from dashboard.storage.alerts.models import ChangePoint
+from dashboard.storage.alerts.models import Bisection, ChangePoint
+from dashboard.storage.pairing import Pairing
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import Result, Series
 from dashboard.storage.runs.models import Run
@@ -38,10 +40,15 @@ class ProjectOut(Linked):
     tip: str
     subject: str = Field(validation_alias="config.subject.label")
     reference: str | None
+    release_branches: list[str]
     pools: list[str] = Field(validation_alias="config.measuring_pools")
     private: bool = Field(validation_alias="is_private")
     synthetic: bool
     archived_at: datetime | None
+
+    @staticmethod
+    def resolve_release_branches(project: Project) -> list[str]:
+        return list(project.release_branches.values_list("name", flat=True))
 
     @staticmethod
     def resolve_reference(project: Project) -> str | None:
@@ -60,7 +67,7 @@ class PullRequestOut(Linked):
     author: str
     state: str
     head: str
-    base: str
+    base: str = Field(description="The commit that it builds on. Its runs name what they compare.")
     pushed_at: datetime
     verdict: str = Field(description="Its present runs' worst, or their state while there is none.")
     not_measured_because: str = Field(validation_alias="hold_reason")
@@ -108,6 +115,8 @@ class RunOut(Linked):
     note: str
     created_at: datetime
     finished_at: datetime | None
+    branch: str = Field(description="The release branch whose history it adds to, if any.")
+    trigger: str
 
     @staticmethod
     def resolve_pull_request(run: Run) -> str | None:
@@ -168,6 +177,7 @@ class CaseOut(Schema):
 
 
 class RunDetailOut(RunOut):
+    pairing: Pairing = Field(description="Which two things it compares.")
     cases: list[CaseOut] = Field(description="As they stand, with earlier runs of its commits.")
 
     @staticmethod
@@ -184,6 +194,7 @@ class SeriesOut(Schema):
     better: str
     framework: str
     device: str
+    branch: str = Field(description="A release branch, or empty for the default branch.")
 
     @staticmethod
     def resolve_better(series: Series) -> str:
@@ -213,6 +224,55 @@ class StepOut(Schema):
     recovered: bool
 
 
+class AcceptanceOut(Schema):
+    commit: str
+    actor: str
+    reason: str
+
+
+class TrialOut(Schema):
+    base: str
+    head: str
+    run: int
+    verdict: str
+    change: float | None
+
+
+class BisectionOut(Linked):
+    id: int
+    alert: int | None = Field(validation_alias="alert_id")
+    case: str
+    metric: str
+    pool: str
+    good: str
+    bad: str
+    state: str
+    summary: str
+    culprit: str
+    pull_request: str | None
+    trials: list[TrialOut]
+    created_at: datetime
+
+    @staticmethod
+    def resolve_good(bisection: Bisection) -> str:
+        return str(bisection.commits[0])
+
+    @staticmethod
+    def resolve_bad(bisection: Bisection) -> str:
+        return str(bisection.commits[-1])
+
+    @staticmethod
+    def resolve_pull_request(bisection: Bisection) -> str | None:
+        return bisection.pull_request.key if bisection.pull_request else None
+
+    @staticmethod
+    def resolve_trials(bisection: Bisection) -> list[dict[str, Any]]:
+        shas = bisection.commits
+        return [
+            dict(each, base=shas[each.base], head=shas[each.head]) for each in trials_of(bisection)
+        ]
+
+
 class AlertOut(Linked):
     id: int
     kind: str
@@ -227,6 +287,8 @@ class AlertOut(Linked):
     culprit: str | None = Field(description="As a bisection confirmed.")
     created_at: datetime
     steps: list[StepOut]
+    branch: str = Field(description="A release branch, or empty for the default branch.")
+    acceptance: AcceptanceOut | None
 
     @staticmethod
     def resolve_steps(alert: Any) -> list[ChangePoint]:

@@ -30,7 +30,7 @@ def series(project: Project) -> QuerySet[Series]:
 
 
 def alerts(project: Project) -> QuerySet[Alert]:
-    related = project.alerts.select_related("since", "until")
+    related = project.alerts.select_related("since", "until", "acceptance")
     return related.prefetch_related("change_points__series__testbed", "bisections")
 
 

@@ -12,6 +12,7 @@ from pydantic import ConfigDict
 
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 from dashboard.services import actions
+from dashboard.services.alerts import bisecting
 from dashboard.services.alerts.triage import triage
 from dashboard.services.previews.archive import BadArchive
 from dashboard.services.previews.store import note_refusal, receive_docs
@@ -37,6 +38,28 @@ class About(Schema):
     device: str = Field("", max_length=200, description="In place of the file's.")
     framework: str = Field("", max_length=50, description="For the results that name none.")
     name: str = Field("", description="The file's.")
+
+
+_Name = Annotated[str, Field(max_length=300, pattern=_STORABLE)]
+
+
+class NewRun(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    head: _Name = Field(description="A commit, tag, branch or date.")
+    base: _Name = Field("", description="Default: head's first parent.")
+    suites: list[_Name] = Field([], max_length=100, description="Default: the usual ones.")
+    pool: _Name = Field("", description="Default: each that has the suites.")
+
+
+class NewBisection(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+    good: _Name
+    bad: _Name
+    case: _Name
+    pool: _Name = Field("", description="Default: one that has the case.")
+    metric: _Name = "time"
 
 
 class Triage(Schema):
@@ -109,6 +132,35 @@ def upload_docs(request: HttpRequest, project: str, commit: str) -> Any:
     pulls = owner.pull_requests.filter(head=commit).values_list("key", flat=True)
     answer = {"commit": commit, "files": build.files.count(), "pull_requests": list(pulls)}
     return Status(HTTPStatus.CREATED, answer)
+
+
+@router.post("projects/{project}/runs", response={201: list[schemas.RunOut]}, tags=["runs"])
+def start_runs(request: HttpRequest, project: str, wanted: NewRun) -> Any:
+    """Scope `run`. Answers with a run for each pool. One that is under way is not doubled."""
+    owner, actor = writable(request, project, Scope.RUN)
+    return Status(HTTPStatus.CREATED, actions.start(actor, owner, **wanted.model_dump())[0])
+
+
+@router.post(
+    "projects/{project}/bisections", response={201: schemas.BisectionOut}, tags=["bisections"]
+)
+def start_bisection(request: HttpRequest, project: str, wanted: NewBisection) -> Any:
+    """Scope `run`. Answers with the new bisection, or with the same one if it is under way."""
+    owner, actor = writable(request, project, Scope.RUN)
+    started = bisecting.bisect_between(actor, owner, **wanted.model_dump())
+    return Status(HTTPStatus.CREATED, get_or_404(owner.bisections.all(), started.pk))
+
+
+@router.post(
+    "projects/{project}/bisections/{bisection}/stop",
+    response=schemas.BisectionOut,
+    tags=["bisections"],
+)
+def stop_bisection(request: HttpRequest, project: str, bisection: int) -> Any:
+    """Scope `run`."""
+    owner, actor = writable(request, project, Scope.RUN)
+    bisecting.stop_bisection(actor, get_or_404(owner.bisections.all(), bisection))
+    return get_or_404(owner.bisections.all(), bisection)
 
 
 @router.post("projects/{project}/runs/{run}/rerun", response=schemas.RunOut, tags=["runs"])

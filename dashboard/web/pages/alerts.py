@@ -8,15 +8,24 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 from benchmarks.digest import digest
+from benchmarks.metrics.registry import PER_LAUNCH
 from dashboard.reports.charts.choosing import group
 from dashboard.services.alerts.bisecting import stop_bisection, trials_of
 from dashboard.services.alerts.triage import as_shown, triage
 from dashboard.services.audit import Actor
 from dashboard.services.errors import Declined
-from dashboard.storage.alerts.models import NEWEST_FIRST, UNRESOLVED, Alert, Bisection, ChangePoint
+from dashboard.storage.alerts.models import (
+    NEWEST_FIRST,
+    UNRESOLVED,
+    Alert,
+    Bisection,
+    ChangePoint,
+    Kind,
+)
 from dashboard.storage.projects.models import Role
 from dashboard.storage.search import containing, equalling
 from dashboard.web.access import action, cleaned, named_project, owned, show
+from dashboard.web.choices import require_known
 from dashboard.web.paging import page_of, whole_number
 
 _SHOWN = 30
@@ -45,6 +54,7 @@ def alert_list(request: HttpRequest, name: str) -> HttpResponse:
             containing("series__case", text), series__project=project
         )
         alerts = alerts.filter(containing("title", text) | Q(pk__in=changed.values("alert")))
+    require_known("status", query.get("status"), [*Alert.Status.values, "all"])
     if (status := query.get("status")) != "all":
         alerts = alerts.filter(status__in=[status] if status else UNRESOLVED)
     if owner := query.get("owner", "").strip():
@@ -66,14 +76,20 @@ def alert_list(request: HttpRequest, name: str) -> HttpResponse:
 
 def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
     alert = owned(request, Alert.objects.select_related("since", "until"), number)
-    project, first, last = alert.project, alert.since.position or 0, alert.until.position or 0
+    project, first, last = alert.project, alert.since.place, alert.until.place
     change_points = sorted(
         alert.change_points.select_related("series__testbed"),
         key=lambda change_point: -abs(change_point.change),
     )
     keys = [change_point.series.benchmark_key for change_point in change_points[:_CHARTS_SHOWN]]
     related = project.series.filter(case__in=[key[0] for key in keys]).select_related("testbed")
-    commits = project.commits.filter(position__gt=first, position__lte=last).order_by("-position")
+    if alert.kind == Kind.GOAL:
+        timed = project.series.filter(
+            case=alert.case, branch="", testbed=int(alert.goal.partition(" ")[0])
+        )
+        related = timed.exclude(metric__in=[each.name for each in PER_LAUNCH])
+        keys = [series.benchmark_key for series in related]
+    commits = project.commits_on(alert.branch).filter(at__gt=first, at__lte=last).order_by("-at")
     bisections = list(alert.bisections.order_by("-pk"))
     return show(
         request,

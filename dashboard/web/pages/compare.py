@@ -6,7 +6,6 @@ from django.conf import settings
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
-from benchmarks.metrics.built_in import TIME
 from benchmarks.metrics.registry import METRICS
 from benchmarks.reports import figures
 from dashboard.reports.charts.choosing import natural_order
@@ -14,15 +13,11 @@ from dashboard.reports.charts.comparing import compare
 from dashboard.reports.compare_text import write_comparison
 from dashboard.reports.drawings import scale_for
 from dashboard.services import actions
-from dashboard.services.alerts.bisecting import MOST_COMMITS, start_bisection
+from dashboard.services.alerts.bisecting import bisect_between
 from dashboard.services.audit import Actor
-from dashboard.services.errors import Declined
 from dashboard.services.git.revisions import (
-    Revision,
     UnknownRevision,
     find_revision,
-    first_parent_path,
-    is_trusted,
 )
 from dashboard.services.queue.estimates import measurable_cases
 from dashboard.storage.alerts.models import NEWEST_FIRST
@@ -63,22 +58,15 @@ def markdown(request: HttpRequest, name: str) -> HttpResponse:
 @action
 def measure(request: HttpRequest, name: str) -> tuple[str, str]:
     project = named_project(request, name, Role.MAINTAINER)
-    old, new = _trusted_pair(request, project)
-    return actions.measure_pair(Actor.of(request), project, old.sha, new.sha), ""
+    old, new = (request.POST.get(key, "") for key in ("from", "to"))
+    return actions.start(Actor.of(request), project, new, old)[1], ""
 
 
 @action
 def bisect(request: HttpRequest, name: str) -> tuple[str, str]:
-    project, form = named_project(request, name, Role.MAINTAINER), request.POST
-    try:
-        shas = first_parent_path(project, *_trusted_pair(request, project), MOST_COMMITS)
-    except UnknownRevision as problem:
-        raise Declined(str(problem)) from None
-    metric = form.get("metric", "") if form.get("metric") in METRICS else TIME.name
-    case, pools = form.get("case", ""), list(project.config.pools)
-    able = [pool for pool in pools if case in measurable_cases(project, pool)]
-    pool = form.get("pool") or (able or pools)[0]
-    bisection = start_bisection(Actor.of(request), project, shas, case, pool, metric)
+    project = named_project(request, name, Role.MAINTAINER)
+    fields = (request.POST.get(key, "") for key in ("from", "to", "case", "pool", "metric"))
+    bisection = bisect_between(Actor.of(request), project, *fields)
     return "The bisection goes on whenever a worker is idle.", bisection.get_absolute_url()
 
 
@@ -87,19 +75,6 @@ def _names(request: HttpRequest, project: Project, tags: list[str]) -> tuple[str
     return request.GET.get("from") or next(iter(tags), ""), request.GET.get(
         "to"
     ) or project.config.default_branch
-
-
-def _trusted_pair(request: HttpRequest, project: Project) -> tuple[Revision, Revision]:
-    try:
-        old, new = (find_revision(project, request.POST.get(key, "")) for key in ("from", "to"))
-    except UnknownRevision as problem:
-        raise Declined(str(problem)) from None
-    if old.sha == new.sha:
-        raise Declined("Both are the same commit.")
-    for revision in (old, new):
-        if not is_trusted(project, revision):
-            raise Declined(f"{revision.name} is on no branch and under no tag, so it may not run.")
-    return old, new
 
 
 def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> dict[str, Any]:

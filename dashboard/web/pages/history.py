@@ -35,7 +35,13 @@ _reading_every_point = threading.Lock()
 
 def charts(request: HttpRequest, name: str) -> HttpResponse:
     project, query = named_project(request, name), request.GET
-    charted = project.series.exclude(last_position=None)
+    branch, branches = (
+        query.get("branch", ""),
+        list(project.release_branches.values_list("name", flat=True)),
+    )
+    if branch not in ("", *branches):
+        raise Http404
+    charted = project.series.filter(branch=branch).exclude(last_position=None)
     metrics = sorted(
         set(charted.values_list("metric", flat=True).distinct()), key=lambda m: (m != "time", m)
     )
@@ -57,6 +63,8 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
         "history.html",
         project,
         steered=urlencode({key: query.get(key, "") for key in ("x", "y", "from", "to")}),
+        branch=branch,
+        branches=branches,
         metric=metric,
         metrics=metrics,
         choices=_choices(offered, query),
@@ -100,6 +108,7 @@ def commit(request: HttpRequest, name: str, sha: str) -> HttpResponse:
         runs=project.runs.filter(head=found.sha).order_by("-pk")[:20],
         uploads=project.uploads.filter(head=found.sha).order_by("-pk")[:20],
         alerts=alerts.select_related("since", "until")[:20] if position else [],
+        branches=found.release_branches.all(),
         tags=project.tags.filter(sha=found.sha),
         page=page_of(request, points, _ROWS_A_PAGE),
     )
@@ -162,12 +171,12 @@ def _table(request: HttpRequest, project: Project, chart: Chart) -> dict[str, An
     span = [shown[-1], shown[0] + 1] if shown else [0, 0]
     on_page = (line.points[slice(*line.points["position"].searchsorted(span))] for line in lines)
     values = [dict(own[["position", "value"]].tolist()) for own in on_page]
-    commits = project.commits.filter(position__in=shown).order_by("-position")
+    commits = project.commits_on(chart.series[0].branch).filter(at__in=shown).order_by("-at")
     return {
         "page": page,
         "table": chart,
         "commits_url": f"{project.get_absolute_url()}commits/",
         "unit": "×" if request.GET.get("y") == "relative" else chart.series[0].unit,
         "headings": [line.label for line in lines],
-        "rows": [(each, [line.get(each.position) for line in values]) for each in commits],
+        "rows": [(each, [line.get(each.place) for line in values]) for each in commits],
     }

@@ -11,6 +11,7 @@ from dashboard.reports.listing import describe_pulls, listed_pulls
 from dashboard.reports.pool_view import queue_health
 from dashboard.services.alerts.watching import branch_breakages
 from dashboard.services.queue.estimates import unserved_pools
+from dashboard.services.results.relative import has_goals, relative_speeds
 from dashboard.services.roles import projects_of
 from dashboard.storage.alerts.models import NEWEST_FIRST, UNRESOLVED
 from dashboard.storage.projects.models import Project, PullRequest
@@ -41,7 +42,7 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
     bad = Q(verdict__in=BAD_VERDICTS)
     pulls = [*opened.filter(bad)[:_SHOWN], *opened.exclude(bad)[:_SHOWN]]
     alerts = project.alerts.filter(status__in=UNRESOLVED)
-    newest = list(project.runs.filter(kind=Run.Kind.BRANCH).order_by("-pk")[:_SHOWN])
+    newest = list(project.runs.filter(kind=Run.Kind.BRANCH, branch="").order_by("-pk")[:_SHOWN])
     runs = list({(run.head, run.pool): run for run in reversed(newest)}.values())
     commits = {
         each.sha: each for each in project.commits.filter(sha__in=[run.head for run in runs])
@@ -61,6 +62,9 @@ def _overview(request: HttpRequest, project: Project, others: list[Project]) -> 
         live=True,
         others=others,
         summaries=rows,
+        standings=relative_speeds(project)
+        if has_goals(project) or project.config.references
+        else [],
         more_summaries=len(rows) == MOST_SUMMARIES,
         recent_points=RECENT_POINTS,
         alerts=alerts.select_related("since", "until").order_by(NEWEST_FIRST)[:_SHOWN],

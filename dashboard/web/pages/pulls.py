@@ -17,6 +17,7 @@ from dashboard.storage.projects.models import PullRequest, Role
 from dashboard.storage.runs.models import BAD_VERDICTS, Run
 from dashboard.storage.search import containing
 from dashboard.web.access import action, cleaned, named_project, show
+from dashboard.web.choices import require_known
 from dashboard.web.pages.runs import ReasonForm, describe_run
 from dashboard.web.paging import page_of
 
@@ -27,6 +28,9 @@ _FILTERS = {"state": "state", "verdict": "verdict", "automerge": "merge_state__s
 
 def pull_request_list(request: HttpRequest, name: str) -> HttpResponse:
     project, query = named_project(request, name), request.GET
+    require_known("state", query.get("state"), PullRequest.State.values)
+    require_known("verdict", query.get("verdict"), ["bad", *WORST_FIRST])
+    require_known("automerge", query.get("automerge"), MergePhase)
     wanted = {
         key: BAD_VERDICTS if query[key] == "bad" else [query[key]]
         for key in _FILTERS
@@ -83,10 +87,19 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
         timeline=pull.timeline.order_by("-at", "-pk")[:_TIMELINE_SHOWN],
         refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
         sections=sections,
+        other_suites=_other_suites(pull, present),
         earlier=[run for run in runs if run not in present][:_EARLIER_SHOWN],
         uploads=project.uploads.filter(pull_key=key).order_by("-created_at")[:_EARLIER_SHOWN],
         bisections=pull.bisections.all(),
     )
+
+
+def _other_suites(pull: PullRequest, present: list[Run]) -> list[str]:
+    """The suites that it gets only on request."""
+    if pull.hold or pull.state != PullRequest.State.OPEN or pull.project.config.uploads_only:
+        return []
+    usual = {suite for run in present for suite in run.suites}
+    return [suite for suite in pull.measuring.config.suites if suite not in usual]
 
 
 @action
@@ -104,3 +117,11 @@ def approve(request: HttpRequest, name: str) -> tuple[str, str]:
     return actions.approve(
         Actor.of(request), pull, request.POST.get("commit", "")
     ), pull.get_absolute_url()
+
+
+@action
+def run_suite(request: HttpRequest, name: str) -> tuple[str, str]:
+    project = named_project(request, name, Role.MAINTAINER)
+    pull = get_object_or_404(project.pull_requests, key=request.POST.get("key", ""))
+    message = actions.run_suite(Actor.of(request), pull, request.POST.get("suite", ""))
+    return message, pull.get_absolute_url()

@@ -3,6 +3,7 @@
 import io
 import tarfile
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from django import forms
@@ -10,6 +11,7 @@ from django.conf import settings
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
+from benchmarks.config.triggers import suites_in
 from benchmarks.git import without_credentials
 from benchmarks.judging.summary import severity
 from benchmarks.metrics.built_in import TIME
@@ -18,7 +20,7 @@ from benchmarks.records.verdict import WORST_FIRST
 from dashboard.reports.charts.choosing import Chart
 from dashboard.reports.comment import write_comment
 from dashboard.reports.headline import headline
-from dashboard.reports.reproducing import is_shareable, reproducing_commands
+from dashboard.reports.reproducing import is_shareable, reproducing_command, reproducing_url
 from dashboard.reports.run_view import RunView, view_run
 from dashboard.services import actions
 from dashboard.services.audit import Actor
@@ -31,6 +33,7 @@ from dashboard.storage.projects.models import Role
 from dashboard.storage.results.models import Result, StoredLaunch
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, State, Void
 from dashboard.web.access import action, cleaned, named_project, owned, show
+from dashboard.web.choices import require_known
 from dashboard.web.paging import page_of, whole_number
 
 _RUNS = Run.objects.select_related("configuration", "pull_request", "requested_by")
@@ -42,6 +45,13 @@ PRIORITIES = [each for each in Run.Priority.choices if each[0] != Run.Priority.A
 
 class ReasonForm(forms.Form):
     reason = forms.CharField(max_length=500)
+
+
+class StartForm(forms.Form):
+    head = forms.CharField(label="Commit", max_length=255)
+    base = forms.CharField(max_length=255, required=False)
+    suite = forms.CharField(max_length=50, required=False)
+    pool = forms.CharField(max_length=50, required=False)
 
 
 class PriorityForm(forms.Form):
@@ -56,6 +66,10 @@ def run_list(request: HttpRequest, name: str) -> HttpResponse:
         for key in ("kind", "state", "verdict", "pool")
         if request.GET.get(key)
     }
+    pools = project.runs.order_by().values_list("pool", flat=True).distinct()
+    known = {"kind": Run.Kind.values, "state": State.values, "verdict": WORST_FIRST}
+    for key, value in given.items():
+        require_known(key, value, known.get(key) or chain(project.config.pools, pools))
     runs = project.runs.filter(**given).select_related("pull_request").order_by("-pk")
     return show(
         request,
@@ -95,13 +109,7 @@ def run_detail(request: HttpRequest, number: int) -> HttpResponse:
         cases=[row.outcome.case.id for row in section["view"].rows],
         case=case,
         launches=[(each, Launch.model_validate(each.samples)) for each in stored],
-        reproduce=reproducing_commands(
-            run.project.name,
-            run.pull_request.ref if run.pull_request else "",
-            section["view"],
-            worst,
-            shared=is_shareable(run),
-        ),
+        reproduce=reproducing_command(reproducing_url(run), worst),
         priorities=PRIORITIES,
         voids={job.void for job in section["jobs"] if job.void},
     )
@@ -110,11 +118,13 @@ def run_detail(request: HttpRequest, number: int) -> HttpResponse:
 def _superseded(run: Run) -> dict[str, Any]:
     """Why a run no longer tells the present state, and the run that does, if any."""
     pull = run.pull_request
-    later = run.project.runs.filter(pk__gt=run.pk, kind=run.kind, pool=run.pool, pull_request=pull)
+    later = run.project.runs.filter(
+        pk__gt=run.pk, kind=run.kind, pool=run.pool, pull_request=pull, reference=run.reference
+    )
     if pull and pull.head != run.head:
         why, later = f"The pull request is now at {pull.head[:10]}.", later.filter(head=pull.head)
-    elif pull and pull.base != run.base and run.kind != Run.Kind.DOCS:
-        why, later = f"The merge base is now {pull.base[:10]}.", later.filter(base=pull.base)
+    elif pull and (base := pull.pairing.base) != run.base and run.kind != Run.Kind.DOCS:
+        why, later = f"Its base is now {base[:10] or 'unknown'}.", later.filter(base=base)
     else:
         why, later = "", later.filter(head=run.head, base=run.base, only_case=run.only_case)
     latest = later.order_by("pk").last()
@@ -130,7 +140,7 @@ def describe_run(run: Run, view: RunView | None = None) -> dict[str, Any]:
         "headline": headline(view),
         "jobs": jobs,
         "why_no_rerun": lambda: why_no_rerun(run),  # only a maintainer's page asks
-        "suites": list(run.config.suites) if run.kind != Run.Kind.DOCS else [],
+        "suites": suites_in(run.config, run.pool) if run.kind != Run.Kind.DOCS else [],
         "jobs_done": sum(job.state not in UNFINISHED for job in jobs),
         "estimate": estimate_wait(run) if run.unfinished else None,
         "charts": _beside_history(run, view) if run.pull_request_id else [],
@@ -146,7 +156,7 @@ def _beside_history(run: Run, view: RunView) -> list[Chart]:
     ]
     timed = sorted(timed, key=lambda pair: severity(pair[1]))[:_CHARTS_SHOWN]
     stored = run.project.series.filter(
-        metric=TIME.name, case__in=[each.case.id for _, each in timed]
+        metric=TIME.name, branch="", case__in=[each.case.id for _, each in timed]
     )
     series = list(stored.exclude(last_position=None).select_related("testbed")) if timed else []
     charts = []
@@ -173,6 +183,16 @@ def trace(request: HttpRequest, number: int, result: int, side: str) -> FileResp
     return FileResponse(
         path.open("rb"), as_attachment=True, filename=name, content_type="application/gzip"
     )
+
+
+@action
+def start(request: HttpRequest, name: str) -> tuple[str, str]:
+    project, form = named_project(request, name, Role.MAINTAINER), cleaned(StartForm(request.POST))
+    suites = [form["suite"]] if form["suite"] else []
+    runs, message = actions.start(
+        Actor.of(request), project, form["head"], form["base"], suites, form["pool"]
+    )
+    return message, runs[0].get_absolute_url()
 
 
 @action

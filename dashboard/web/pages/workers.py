@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, render
 
 from benchmarks.messages import ANY_POOL
 from dashboard.reports.pool_view import pools_of, view_pools
+from dashboard.reports.usage import DAYS, attempts_of, sum_usage, sum_waits
 from dashboard.services import actions
 from dashboard.services.audit import Actor
 from dashboard.services.results.calibration import describe_calibration
@@ -17,6 +18,7 @@ from dashboard.services.roles import projects_of
 from dashboard.storage.projects.models import Project, Role
 from dashboard.storage.runs.models import Job, State, Testbed, Worker
 from dashboard.web.access import action, cleaned
+from dashboard.web.choices import require_known
 
 _SHOWN = 50
 
@@ -40,8 +42,17 @@ def worker_list(request: HttpRequest) -> HttpResponse:
         "turn_at", "pk"
     )
     administered = pools_of(projects_of(request.user, Role.ADMIN))
+    days = request.GET.get("days") or "7"
+    require_known("days", days, map(str, DAYS))
+    attempts = attempts_of(projects, int(days))
     context: dict[str, Any] = {
         "live": True,
+        "days": int(days),
+        "spans": DAYS,
+        "usage": (usage := sum_usage(attempts)),
+        "gpu_hours": sum(row.gpu_hours for row in usage),
+        "hours": sum(row.hours for row in usage),
+        "waits": sum_waits(attempts),
         "pools": view_pools(projects, every_worker=is_superuser),
         "queue": waiting.select_related("run__project", "run__pull_request").defer(
             "journal", "planned"

@@ -14,11 +14,6 @@ class Migration(migrations.Migration):
         migrations.RenameField("connection", "webhook_secret", "encrypted_webhook_secret"),
         migrations.AddField(
             model_name="repositorylink",
-            name="builds_checked_at",
-            field=models.DateTimeField(null=True),
-        ),
-        migrations.AddField(
-            model_name="repositorylink",
             name="heard_at",
             field=models.DateTimeField(null=True),
         ),
