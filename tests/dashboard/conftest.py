@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.test import Client
 
 from benchmarks.formats.detect import read_results
-from benchmarks.messages import Hello, MeasureRequest, Report
+from benchmarks.messages import REVISION, Hello, MeasureRequest, Report
 from benchmarks.records.evidence import Evidence
 from dashboard.forges.polling import poll
 from dashboard.services.alerts.checking import check_project
@@ -35,6 +35,7 @@ class ScriptedWorker:
 
     def __init__(self, client, name="one", pool="default", testbed=CPU):
         self.client, self.testbed, self.takes_forks = client, testbed, True
+        self.revision = REVISION
         self.token = Worker.issue_token(name, pool)
 
     def post(self, path, message):
@@ -43,10 +44,16 @@ class ScriptedWorker:
         return self.client.post(f"/worker/v1/{path}", body, "application/json", headers=headers)
 
     def hello(self):
-        return self.post("hello", Hello(testbed=self.testbed, takes_forks=self.takes_forks))
+        return self.post(
+            "hello",
+            Hello(testbed=self.testbed, takes_forks=self.takes_forks, revision=self.revision),
+        )
 
     def claim(self):
-        answer = self.post("claim", Hello(testbed=self.testbed, takes_forks=self.takes_forks))
+        answer = self.post(
+            "claim",
+            Hello(testbed=self.testbed, takes_forks=self.takes_forks, revision=self.revision),
+        )
         return MeasureRequest.model_validate_json(answer.content) if answer.content else None
 
     def report(self, order, state="running", segment="one", **fields):

@@ -26,6 +26,7 @@ SECRETS = re.compile(r"\bdemo\b|vault|Test CPU|Unannounced|hidden-case")
 MAINTAINERS = {
     "approve", "measure", "bisect", "triage", "triage_many", "change_runs", "new_upload", "rerun",
     "cancel", "reprioritise", "void_run", "void_upload", "restore", "stop_bisection", "accept",
+    "start_run", "run_suite",
 }  # fmt: skip
 ADMINS = {
     "settings", "set_role", "create_token", "revoke", "pause", "void_worker", "version", "revert",
@@ -102,10 +103,12 @@ def scene(add_project, repo, worker_named, client, settings):
         }
 
         def address(route):
+            if route.endswith("/finding"):
+                return f"{route}?run={run.pk}"
             if route.startswith("/^"):
                 return "/docs-pass/guess/" if "pass" in route else "/docs/git/demo/pr/7/"
             route = re.sub(
-                r"(\w+)/<(int:)?(number|run|alert|upload|series|result)>",
+                r"(\w+)/<(int:)?(number|run|alert|upload|series|result|bisection)>",
                 lambda m: f"{m[1]}/{numbers[m[1]]}",
                 route,
             )
@@ -184,7 +187,7 @@ def test_each_role_can_do_what_it_may_and_no_more(scene, member, private):
             }, path
         elif not FOR_ALL.fullmatch(path.partition("?")[0]):
             is_api_write = path.startswith("/api/") and re.search(
-                r"/(rerun|cancel|docs/\w+)$", path
+                r"/(rerun|cancel|stop|docs/\w+)$", path
             )
             usual = 405 if is_api_write else 200
             exceptions = {"configuration.tar": 404, "/pr/7/": 302} if private else {}

@@ -122,7 +122,7 @@ def test_an_unknown_revision_is_explained(history, client, name):
     assert 'class="notice error"' in client.get(COMPARE, {"from": name}).text
 
 
-def test_an_off_branch_tag_is_measured_on_request_and_a_fork_is_not(
+def test_an_off_branch_tag_is_measured_on_request_and_a_fork_is_no_base(
     add_project, repo, worker, member
 ):
     tagged = repo.propose("refs/tags/v0.9.1", "Backport", start="main~1")
@@ -130,8 +130,8 @@ def test_an_off_branch_tag_is_measured_on_request_and_a_fork_is_not(
     history = History(add_project(), [])
     client = member(history.project, Role.MAINTAINER)
     assert "Measure this pair" in client.get(COMPARE).text
-    refused = client.post(f"{COMPARE}measure/", {"from": "main", "to": fork}, follow=True)
-    assert "may not run" in refused.text
+    refused = client.post(f"{COMPARE}measure/", {"from": fork, "to": "main"}, follow=True)
+    assert "may not be a base" in refused.text
     for _ in range(2):
         client.post(f"{COMPARE}measure/", {"from": "v0.9.1", "to": "main"})
     assert worker.finish_run(change=0.2) == history.project.runs.get(kind="comparison", base=tagged)

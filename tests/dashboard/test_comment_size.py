@@ -28,8 +28,6 @@ def test_any_result_fits_with_its_worst_cases_first(pools, cases):
     runs = [run("first", "slower", row("worst", "slower"))]
     runs += [run(f"p{n}", "unchanged") for n in range(1, pools)]
     view = PullView(
-        "demo",
-        "refs/pull/1/head",
         "a",
         "",
         "",

@@ -43,7 +43,7 @@ def test_branches_are_pull_requests_where_there_are_no_refs(add_project, repo):
     repo.git("switch", "--orphan", "gh-pages")
     repo.commit("Unrelated")
     repo.git("switch", "main")
-    assert states(add_project()) == {"feature/融合": "open", "gh-pages": "dormant"}
+    assert states(add_project()) == {"feature/融合": "open", "gh-pages": "open"}
 
 
 def test_only_a_head_that_is_on_a_branch_is_trusted(add_project, repo):
@@ -142,3 +142,65 @@ def test_a_change_that_was_reverted_and_is_proposed_again_is_open(add_project, r
     repo.propose("refs/pull/2/head", "Add it again", {"a.py": "1\n"})
     repo.commit("Other work")
     assert add_project().pull_requests.get().state == "open"
+
+
+def base_of(project, key):
+    poll(project)
+    pull = project.pull_requests.get(key=key)
+    return pull.base, pull.target, pull.stacked_on
+
+
+@pytest.mark.parametrize("ref", ["refs/pull/2/head", "refs/heads/2"])
+def test_a_pull_request_is_measured_against_the_release_branch_that_it_left(add_project, repo, ref):
+    fork = repo.propose("refs/heads/release/1.0", "Slow backport", {"a": "1"})
+    repo.propose(ref, "Harmless", {"b": "1"}, start=fork)
+    repo.propose("refs/heads/release/1.0", "Later", {"c": "1"}, start=fork)
+    assert base_of(add_project(), "2")[:2] == (fork, "release/1.0")
+
+
+def test_a_stacked_pull_request_follows_the_fate_of_its_parent(add_project, repo):
+    main = repo.git("rev-parse", "main").strip()
+    parent = repo.propose("refs/pull/9/head", "Slow", {"a": "1"})
+    repo.propose("refs/pull/2/head", "Harmless", {"b": "1"}, start=parent)
+    project = add_project()
+    assert base_of(project, "2") == (parent, "main", "#9")
+    assert project.pull_requests.get(key="2").title == "Harmless"
+    repo.git("update-ref", "-d", "refs/pull/9/head")
+    assert base_of(project, "2") == (main, "main", "")
+
+
+def test_a_child_keeps_its_base_when_its_parent_is_squashed(add_project, repo):
+    parent = repo.propose("refs/pull/1/head", "Slow", {"a": "1"})
+    repo.propose("refs/pull/2/head", "Harmless", {"b": "1"}, start=parent)
+    project = add_project()
+    repo.commit("Other", {"c": "1"})
+    repo.commit("Slow (#1)", {"a": "1"})
+    assert base_of(project, "2") == (parent, "main", "#1")
+
+
+def test_two_that_shared_a_commit_do_not_hide_it_from_each_other(add_project, repo):
+    main, shared = (
+        repo.git("rev-parse", "main").strip(),
+        repo.propose("refs/pull/1/head", "Slow", {"a": "1"}),
+    )
+    repo.git("update-ref", "refs/pull/2/head", shared)
+    project = add_project()
+    for number in (1, 2):
+        repo.propose(f"refs/pull/{number}/head", "More", {f"b{number}": "1"}, start=shared)
+    assert [base_of(project, key)[0] for key in "12"] == [main, shared]
+
+
+def test_a_force_push_moves_a_base_and_a_lost_one_is_explained(add_project, repo, client):
+    first = repo.git("rev-parse", "main").strip()
+    repo.commit("Dropped", {"a": "1"})
+    repo.propose("refs/pull/1/head", "Change", {"b": "1"})
+    project = add_project()
+    repo.git("reset", "--hard", first)
+    assert base_of(project, "1")[0] == first
+    repo.git("switch", "--orphan", "other")
+    repo.commit("Start anew")
+    repo.git("branch", "--force", "main")
+    assert base_of(project, "1")[0] == ""
+    page = client.get("/projects/demo/pulls/1/").text
+    assert "shares no history with its target branch" in page
+    assert "next push" not in page

@@ -46,9 +46,9 @@ def describe_pull(world, pull):
     return {
         "number": pull.number, "state": pull.state, "title": pull.title, "draft": pull.draft,
         "user": user(pull.author), "labels": [{"name": name} for name in pull.labels],
-        "head": {"sha": pull.head, "ref": "topic", "repo": source},
+        "head": {"sha": pull.head, "ref": pull.branch or f"topic{pull.number}", "repo": source},
         "base": {"sha": "0" * 40, "ref": pull.target, "repo": ours},
-        "merge_commit_sha": pull.merge_commit or TRIAL_MERGE, "closed_at": None,
+        "merge_commit_sha": pull.merge_commit or pull.trial_merge or TRIAL_MERGE, "closed_at": None,
         "updated_at": pull.updated_at, "html_url": f"https://github.invalid/pull/{pull.number}",
     }  # fmt: skip
 
@@ -141,21 +141,26 @@ def compare(call, base, head):
     except subprocess.CalledProcessError:
         raise Refusal(404, f"No common ancestor between {base} and {head}.") from None
     return {
+        "base_commit": {"sha": git("rev-parse", base).strip()},
         "merge_base_commit": {"sha": ancestor},
+        "ahead_by": int(git("rev-list", "--count", f"{base}..{head}")),
         "behind_by": int(git("rev-list", "--count", f"{head}..{base}")),
     }
 
 
 @route("GET", REPO + r"/commits/(\w+)", "Commit")
 def commit(call, sha):
+    if sha == TRIAL_MERGE:
+        raise Refusal(404, "Not Found")
     signer = call.world.signed.get(sha)
+    date = call.world.repo.git("log", "-1", "--format=%cI", sha).strip()
     return {
         "parents": [
             {"sha": each} for each in call.world.repo.git("log", "-1", "--format=%P", sha).split()
         ],
         "author": user(signer or "maintainer"),  # anyone can claim any author
         "committer": user("web-flow"),
-        "commit": {"verification": {"verified": bool(signer)}},
+        "commit": {"verification": {"verified": bool(signer)}, "committer": {"date": date}},
     }
 
 
@@ -373,6 +378,22 @@ def artifacts(call):
     ]
 
 
+@route(
+    "GET",
+    REPO + r"/actions/runs/(\d+)/artifacts",
+    "ReposOwnerRepoActionsRunsRunIdArtifactsGetResponse200",
+    inside="artifacts",
+)
+def artifacts_of_run(call, number):
+    return [
+        {"id": a["id"], "size_in_bytes": len(a["content"]), "expired": a["expired"]}
+        for a in call.world.artifacts
+        if (a["run"], a["name"]) == (int(number), call.query["name"])
+    ]
+
+
 @route("GET", REPO + r"/actions/artifacts/(\d+)/zip")
 def download(call, number):
+    if any(a["id"] == int(number) and a["expired"] for a in call.world.artifacts):
+        raise Refusal(410, "Artifact has expired")
     raise Refusal(302, "Found", {"Location": f"{call.github.storage_url}/{number}"})

@@ -35,6 +35,8 @@ class Pull:
     draft: bool = False
     merged: str = ""  # the SHA
     merge_commit: str = ""
+    trial_merge: str = ""
+    branch: str = ""  # if it is set, the repository has that branch
     mergeable: bool | None = True
     fork_deleted: bool = False
     updated_at: str = field(default_factory=now)
@@ -64,10 +66,14 @@ class World:
         short = {"number": pull.number, "updated_at": pull.updated_at}
         self.emit("pull_request", action, sender, pull_request=short, **(payload or {}))
 
-    def open(self, number, files=None, author="maintainer", fork=False, **fields):
+    def open(self, number, files=None, author="maintainer", fork=False, start=None, **fields):
         pull = self.pulls[number] = Pull(number, author, fork, **fields)
         files = files or {f"change{number}.py": "one\n"}
-        pull.head = self.repo.propose(f"refs/pull/{number}/head", pull.title, files, pull.target)
+        pull.head = self.repo.propose(
+            f"refs/pull/{number}/head", pull.title, files, start or pull.target
+        )
+        if pull.branch:
+            self.repo.git("update-ref", f"refs/heads/{pull.branch}", pull.head)
         self.change(pull, "opened", author)
         return pull
 
@@ -80,6 +86,8 @@ class World:
 
     def move_head(self, pull, head, by):
         self.repo.git("update-ref", f"refs/pull/{pull.number}/head", head)
+        if pull.branch:
+            self.repo.git("update-ref", f"refs/heads/{pull.branch}", head)
         self.change(pull, "synchronize", by, {"before": pull.head, "after": head}, head=head)
 
     def update_branch(self, pull, by):
@@ -97,8 +105,10 @@ class World:
         self.change(pull, event, by, labels=labels)
 
     def squash(self, pull, by="maintainer"):
+        self.repo.git("switch", pull.target)
         self.repo.git("merge", "--squash", pull.head)
         commit = self.repo.commit(pull.title)
+        self.repo.git("switch", "main")
         self.change(pull, "closed", by, state="closed", merged=pull.head, merge_commit=commit)
 
     def comment(self, pull, body, by="maintainer", at=None):
@@ -174,10 +184,37 @@ class World:
         self.emit("status", "", "ci", sha=head, context=context, state=state)
         return status
 
+    def make_trial_merge(self, pull):
+        """Merge a pull request into its target's tip, as GitHub does at each push."""
+        tree = self.repo.git("merge-tree", "--write-tree", pull.target, pull.head).strip()
+        made = self.repo.git("commit-tree", tree, "-p", pull.target, "-p", pull.head, "-m", "Merge")
+        pull.trial_merge = made.strip()
+        self.repo.git("update-ref", f"refs/pull/{pull.number}/merge", pull.trial_merge)
+        return pull.trial_merge
+
+    def start_build(self, head, pull=None):
+        """A workflow run for a push, or for a pull request."""
+        source = {"id": 5 if pull and pull.fork else REPOSITORY_ID}
+        run = {
+            "id": next(self.ids), "head_sha": head, "name": "Build", "status": "in_progress",
+            "event": "pull_request" if pull else "push", "created_at": now(), "run_attempt": 1,
+            "repository": {"id": REPOSITORY_ID}, "head_repository": source, "pull_requests": [],
+        }  # fmt: skip
+        self.workflow_runs.append(run)
+        return run
+
+    def end_build(self, run, content=None, name="wheel", conclusion="success"):
+        run.update(status="completed", conclusion=conclusion)
+        if content:
+            self._keep(run["head_sha"], name, content, run["id"])
+        self.emit("workflow_run", "completed", "github-actions[bot]", workflow_run=dict(run))
+
+    def _keep(self, head, name, content, run=0):
+        stored = {"id": next(self.ids), "name": name, "head": head, "content": content}
+        self.artifacts.append(stored | {"run": run, "expired": False})
+
     def artifact(self, head, name, content):
-        self.artifacts.append(
-            {"id": next(self.ids), "name": name, "head": head, "content": content}
-        )
+        self._keep(head, name, content)
         self.emit(
             "workflow_run", "completed", "github-actions[bot]", workflow_run={"head_sha": head}
         )

@@ -54,7 +54,9 @@ def test_a_job_waits_for_cis_build_and_then_measures_it(server, propose, tmp_pat
     command = f"test -e {ready} || {{ echo no wheel yet; exit 75; }}; {COPY}"
     run = propose(SLOW, f'[subject]\nbuild = "{command}"')
     work(server, run)
-    assert run.jobs.get().activity == "waiting for the build (no wheel yet)"
+    assert (
+        run.jobs.get().activity == f"waiting for the build of head {run.head[:10]} (no wheel yet)"
+    )
     ready.touch()
     work(server, run)
     assert run.verdict == "slower"

@@ -78,7 +78,7 @@ def test_the_package_in_a_folder_is_found(compare, tmp_path):
     [
         (
             ["--head", "nowhere"],
-            "--head: 'nowhere' is not a Python interpreter, a folder, or a rev",
+            "--head: 'nowhere' is not a Python interpreter, a folder, a wheel, or a rev",
         ),
         (["--head", ""], "--head: '' is not"),
         (["--head", "/bin/true"], "not a working Python"),

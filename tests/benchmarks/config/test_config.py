@@ -147,6 +147,8 @@ def test_the_manual_lists_every_key():
         bot.GateConfig,
         bot.Automerge,
         bot.Docs,
+        bot.Builds,
+        bot.Alerts,
     )
     keys = {key for section in sections for key in section.model_fields}
     assert [key for key in keys if not re.search(rf"[`\[.]{key}\b", manual)] == []

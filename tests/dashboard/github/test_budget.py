@@ -79,7 +79,7 @@ def test_merges_and_comments_go_on_while_routine_work_waits_for_the_limit(bot, g
 def test_a_job_is_claimable_once_ci_has_built_both_commits(bot, world, events):
     bot.configure('[builds]\ncheck = "wheel"')
     pull, catch_up = world.open(1), bot.settle if events else bot.settle_by_polling
-    for commit, conclusion in ((bot.project.tip, "success"), (pull.head, "failure")):
+    for commit, conclusion in ((bot.project.tip, "success"), (pull.head, None)):
         world.job(commit, "wheel", conclusion)
         catch_up()
         assert bot.worker.claim() is None

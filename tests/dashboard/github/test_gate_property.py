@@ -59,11 +59,13 @@ class Story:
             draws,
         )
         self.pull = self.world.open(number)
-        self.world.push(self.pull)
+        for _ in range(2):
+            self.world.push(self.pull)
         self.url = f"/projects/demo/pulls/{number}/"
         self.green, self.accepted, self.told = set(), set(), []
         # By head and base: the runs that found something, and the suites that runs finished.
         self.findings, self.finished = defaultdict(set), defaultdict(set)
+        self.ever_found = set()
 
     @property
     def pair(self):
@@ -93,26 +95,29 @@ class Story:
         if not self.pull.labels:
             self.world.label(self.pull)
 
-    def end_ci(self):
-        outcome = build, test, other = self.draws.choice(GREEN * 2 + RED)
+    def end_ci(self, outcomes=GREEN * 2 + RED):
+        outcome = build, test, other = self.draws.choice(outcomes)
         (self.green.add if outcome in GREEN else self.green.discard)(self.pull.head)
         self.world.job(self.pull.head, "test", "cancelled")  # the earlier attempt, if it still runs
         self.world.job(self.pull.head, "build", build)
         self.world.job(self.pull.head, "test", test)
         self.world.workflow(self.pull.head, other, suite=2)
 
-    def measure(self):
+    def measure(self, forced=None):
         for _ in range(2):
             worker = self.draws.choice(self.workers)
             if not (order := worker.claim()):
                 return
-            evidence = worker.evidence(order, **self.draws.choice([CLEAN] * 7 + [WEAK, *BAD]))
+            evidence = worker.evidence(
+                order, **forced or self.draws.choice([CLEAN] * 7 + [WEAK, *BAD])
+            )
             state = "running" if self.draws.random() < 0.2 else "done"
             worker.report(order, state, evidence=evidence, spent_seconds=1200)
             job = Job.objects.get(pk=order.job)
             outcome = Result.objects.get(job=job).outcome
             if outcome.verdict in ("slower", "broken") or outcome.different_work:
                 self.findings[order.head, order.base].add(job.run_id)
+                self.ever_found.add((order.head, order.base))
             if state == "done":
                 self.finished[order.head, order.base].add((job.run_id, job.suite))
             else:
@@ -141,6 +146,23 @@ class Story:
             form = hidden_fields(self.admin, self.url, "accept/")
             self.admin.post("/projects/demo/accept/", form | {"reason": "meant"})
             self.accepted.add(self.pull.head)
+
+    def find_and_move_on(self):
+        """A finding, and then other commits. By chance alone, this sequence is too rare."""
+        self.measure(BAD[0])
+        self.bot.settle()
+        if self.draws.random() < 0.5:
+            self.move_base()
+            return
+        self.accept()
+        self.push()
+        self.bot.settle()
+        self.measure(BAD[0])
+
+    def lack_only_ci(self):
+        self.end_ci(RED)
+        self.label()
+        self.measure(CLEAN)
 
     def check_merge(self):
         assert self.pull.labels == ["automerge"], self.told
@@ -178,6 +200,7 @@ class Story:
         if self.findings[self.pair] and self.pull.head not in self.accepted:
             assert gate == "failed", self.told
             assert api["verdict"] in ("slower", "broken") or "Another result" in title
+        assert gate != "failed" or self.pair in self.ever_found, self.told
         if gate == "passed":
             self.check_pass()
             assert not (self.pull.labels and self.pull.head in self.green), api["automerge_reasons"]
@@ -185,7 +208,8 @@ class Story:
     def play(self, steps):
         weights = {
             self.measure: 8, self.rerun: 4, self.end_ci: 4, self.label: 3, self.void: 2,
-            self.cancel: 1, self.push: 1, self.move_base: 1, self.accept: 2, self.toggle_label: 1,
+            self.cancel: 1, self.push: 1, self.move_base: 2, self.accept: 2, self.toggle_label: 1,
+            self.find_and_move_on: 2, self.lack_only_ci: 3,
         }  # fmt: skip
         # Some stories are mostly about the evidence, and others about CI.
         if self.draws.random() < 0.5:

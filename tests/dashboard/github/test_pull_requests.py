@@ -38,7 +38,7 @@ def test_one_comment_follows_the_queue_the_verdict_and_new_pushes(bot, github, w
     assert world.check(pull) == "in_progress"
     bot.measure()
     assert world.summary(pull).startswith("### ✔️ Unchanged")
-    assert f"--head {pull.head[:12]}" in world.summary(pull)
+    assert "paceline reproduce http" in world.summary(pull)
     assert world.check(pull) == "success"
     world.push(pull, force=True)
     bot.measure()
