@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import Interpreter
 from benchmarks.building.submodules import BadSubmodule, Submodules
-from benchmarks.building.wheels import BadArchive, install_wheels, unpack
+from benchmarks.building.wheels import BadWheel, install_wheels, unpack
 from benchmarks.config.schema import Subject
 from benchmarks.digest import digest
 from benchmarks.git import GitError, Repository, without_credentials
@@ -96,7 +96,7 @@ class Builder:
         def make(output: Path, scratch: Path) -> None:
             try:
                 self._make(commit, pull_request, output, scratch)
-            except BadArchive as problem:
+            except BadWheel as problem:
                 raise BuildFailed(f"did not build: {problem}", "") from None
             self._compile(output)
 

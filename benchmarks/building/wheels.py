@@ -9,7 +9,7 @@ from pathlib import Path
 _LARGEST_BYTES = 32 * 2**30  # unpacked
 
 
-class BadArchive(Exception):
+class BadWheel(Exception):
     pass
 
 
@@ -17,13 +17,13 @@ def unpack(archive: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(archive) as zipped:
             if sum(each.file_size for each in zipped.infolist()) > _LARGEST_BYTES:
-                raise BadArchive(f"{archive.name} unpacks to more than 32 GiB")
+                raise BadWheel(f"{archive.name} unpacks to more than 32 GiB")
             for entry in zipped.infolist():
                 path = Path(zipped.extract(entry, folder))
                 if entry.external_attr >> 16 & stat.S_IXUSR:
                     path.chmod(0o755)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-        raise BadArchive(f"{archive.name} cannot be unpacked: {error}") from None
+        raise BadWheel(f"{archive.name} cannot be unpacked: {error}") from None
 
 
 def install_wheels(source: Path, folder: Path, python_version: str) -> None:
@@ -33,9 +33,9 @@ def install_wheels(source: Path, folder: Path, python_version: str) -> None:
     fitting = [wheel for wheel in found if _suits(wheel, f"cp{major}{minor}")]
     if not fitting:
         names = ", ".join(wheel.name for wheel in found[:3]) or "no wheel"
-        raise BadArchive(f"found {names}, and none for Python {major}.{minor}")
+        raise BadWheel(f"found {names}, and none for Python {major}.{minor}")
     if len({wheel.name.partition("-")[0] for wheel in fitting}) < len(fitting):
-        raise BadArchive(f"several wheels could be meant: {', '.join(w.name for w in fitting[:4])}")
+        raise BadWheel(f"several wheels could be meant: {', '.join(w.name for w in fitting[:4])}")
     for wheel in fitting:
         unpack(wheel, folder)
     for library in [*folder.glob("*.data/purelib"), *folder.glob("*.data/platlib")]:

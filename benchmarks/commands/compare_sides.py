@@ -14,7 +14,7 @@ from benchmarks.building.cache import BuildCache
 from benchmarks.building.interpreter import Interpreter, InterpreterError, inspect_interpreter
 from benchmarks.building.mirrors import fetch_submodule
 from benchmarks.building.submodules import Submodules
-from benchmarks.building.wheels import BadArchive, install_wheels
+from benchmarks.building.wheels import BadWheel, install_wheels
 from benchmarks.child.frameworks.registry import FRAMEWORKS
 from benchmarks.config.schema import Config, Framework, Subject
 from benchmarks.errors import UsageError
@@ -129,7 +129,7 @@ def _open_wheel(
     folder = Path(held.enter_context(tempfile.TemporaryDirectory())).resolve()
     try:
         install_wheels(wheel, folder, interpreter.version)
-    except BadArchive as problem:
+    except BadWheel as problem:
         raise UsageError(f"--{side}: {problem}") from None
     except OSError as error:
         raise UsageError(f"--{side}: {wheel} cannot be read: {error.strerror}") from None

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from benchmarks.building.downloads import download
 from benchmarks.building.interpreter import InterpreterError, inspect_interpreter
 from benchmarks.building.mirrors import fetch_commits
-from benchmarks.building.wheels import BadArchive, install_wheels, unpack
+from benchmarks.building.wheels import BadWheel, install_wheels, unpack
 from benchmarks.commands import compare
 from benchmarks.commands.client import Api, open_api
 from benchmarks.config.reading import ProjectFile, validate
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             return _measure(told, api, Path(folder), args)
         except ValidationError:
             raise UsageError("the server is newer than this command; upgrade Paceline") from None
-        except (BadArchive, GitError, MachineFault, Stalled) as error:
+        except (BadWheel, GitError, MachineFault, Stalled) as error:
             raise UsageError(str(error)) from None
 
 
@@ -83,12 +83,12 @@ def _wheels(
     try:
         for side, url in urls.items():
             if not url:
-                raise BadArchive(f"that of {side} has expired")
+                raise BadWheel(f"that of {side} has expired")
             _say(f"Downloading CI's build of {side}.")
             download(url, archive := folder / f"{side}.zip", threading.Event())
             unpack(archive, artifact := folder / f"{side}-artifact")
             install_wheels(artifact, folder / side, inspect_interpreter(python).version)
-    except (BadArchive, InterpreterError) as problem:
+    except (BadWheel, InterpreterError) as problem:
         _say(f"CI's builds cannot be used here ({problem}), so the commits are built.")
         return {}
     return {side: str(folder / side) for side in urls}
