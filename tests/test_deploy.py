@@ -24,7 +24,7 @@ def test_every_variable_is_in_the_manual():
     }
     table = (ROOT / "docs/settings.md").read_text()
     given_to_commands = "".join(
-        (ROOT / f"docs/{name}.md").read_text() for name in ("configuration", "workers")
+        (ROOT / f"docs/{name}.md").read_text() for name in ("builds", "workers")
     )
     assert [
         name for name in sorted(used) if name not in table and name not in given_to_commands
