@@ -18,6 +18,7 @@ from benchmarks.records.evidence import (
     WhenSameCode,
 )
 from benchmarks.records.explanation import Explanation
+from benchmarks.records.reach import ChangedFile
 
 PROTOCOL = 1
 # It grows when requests gain a field that a worker must not overlook. Older ones get other jobs.
@@ -123,6 +124,8 @@ class MeasureRequest(JobRequest):
     failed_builds: list[Failure] = []  # as the run's other jobs found
     rerun: bool = False
     when_same_code: WhenSameCode = "measure"
+    changed: list[ChangedFile] = []
+    traces_all: bool = False
     explained: list[str] = []  # cases that need no profile, as the server has one
 
 

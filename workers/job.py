@@ -124,6 +124,8 @@ class _Job:
             known={case.id: self._known(case.id, segment) for case in request.plan.cases},
             rerun=request.rerun,
             when_same_code=request.when_same_code,
+            changed=request.changed,
+            traces_all=request.traces_all,
             isolation=builder.isolation,
             gpus=reservation.gpus,
         )

@@ -16,14 +16,19 @@ import socket
 import sys
 import time
 import traceback
+from collections import Counter
 from pathlib import Path
 from typing import Any, Callable
 
 from . import memory, phases
+from .checks import Checks
 from .context import Context, SkippedCase
-from .frameworks.interface import NoProfiler
+from .frameworks.interface import FrameworkAdapter, NoProfiler
 from .frameworks.registry import FRAMEWORKS, PACKAGES
+from .names import operator_key
 from .operators import Profiler
+from .recording import Recorder
+from .tracing import Tracer
 
 Message = Any
 CHECKED_STEPS = 3  # the third loss depends on backward, the update and its momentum
@@ -44,6 +49,7 @@ class Session:
         self.planted = 0.0
         self.step_seconds = 0.0  # in the last turn taken alone
         self.bytes_at_start = 0
+        self.checked: dict[str, list[float]] | None = None
 
     def load(self) -> Message:
         """Import the framework: all that can be done while another launch has the GPU."""
@@ -51,15 +57,23 @@ class Session:
         # Imports create little garbage, and looking for it is slow.
         gc.disable()
         framework = importlib.import_module(spec["module"])
-        for plugin in spec["plugins"]:
-            importlib.import_module(plugin)
         device = "cpu" if spec["device"] == "cpu" else f"{spec['device']}:{spec['rank']}"
         self.context = Context(framework, spec["api"], device, spec["rank"], spec["world_size"])
-        self.adapter = FRAMEWORKS[spec["api"]](spec["device"], spec["rank"], spec["world_size"])
+        place = spec["device"], spec["rank"], spec["world_size"]
+        stands_alone = spec["api"] not in sys.modules and hasattr(framework, "manual_seed")
+        if stands_alone:
+            self.adapter = FrameworkAdapter(*place, core=framework)
+        else:
+            self.adapter = FRAMEWORKS[spec["api"]](*place)
+        self.context._vision = spec["vision"] or (None if stands_alone else self.adapter.vision)
+        self.context._synchronize = self.adapter.synchronize
+        for plugin in spec["plugins"]:
+            importlib.import_module(plugin.format(framework=self.adapter.core.__name__))
         self.profiler = Profiler(self.adapter)
         if spec["built_in"]:
-            self.suite = _import_file(spec["suite_file"])
-            self.suite._preload(self.context)
+            self.suite = _import_built_in(Path(spec["suite_file"]))
+            with contextlib.suppress(SkippedCase):  # each case will say so
+                getattr(self.suite, "_preload", id)(self.context)
         return {} if self.adapter.on_gpu else self.start()
 
     def start(self) -> Message:
@@ -86,19 +100,53 @@ class Session:
             "settings": self.settings,
         }
 
-    def prepare(self, params: Message, planted: float) -> Message:
+    def prepare(self, params: Message, planted: float, check: bool, trace: Message) -> Message:
+        """Set a case up. With `check` and `trace`, that and its cold steps are observed."""
         memory.reset_peak()
         self.bytes_at_start = self.bytes_at_start or memory.own_bytes()
         if self.adapter.on_gpu:
             self.adapter.reset_gpu_memory()
         self.adapter.seed()
-        self.losses, self.planted = [], planted
+        self.losses, self.planted, self.checked = [], planted, None
+        context = self.context
+        context._recorder, context._checks = Recorder(), Checks() if check else None
+        context._tracer = self.tracer = self._start_tracer(trace) if trace else None
         try:
-            self.step = self.suite.setup(params, self.context)
+            self.step = self.suite.setup(params, context)
         except SkippedCase as skipped:
+            self._stop_tracer()
             return {"skipped": _plain(skipped) or "the suite skipped it"}
         if not callable(self.step):
             raise TypeError("the suite's setup(case, context) must return the function to time")
+        self.adapter.synchronize()
+        return {}
+
+    def _start_tracer(self, wanted: Message) -> Tracer:
+        top = Path(sys.modules[self.spec["module"].partition(".")[0]].__file__ or "")
+        package = top.parent if top.stem == "__init__" else top
+        root = package.parent
+        tracer = Tracer(root, root if self.spec["is_built"] else package, **wanted)
+        self.context._recorder.stage = Recorder.TRACED
+        tracer.start()
+        return tracer
+
+    def _stop_tracer(self) -> None:
+        if self.context._tracer:
+            self.context._tracer.stop()
+        self.context._tracer = None
+
+    def cold_steps(self, steps: int) -> Message:
+        """Take a case's first steps, which are never timed."""
+        assert self.step is not None
+        context = self.context
+        for _ in range(steps):
+            returned = self.step()
+            with context._untraced():
+                if context._checks:
+                    self.checked, context._checks = context._checks.end_step(returned), None
+                loss = _as_loss(returned)
+            self.losses += [loss] if loss is not None and len(self.losses) < CHECKED_STEPS else []
+        self._stop_tracer()
         self.adapter.synchronize()
         return {}
 
@@ -111,6 +159,7 @@ class Session:
     def turn(self, steps: int, concurrent: bool = False) -> Message:
         step, synchronize = self.step, self.adapter.synchronize
         assert step is not None
+        self.context._recorder.stage = Recorder.CONCURRENT if concurrent else Recorder.ALONE
         checked = min(steps, CHECKED_STEPS - len(self.losses))
         waited, computed = _core_wait_seconds(), time.thread_time()
         start = time.perf_counter()
@@ -162,7 +211,29 @@ class Session:
 
     def finish(self, gpu_memory: bool) -> Message:
         peak = self.adapter.peak_gpu_bytes() if gpu_memory else memory.peak_bytes()
-        return {"peak_bytes": peak, "losses": self.losses}
+        return {
+            "peak_bytes": peak,
+            "losses": self.losses,
+            "checks": self.checked,
+            "recorded": self.context._recorder.report(),
+            "trace": self.tracer.report() if self.tracer else None,
+        }
+
+    def memory_in_use(self) -> Message:
+        self.adapter.synchronize()
+        on_host = memory.bytes_in_use()
+        on_gpu = self.adapter.gpu_bytes_in_use() if self.adapter.on_gpu else None
+        return {"bytes": on_host + (on_gpu or 0)}
+
+    def count_operators(self, also: list[str]) -> Message:
+        """One step's calls by operator key. Those of `also` that exist and did not run count 0."""
+        assert self.step is not None
+        counts: Counter[str] = Counter()
+        for name, calls in self.adapter.count_operators(self.step).items():
+            counts[operator_key(name)] += calls
+        self.adapter.synchronize()
+        known = set(also) & set(map(operator_key, self.adapter.operator_names())) if also else ()
+        return {"operators": dict(dict.fromkeys(known, 0), **counts)}
 
     def release(self, gpu_memory: bool) -> Message:
         """Drop the case, so that it holds no memory or workers while another side sets up."""
@@ -211,6 +282,14 @@ def _import_file(path: str) -> Any:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _import_built_in(file: Path) -> Any:
+    """Import a built-in suite within its package, under a name that no framework has."""
+    spec = importlib.util.spec_from_file_location("_paceline_suites", file.with_name("__init__.py"))
+    assert spec is not None
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    return importlib.import_module(f"{spec.name}.{file.stem}")
 
 
 def serve(spec: Message) -> None:

@@ -20,27 +20,37 @@ from rich.text import Text
 
 from benchmarks.commands import compare_output
 from benchmarks.commands.compare_sides import Sides, open_sides
+from benchmarks.config.catalogue import CATALOGUE
 from benchmarks.config.plans import SuitePlan, plan_suite
-from benchmarks.config.reading import ProjectFile, parse_project, read_project_file
+from benchmarks.config.reading import ProjectFile, parse_project, read_project_file, suggest
 from benchmarks.config.repository_suites import suites_at
-from benchmarks.config.schema import Config
+from benchmarks.config.schema import Config, Suite
 from benchmarks.config.triggers import usual_suites
 from benchmarks.errors import UsageError
 from benchmarks.explaining.profiling import cases_to_profile, profile_case
 from benchmarks.git import Repository
 from benchmarks.home import home
-from benchmarks.judging.assess import Outcome, assess, needs_launch
+from benchmarks.judging.assess import assess, needs_launch
+from benchmarks.judging.outcome import Outcome, seen_by_case
 from benchmarks.judging.summary import findings, run_verdict
 from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.progress import LaunchProgress
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.testbed import detect_testbed
 from benchmarks.processes.process_group import Isolation
-from benchmarks.records.budget import Budget, share_of
+from benchmarks.reach.matching import (
+    Extent,
+    FileReach,
+    Seen,
+    find_reach,
+    suite_reaches,
+)
+from benchmarks.records.budget import REACHING_WEIGHT, Budget, share_of
 from benchmarks.records.evidence import Evidence, Hardware, Side, WhenSameCode
 from benchmarks.records.explanation import Explanation
 from benchmarks.records.verdict import Verdict
 from benchmarks.reports import figures
+from benchmarks.reports.reach import describe_reach
 
 _LOG_LINES = 20
 _PROFILE_LAUNCHES = 1.5  # about what a profile costs
@@ -95,12 +105,15 @@ def compare(project: ProjectFile, repository: Repository, args: argparse.Namespa
         started = time.monotonic()
         comparison.measure(minutes * 60, "measure" if args.always_measure else "stop")
         outcomes = comparison.outcomes()
+        reach = comparison.reach(outcomes)
         comparison.print_logs()
         console = Console()
         console = console if console.is_terminal else Console(width=200)
         if not args.json:  # the verdicts need not wait for their explanations
             labels = {spec.side: spec.framework.label for spec in sides.specs}
             compare_output.print_table(console, outcomes, labels.get(Side.REFERENCE, ""))
+            for line in _describe(reach, outcomes):
+                console.print(Text(line))
         # Whoever names a time on the command line waits for the whole command.
         comparison.profile(math.inf if args.budget_minutes is None else started + minutes * 60)
     verdict = run_verdict(outcomes)
@@ -111,6 +124,8 @@ def compare(project: ProjectFile, repository: Repository, args: argparse.Namespa
             "device": testbed.label,
             "profile": plans[0].profile,
             "cases": [compare_output.as_json(outcome) for outcome in outcomes],
+            "not_run": [each.path for each in reach or [] if each.extent is Extent.NOT_RUN],
+            "reach": None if reach is None else [each.model_dump() for each in reach],
             "phases": comparison.phases,
             "explanations": compare_output.explanations_as_json(outcomes, comparison.explanations),
         }
@@ -127,18 +142,29 @@ def compare(project: ProjectFile, repository: Repository, args: argparse.Namespa
     return int(verdict is Verdict.BROKEN or any(map(findings, outcomes)))
 
 
+def _describe(reach: list[FileReach] | None, outcomes: list[Outcome]) -> list[str]:
+    if reach is None and not all(outcome.same_code for outcome in outcomes):
+        return ["What the cases run of the change is unknown, as a side has no source to compare."]
+    return describe_reach(reach or [], lambda suite: f"Run it with --suite {suite}.")
+
+
 def _plan(
     project: ProjectFile, name: str, args: argparse.Namespace
 ) -> tuple[Hardware, list[SuitePlan]]:
     config = project.config
     _require_known("--pool", [name], list(config.pools))
-    _require_known("--suite", args.suite, list(config.suites))
+    named = {*args.suite, *(case.partition("/")[0] for case in args.case)}
+    opted = {each: Suite() for each in CATALOGUE if each in named and each not in config.suites}
+    _require_known("--suite", args.suite, list(config.suites | CATALOGUE))
     pool = config.pools[name]
     testbed = detect_testbed().serving(pool.device)
     if testbed is None:
-        raise UsageError(f"pool {name!r} needs a GPU, and this machine has none")
+        advice = (
+            "" if pool.device == "cuda" else f"; set PACELINE_ACCELERATOR={pool.device} if it has"
+        )
+        raise UsageError(f"pool {name!r} needs a GPU, and this machine has none{advice}")
     pool = pool.model_copy(update={"profile": args.profile or pool.profile})
-    config = config.model_copy(update={"pools": {name: pool}})
+    config = config.model_copy(update={"pools": {name: pool}, "suites": config.suites | opted})
     if not ((usual := usual_suites(config, name)) or args.suite or args.case):
         raise UsageError(f"pool {name!r} has no suite; choose another with --pool")
     plans = [
@@ -154,7 +180,9 @@ def _plan(
 def _require_known(flag: str, given: list[str], known: list[str]) -> None:
     for name in given:
         if name not in known:
-            raise UsageError(f"{flag}: there is no {name!r}; choose from {', '.join(known)}")
+            near = suggest(name, known, 3)
+            near = f"{near} Or " if near.endswith("?") else ""
+            raise UsageError(f"{flag}: there is no {name!r}; {near}choose from {', '.join(known)}")
 
 
 class _Comparison:
@@ -178,8 +206,10 @@ class _Comparison:
         """Measure the suites, sharing `seconds` by case count. Undecided ones get what is left."""
         for _ in range(2):
             waiting = [plan for plan in self._plans if self._open_cases(plan)]
+            weights = {plan.name: REACHING_WEIGHT if self._reaches(plan) else 1 for plan in waiting}
+            waiting.sort(key=lambda plan: -weights[plan.name])
             for index, plan in enumerate(waiting):
-                open_cases = [self._open_cases(each) for each in waiting[index:]]
+                open_cases = [self._open_cases(p) * weights[p.name] for p in waiting[index:]]
                 assignment = self._assignment(
                     plan, share_of(seconds, open_cases[0], sum(open_cases))
                 )
@@ -201,6 +231,18 @@ class _Comparison:
     def outcomes(self) -> list[Outcome]:
         return [assess(case, self._evidence[case.id], len(self._cases)) for case in self._cases]
 
+    def reach(self, outcomes: list[Outcome]) -> list[FileReach] | None:
+        if self._sides.changed is None:
+            return None
+        seen, device = seen_by_case(outcomes), self._plans[0].device
+        measured = {plan.name for plan in self._plans}
+        others = {each: () for each in self._config.suites | CATALOGUE if each not in measured}
+        return find_reach(self._sides.changed, seen, others, self._config, device)
+
+    def _reaches(self, plan: SuitePlan) -> bool:
+        seen = [Seen.in_launches(self._evidence[case.id].launches) for case in plan.cases]
+        return suite_reaches(self._sides.changed or [], plan.name, seen, self._config, plan.device)
+
     def print_logs(self) -> None:
         failures = [failure for each in self._evidence.values() for failure in each.failures]
         for (side, message), log in {(f.side, f.message): f.log for f in failures}.items():
@@ -221,6 +263,7 @@ class _Comparison:
             budget=budget,
             timeout_seconds=self._config.timeout_seconds,
             cache=home(),
+            changed=self._sides.changed or [],
             isolation=self._isolation,
             known={case.id: self._evidence[case.id] for case in plan.cases},
         )

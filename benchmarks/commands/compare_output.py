@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from benchmarks.explaining.causes import explain
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.records.evidence import Side
 from benchmarks.records.explanation import Explanation
 from benchmarks.records.verdict import Judgement, Verdict
@@ -84,6 +84,14 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "memory": asdict(outcome.memory) if outcome.memory else None,
         "metrics": {name: asdict(each) for name, each in outcome.metrics.items()},
         "different_work": outcome.different_work,
+        "recorded": {
+            side: {name: each.model_dump() for name, each in totals.recorded.items()}
+            for side, totals in outcome.totals.items()
+        },
+        "tokens_a_second": outcome.tokens_a_second(Side.HEAD),
+        "leak_bytes": outcome.leak_bytes,
+        "dropped_operators": outcome.dropped_operators,
+        "unchecked": outcome.unchecked,
         "same_code": outcome.same_code,
         "seconds_to_settle": outcome.seconds_to_settle,
         "remarks": figures.remarks(outcome),

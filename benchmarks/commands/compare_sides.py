@@ -22,7 +22,9 @@ from benchmarks.git import GitError, Repository
 from benchmarks.home import build_cache_bytes, home
 from benchmarks.measuring.side import SideSpec
 from benchmarks.processes.process_group import Isolation, MachineFault
+from benchmarks.reach import changes
 from benchmarks.records.evidence import Failure, Side
+from benchmarks.records.reach import ChangedFile
 
 _USUAL_IMPORT_PATHS = (".", "src", "python")
 _NOT_THE_SUBJECT = {
@@ -35,6 +37,7 @@ _NOT_THE_SUBJECT = {
 class Sides:
     specs: list[SideSpec] = field(default_factory=list)
     failed_builds: list[Failure] = field(default_factory=list)
+    changed: list[ChangedFile] | None = None  # None if the sides have no source to compare
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class _Place:
     interpreter: Interpreter
     folder: Path | None = None
     build: Path | None = None  # the top of the tree that holds it
+    commit: str = ""
 
 
 def open_sides(
@@ -77,6 +81,13 @@ def open_sides(
         sides.specs.append(
             SideSpec(side, framework, place.interpreter.path, folder, build=place.build)
         )
+    if len(compared) == 2:
+        base, head = places[Side.BASE], places[Side.HEAD]
+        rules = config.operator_files if config else {}
+        if base.commit and head.commit:
+            sides.changed = changes.between_commits(repository, base.commit, head.commit, rules)
+        elif base.build and head.build:
+            sides.changed = changes.between_folders(base.build, head.build, rules)
     return sides
 
 
@@ -112,7 +123,7 @@ def _open(
         try:
             # Whatever the user compares may be a stranger's, so no worker reuses these builds.
             folder = held.enter_context(builder.use(commit, "compare"))
-            return _Place(interpreter, folder, builder.top_of(folder))
+            return _Place(interpreter, folder, builder.top_of(folder), commit)
         except BuildNotReady as waiting:
             raise UsageError(f"--{side}: the build is not ready yet. {waiting}") from None
     if text and shutil.which(path):
@@ -152,7 +163,7 @@ def _guess(places: list[_Place], module: str | None, prefer: str) -> Framework:
     module = module or next(iter(installed), None)
     if module in FRAMEWORKS:
         return Framework.model_validate({"framework": module})
-    if not installed:
+    if not installed and not module:
         paths = " and ".join(dict.fromkeys(place.interpreter.path for place in places))
         raise UsageError(
             f"found neither {' nor '.join(FRAMEWORKS)} in {paths}; give interpreters that have "
@@ -160,7 +171,9 @@ def _guess(places: list[_Place], module: str | None, prefer: str) -> Framework:
         )
     if not all(part.isidentifier() for part in str(module).split(".")):
         raise UsageError(f"--module: {module!r} is not a name that Python can import")
-    return Framework(framework="torch" if "torch" in installed else installed[0], module=module)
+    return Framework(
+        framework="torch" if "torch" in installed or not installed else installed[0], module=module
+    )
 
 
 def _only_module(folders: list[Path]) -> str:

@@ -1,6 +1,8 @@
 """The kinds of value that configuration keys take."""
 
+import fnmatch
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -80,3 +82,13 @@ Parameters = dict[str, str | bool | int | float | list[int]]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+def covers(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a path matches: `*` crosses folders, `**/` is optional, and folders recurse."""
+    forms = [
+        form
+        for pattern in patterns
+        for form in (pattern, pattern.replace("**/", ""), pattern.rstrip("/") + "/*")
+    ]
+    return any(fnmatch.fnmatchcase(path, form) for form in forms)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
+from benchmarks.config.catalogue import CATALOGUE
 from benchmarks.config.schema import (
     EDITED,
     CaseRules,
@@ -35,10 +36,15 @@ class ResolvedRules(Record):
     threshold: float = Limits.threshold
     margin: float = Limits.margin
     memory_threshold: float = MEMORY.threshold
+    metric_thresholds: dict[str, float] = {}
     muted: bool = False
 
-    def limits(self, metric: str = TIME.name) -> Limits:
-        """The limits for a metric. One that workers do not measure gets those of time."""
+    def limits(self, metric: str = TIME.name, *, exact: bool = False) -> Limits:
+        """The limits for a metric. Without its own, it has those of time, or none if exact."""
+        if (own := self.metric_thresholds.get(metric)) is not None:
+            return Limits(own, _MARGIN_OVER_THRESHOLD * own)
+        if exact:
+            return Limits(0, self.margin)
         if metric == TIME.name or metric not in METRICS:
             return Limits(self.threshold, self.margin)
         threshold = self.memory_threshold if metric == MEMORY.name else METRICS[metric].threshold
@@ -68,6 +74,11 @@ class CasePlan(ResolvedRules):
     is_established: bool = True  # it has run before, so base should be able to run it
     trial: Literal["", "new", "changed"] = ""  # head's own version of a suite: it is not compared
     is_replaced: bool = False  # head edits or removes its suite
+
+    @property
+    def tokens(self) -> int | None:
+        """The tokens that one step gets through, if it is a language model's."""
+        return self.params.get("tokens") if self.kind in CATALOGUE else None
 
     @property
     def step_multiple(self) -> int:
@@ -184,6 +195,12 @@ def list_cases(name: str, suite: Suite, profile: Profile) -> list[tuple[str, dic
             return [
                 (f"{name}/{_spell(params)}{ranks}", dict(params)) for params in suite.cases or [{}]
             ]
+        case kind:
+            return [
+                (f"{name}/{case}-{size}".rstrip("-"), params)
+                for case, (size, params) in CATALOGUE[kind].cases(profile).items()
+                if case in (suite.select or [case])
+            ]
 
 
 def _spell(params: Mapping[str, Any]) -> str:
@@ -198,12 +215,16 @@ def _spell(params: Mapping[str, Any]) -> str:
 
 def rules_for(config: Config, case_id: str) -> ResolvedRules:
     """A case's rules, inherited from its suite, if it has one, and from the project."""
-    suite = config.suites.get(case_id.partition("/")[0]) or _NO_RULES
-    case = config.cases.get(case_id, _NO_RULES)
-    rules: dict[str, Any] = {}
+    name = case_id.partition("/")[0]
+    suite, case = config.suites.get(name) or _NO_RULES, config.cases.get(case_id, _NO_RULES)
+    entry = CATALOGUE.get(suite.kind(name)) if isinstance(suite, Suite) else None
+    thresholds = dict(entry.thresholds) if entry else {}
+    rules: dict[str, Any] = {"metric_thresholds": thresholds}
     for level in (config, suite, case):
         for key in Rules.model_fields:
-            if (percent := getattr(level, key)) is not None:
+            if isinstance(percent := getattr(level, key), dict):
+                thresholds.update({metric: each / 100 for metric, each in percent.items()})
+            elif percent is not None:
                 rules[key.removesuffix("_percent")] = percent / 100
     rules["muted"] = bool(suite.muted if case.muted is None else case.muted)
     return ResolvedRules(**rules)

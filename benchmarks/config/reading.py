@@ -12,6 +12,7 @@ from typing import IO, Any, get_args
 
 from pydantic import ValidationError
 
+from benchmarks.config.catalogue import CATALOGUE
 from benchmarks.config.fields import Section
 from benchmarks.config.plans import known_cases, list_cases
 from benchmarks.config.schema import (
@@ -19,9 +20,12 @@ from benchmarks.config.schema import (
     EDITED,
     KEYS_BY_KIND,
     Config,
+    Rules,
+    Suite,
     SuiteSettings,
 )
 from benchmarks.errors import UsageError
+from benchmarks.metrics.registry import METRICS
 
 _LARGEST_FILE = 1024 * 1024
 _EXAMPLES = {
@@ -88,7 +92,7 @@ def validate(
                 _check_suite_source(files[suite.file])
             except ConfigError as error:
                 problems.append(f"suites.{name}.file: {suite.file}: {error}")
-    if problems:
+    if problems := problems or list(_metric_problems(config, files)):
         raise ConfigError(problems)
     return config, files
 
@@ -134,7 +138,7 @@ def _explain(error: Any) -> str:
             section = _section_of(place[0]) if len(place) > 1 else Config
             if place[-1] in Config.model_fields and place[-1] not in section.model_fields:
                 return f"{key}: belongs to the project; move it above the first [table]"
-            return f"{key}: unknown key; {_suggest(place[-1], section.model_fields)}"
+            return f"{key}: unknown key; {suggest(place[-1], section.model_fields)}"
         case "value_error":
             return f"{key}: {error['ctx']['error']}".removeprefix(": ")
         case "model_type" | "dict_type":
@@ -160,20 +164,20 @@ def _key(place: list[str | int]) -> str:
     return "".join(map(spell, place)).removeprefix(".")
 
 
-def _suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], most: int = 1) -> str:
     choices = list(known)
-    if close := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"did you mean {close[0]!r}?"
+    if close := difflib.get_close_matches(word.lower(), choices, n=most):
+        return f"did you mean {' or '.join(map(repr, close))}?"
     return f"use one of {', '.join(choices)}"
 
 
 def _suite_problems(config: Config) -> Iterator[str]:
     for name, suite in config.suites.items():
         for pool in sorted({*(suite.pools or [])} - {*config.pools}):
-            yield f"suites.{name}.pools: there is no pool {pool!r}; {_suggest(pool, config.pools)}"
+            yield f"suites.{name}.pools: there is no pool {pool!r}; {suggest(pool, config.pools)}"
         if name.removesuffix(EDITED) not in BUILT_IN_SUITES and not suite.model and not suite.file:
             yield (
-                f"suites.{name}: not a built-in suite ({_suggest(name, BUILT_IN_SUITES)}); "
+                f"suites.{name}: not a built-in suite ({suggest(name, BUILT_IN_SUITES)}); "
                 "a suite of your own needs `model` or `file`"
             )
             continue
@@ -183,9 +187,54 @@ def _suite_problems(config: Config) -> Iterator[str]:
                 f"suites.{name}.{key}: means nothing to this suite; "
                 f"remove it (it takes {', '.join(sorted(allowed))})"
             )
+        yield from _name_problems(name, suite, config)
         for case_id, count in Counter(case for case, _ in list_cases(name, suite, "full")).items():
             if count > 1:
                 yield f"suites.{name}.cases: two cases would be called {case_id!r}; change one"
+
+
+def _name_problems(name: str, suite: Suite, config: Config) -> Iterator[str]:
+    if entry := CATALOGUE.get(suite.kind(name)):
+        cases = entry.cases("full")
+        for case in (case for case in suite.select or [] if case not in cases):
+            yield f"suites.{name}.select: there is no case {case!r}; {suggest(case, cases, 3)}"
+    if suite.model and "." not in suite.model and not config.subject.vision:
+        # The server has no vision package, and a newer one may have more models than this list.
+        known = Path(__file__).with_name("model_names.txt").read_text().split()
+        if suite.model not in known and difflib.get_close_matches(suite.model.lower(), known):
+            yield (
+                f"suites.{name}.model: torchvision and flowvision have no {suite.model!r}; "
+                f"{suggest(suite.model, known, 3)} If yours has it, write 'models.{suite.model}'"
+            )
+
+
+def _metric_problems(config: Config, files: dict[str, str]) -> Iterator[str]:
+    recorded = {name: _recorded_by(name, suite, files) for name, suite in config.suites.items()}
+    levels: list[tuple[list[str | int], Rules, Iterable[str]]] = [([], config, recorded)]
+    levels += [(["suites", name], suite, [name]) for name, suite in config.suites.items()]
+    levels += [(["cases", i], case, [i.partition("/")[0]]) for i, case in config.cases.items()]
+    for place, rules, suites in [] if config.uploads_only or config.suites_file else levels:
+        known = [metric for suite in suites for metric in recorded[suite]]
+        for metric in (each for each in rules.metric_threshold_percent if each not in known):
+            key = _key([*place, "metric_threshold_percent", metric])
+            if metric in ("time", "memory"):
+                yield f"{key}: use {'memory_' * (metric == 'memory')}threshold_percent"
+            elif None not in known and metric not in METRICS:
+                advice = (
+                    suggest(metric, dict.fromkeys(map(str, known)), 3) if known else "remove it"
+                )
+                yield f"{key}: no suite here records that metric; {advice}"
+
+
+def _recorded_by(name: str, suite: Suite, files: dict[str, str]) -> list[str | None]:
+    """The names of a suite's metrics, with None for one that only running it would tell."""
+    if entry := CATALOGUE.get(suite.kind(name)):
+        return list(entry.thresholds)
+    return [
+        str(node.args[0].value) if node.args and isinstance(node.args[0], ast.Constant) else None
+        for node in ast.walk(ast.parse(files.get(suite.file or "", "")))
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "record"
+    ]
 
 
 def _case_problems(config: Config) -> Iterator[str]:
@@ -200,7 +249,7 @@ def _case_problems(config: Config) -> Iterator[str]:
             yield f"pools.{name}.floors: a floor needs a reference; add a [reference] table"
     for place, known in [] if config.suites_file else named:  # its cases come and go
         if place[-1] not in known:
-            yield f"{_key([*place])}: no such case; {_suggest(place[-1], dict.fromkeys(known))}"
+            yield f"{_key([*place])}: no such case; {suggest(place[-1], dict.fromkeys(known))}"
 
 
 def _check_suite_source(source: str) -> None:

@@ -1,12 +1,13 @@
 """The keys of a project's TOML file. docs/configuration.md explains each."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from benchmarks.accelerators.registry import ACCELERATORS
 from benchmarks.child.frameworks.registry import FRAMEWORKS
 from benchmarks.config.bot import Alerts, Automerge, Builds, Docs, GateConfig, GitHub, MeasureConfig
+from benchmarks.config.catalogue import CATALOGUE
 from benchmarks.config.fields import (
     Argument,
     Branch,
@@ -28,11 +29,15 @@ from benchmarks.config.fields import (
 from benchmarks.digest import digest
 
 Profile = Literal["full", "quick"]
-SuiteKind = Literal["training", "loading", "file"]
+SuiteKind = Literal[
+    "training", "loading", "file", "graph", "transformer", "inference", "optimizer", "overhead",
+    "operators",
+]  # fmt: skip
 VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,99}", "a name such as NCCL_DEBUG")]
-Trigger = Literal["pull_request", "branch"]
+Trigger = Literal["pull_request", "branch", "reach"]
 
-BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
+DEFAULT_SUITES = ("resnet50", "ddp", "dataloader")
+BUILT_IN_SUITES = (*DEFAULT_SUITES, *CATALOGUE)
 EDITED = ".edited"  # ends the name under which a pull request's version of a suite is tried
 
 
@@ -43,6 +48,8 @@ class Framework(Section):
     framework: Annotated[str, one_of(*FRAMEWORKS)] = "torch"
     module: ModuleName | None = None
     python: Argument | None = None
+    # Workers of the first release refuse a key that they do not know.
+    vision: ModuleName | None = Field(default=None, exclude_if=lambda name: name is None)
 
     @property
     def import_name(self) -> str:
@@ -82,6 +89,7 @@ class Rules(Section):
     threshold_percent: Percent | None = None
     margin_percent: Percent | None = None
     memory_threshold_percent: Percent | None = None
+    metric_threshold_percent: dict[Line, Percent] = {}
 
 
 class CaseRules(Rules):
@@ -95,11 +103,12 @@ class SuiteSettings(CaseRules):
     triggers: list[Trigger] | None = None
     label: Line | None = None
     schedule: Schedule | None = None
+    paths: list[Line] = []
 
     def runs_on(self, trigger: Trigger) -> bool:
         if self.triggers is None:
-            return not (self.label or self.schedule)
-        return trigger in self.triggers
+            return trigger != "reach" and not (self.label or self.schedule)
+        return trigger in self.triggers or (trigger == "branch" and "reach" in self.triggers)
 
 
 class Suite(SuiteSettings):
@@ -118,14 +127,18 @@ class Suite(SuiteSettings):
     images: Line | None = None
     file: Line | None = None
     cases: Annotated[list[Parameters], Field(min_length=1), AfterValidator(distinct)] | None = None
+    select: Annotated[list[Line], Field(min_length=1), AfterValidator(distinct)] | None = None
 
     def kind(self, name: str) -> SuiteKind:
         if self.file:
             return "file"
-        return "loading" if name.removesuffix(EDITED) == "dataloader" else "training"
+        if (name := name.removesuffix(EDITED)) in CATALOGUE and not self.model:
+            return cast(SuiteKind, name)
+        return "loading" if name == "dataloader" else "training"
 
 
-KEYS_BY_KIND: dict[SuiteKind, set[str]] = {
+KEYS_BY_KIND: dict[str, set[str]] = {
+    **{kind: {"select"} for kind in CATALOGUE},
     "training": {"model", "world_size", "batch_sizes", "image_size"},
     "loading": {"batch_sizes", "image_size", "num_workers", "images"},
     "file": {"file", "cases", "world_size"},
@@ -165,8 +178,9 @@ class Config(Rules):
     subject: Subject = Subject()
     reference: Reference | None = None
     references: dict[Slug, ScheduledReference] = {}
-    suites: dict[Slug, Suite] = {name: Suite() for name in BUILT_IN_SUITES}
+    suites: dict[Slug, Suite] = {name: Suite() for name in DEFAULT_SUITES}
     cases: dict[str, CaseRules] = {}
+    operator_files: dict[Line, list[Line]] = {}
     pools: dict[Slug, Pool] = {"default": Pool()}
     github: GitHub | None = None
     measure: MeasureConfig = MeasureConfig()
@@ -203,7 +217,7 @@ class Config(Rules):
         )
         keys |= {"reference": set(Framework.model_fields)}
         keys |= {"builds": {"artifact", "trial_merges", "submodules"}}
-        when = {"suites": {"__all__": {"pools", "triggers", "label", "schedule"}}}
+        when = {"suites": {"__all__": {"pools", "triggers", "label", "schedule", "paths"}}}
         dumped = self.model_dump(mode="json", include=keys, exclude=when, exclude_defaults=True)
         return digest(dumped | {"builds": dumped.get("builds", {})})
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.records.evidence import Side
 from benchmarks.records.explanation import Explanation, Share
 from benchmarks.reports.figures import duration

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from benchmarks.explaining.profiling import Profile
 from benchmarks.gpu_check.report import Status
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
 from benchmarks.reports import figures

@@ -16,7 +16,8 @@ from benchmarks.config.schema import Framework
 from benchmarks.explaining.profiling import Profile, profile_case
 from benchmarks.gpu_check.report import CheckReport, write_whole
 from benchmarks.home import home
-from benchmarks.judging.assess import Outcome, assess
+from benchmarks.judging.assess import assess
+from benchmarks.judging.outcome import Outcome
 from benchmarks.measuring.assignment import Assignment
 from benchmarks.measuring.runner import Runner
 from benchmarks.measuring.side import SideSpec

@@ -5,16 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.judging import step_times
+from benchmarks.judging import step_times, work
 from benchmarks.judging.floors import crossed_floor
 from benchmarks.judging.inherited import UNATTRIBUTED, own_share
 from benchmarks.judging.looks import MIN_LAUNCHES
+from benchmarks.judging.outcome import LEAK, Outcome, Totals
 from benchmarks.judging.paired import judge_per_launch
+from benchmarks.judging.recorded import is_worse_every_time, judge_recorded
 from benchmarks.judging.timing import judge_timing
-from benchmarks.judging.work import loss_departure
 from benchmarks.metrics.built_in import MEMORY, TIME
-from benchmarks.metrics.registry import METRICS, PER_LAUNCH
-from benchmarks.records.evidence import Evidence, Launch, Record, Samples, Side
+from benchmarks.metrics.registry import PER_LAUNCH
+from benchmarks.reach.matching import Seen
+from benchmarks.records.evidence import Evidence, Launch, Recorded, Samples, Side
 from benchmarks.records.verdict import Judgement, Verdict
 
 # A case that stays within reach of an answer about memory or a floor gets this many launches.
@@ -23,76 +25,11 @@ _LAUNCHES_FOR_CHARTS = 2
 SAME_CODE = "head and base differ in nothing that the cases load, so they were not compared"
 
 
+_Pairs = list[tuple[Recorded, Recorded]]  # base's and head's, by launch
 _ON_TRIAL = {
     "new": "this pull request adds the benchmark",
     "changed": "this pull request's version of the benchmark, whose time is not comparable",
 }
-
-
-class Totals(Record):
-    """One side's figures over all launches that count."""
-
-    seconds: float
-    steps: int
-    peak_bytes: int | None = None
-    metrics: dict[str, float] = {}  # besides time and memory
-
-    @property
-    def values(self) -> dict[str, float]:
-        """The side's values by metric name."""
-        memory = {MEMORY.name: self.peak_bytes} if self.peak_bytes else {}
-        return {TIME.name: self.step_seconds, **memory, **self.metrics}
-
-    @property
-    def step_seconds(self) -> float:
-        return self.seconds / self.steps
-
-
-class Outcome(Record):
-    """An Outcome is all that is concluded about one case. `at_fault` is set if it is `broken`."""
-
-    case: CasePlan
-    verdict: Verdict
-    reason: str = ""
-    at_fault: Side | None = None
-    slower_by: str = TIME.name  # a metric's name, or "floor"
-    time: Judgement | None = None
-    memory: Judgement | None = None
-    metrics: dict[str, Judgement] = {}  # besides time and memory
-    totals: dict[Side, Totals] = {}
-    broken_sides: list[Side] = []
-    different_work: str = ""
-    notes: list[str] = []
-    same_code: bool = False
-    unattributed: bool = False  # worse than a base that lacks other people's commits too
-    provisional: bool = False  # one more launch should confirm the verdict, if there is time
-    seconds_to_settle: float | None = None  # if it is inconclusive, and more time would help
-    disturbed_turns: int = 0  # left out
-    spoiled_launches: int = 0
-    spoiled_left_out: bool = False
-    spoiled_by: list[str] = []
-
-    @property
-    def judgements(self) -> dict[str, Judgement]:
-        """The case's judgements by metric name."""
-        built_in = {TIME.name: self.time, MEMORY.name: self.memory}
-        return {name: each for name, each in built_in.items() if each} | self.metrics
-
-    @property
-    def takes_longer(self) -> bool:
-        """Whether it is `slower` by the clock, and not only by another metric."""
-        return self.verdict is Verdict.SLOWER and self.slower_by in (TIME.name, "floor")
-
-    @property
-    def lacks_evidence(self) -> bool:
-        return self.verdict is Verdict.INCONCLUSIVE and not (self.totals or self.unattributed)
-
-    @property
-    def relative_speed(self) -> float | None:
-        """Reference ÷ head: above 1, the subject is ahead."""
-        if Side.HEAD not in self.totals or Side.REFERENCE not in self.totals:
-            return None
-        return self.totals[Side.REFERENCE].step_seconds / self.totals[Side.HEAD].step_seconds
 
 
 def usable_launches(evidence: Evidence) -> list[Launch]:
@@ -114,6 +51,7 @@ def assess(
         totals=_totals(launches),
         broken_sides=sorted(evidence.broken_sides),
         notes=_notes(evidence),
+        seen=Seen.in_launches(evidence.launches),
         disturbed_turns=sum(map(_turns_left_out, launches)),
         spoiled_launches=len(spoiled),
         spoiled_left_out=len(launches) < len(evidence.launches),
@@ -158,14 +96,15 @@ def _withhold_blame(outcome: Outcome) -> None:
     """Hold nothing against head that the unmeasured commits between base and it may have done."""
     crashed = outcome.reason if outcome.at_fault is Side.HEAD else ""
     risen = [
-        f"{name} rose by {each.change:.1%}"
+        outcome.how_worse(name) if name in outcome.recorded else f"{name} rose by {each.change:.1%}"
         for name, each in outcome.judgements.items()
         if each.reason == UNATTRIBUTED
     ]
-    if found := [each for each in (crashed, outcome.different_work, *risen) if each]:
+    leak = "memory leaks" if outcome.leak_bytes else ""
+    if found := [each for each in (crashed, outcome.different_work, leak, *risen) if each]:
         outcome.verdict, outcome.reason = Verdict.INCONCLUSIVE, f"{found[0]}, but {UNATTRIBUTED}"
         outcome.unattributed, outcome.at_fault, outcome.different_work = True, None, ""
-        outcome.seconds_to_settle = None
+        outcome.seconds_to_settle, outcome.leak_bytes = None, 0
 
 
 def needs_launch(
@@ -197,7 +136,12 @@ def needs_launch(
 def _may_yet_be_slower(outcome: Outcome) -> bool:
     case, time = outcome.case, outcome.time
     for name, judgement in outcome.judgements.items():
-        if not judgement.decided and (judgement.change or 0) > case.limits(name).threshold:
+        own = outcome.recorded.get(name)
+        worse_by = (judgement.change or 0) * (-1 if own and own.better == "higher" else 1)
+        if (
+            not judgement.decided
+            and worse_by > case.limits(name, exact=bool(own and own.exact)).threshold
+        ):
             return True
     speed = outcome.relative_speed
     if case.floor is None or speed is None or time is None:
@@ -211,14 +155,15 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> N
     head = [launch.sides[Side.HEAD] for launch in launches]
     timing = judge_timing(launches, case, case_count)
     time, outcome.provisional = timing.judgement, timing.provisional
-    others = _judge_per_launch(base, head, case, case_count)
+    recorded = _recorded_pairs(base, head)
+    others = _judge_per_launch(base, head, recorded, case, case_count)
     if case.inherited:
         time = _without_inherited(outcome, TIME.name, time)
         others = {name: _without_inherited(outcome, name, each) for name, each in others.items()}
     outcome.time, outcome.verdict, outcome.reason = time, time.verdict, time.reason
     risen = [name for name, each in others.items() if each.verdict is Verdict.SLOWER]
     outcome.memory, outcome.metrics = others.pop(MEMORY.name, None), others
-    outcome.different_work = loss_departure([s.losses for s in base], [s.losses for s in head])
+    _check_work(outcome, base, head)
     speed = outcome.relative_speed
     if case.floor is not None and speed is not None and speed < case.floor:
         below = f"relative speed {speed:.3f} is below the floor of {case.floor:g}"
@@ -230,23 +175,48 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> N
             outcome.notes.append(f"{below}, but this change is not shown to have caused that")
     if outcome.verdict is Verdict.SLOWER:
         return
-    if risen:
+    doubtful = [
+        name
+        for name, pairs in recorded.items()
+        if not outcome.metrics[name].decided
+        and is_worse_every_time(pairs, case.limits(name, exact=pairs[0][0].exact))
+    ]
+    if outcome.leak_bytes:
+        outcome.verdict, outcome.slower_by = Verdict.SLOWER, LEAK
+        outcome.reason = "head's memory grows with every step"
+    elif risen:
         outcome.verdict, outcome.slower_by = Verdict.SLOWER, risen[0]
-        change = outcome.judgements[risen[0]].change
-        outcome.reason = f"{METRICS[risen[0]].label} rose by {change:.1%}"
+        outcome.reason = outcome.how_worse(risen[0])
     elif outcome.different_work:
         outcome.verdict = Verdict.INCONCLUSIVE
         outcome.reason = "head computes another result than base, so its time proves nothing"
+    elif doubtful and time.decided:
+        outcome.verdict = Verdict.INCONCLUSIVE
+        outcome.reason = f"{outcome.how_worse(doubtful[0])}, which is not proven yet"
     elif more := timing.launches_to_settle:
         outcome.seconds_to_settle = more * statistics.median(each.wall_seconds for each in launches)
     elif launches and not time.decided:
         outcome.reason += "; more time is unlikely to settle it, so try wider limits"
 
 
+def _check_work(outcome: Outcome, base: Sequence[Samples], head: Sequence[Samples]) -> None:
+    outcome.different_work = work.departure(base, head)
+    if work.is_new_leak(base, head):
+        outcome.leak_bytes = work.steady_leak(head)
+    elif (leak := work.steady_leak(head)) and work.steady_leak(base):
+        outcome.notes.append(f"head and base both leak, about {leak / 1024:,.0f} KiB a step")
+    if outcome.time and outcome.time.verdict is Verdict.FASTER:
+        outcome.unchecked = work.has_nothing_to_check(base)
+        if (outcome.time.change or 0) < work.LARGE_SPEEDUP:
+            outcome.dropped_operators = work.dropped_operators(base, head)
+
+
 def _without_inherited(outcome: Outcome, metric: str, whole: Judgement) -> Judgement:
     changes = outcome.case.inherited.changes if outcome.case.inherited else []
     parts = [each[metric] for each in changes or [] if metric in each]
     is_known = changes is not None and len(parts) == len(changes)
+    if recorded := outcome.recorded.get(metric):  # only a cost's changes are taken out
+        is_known &= recorded.better == "lower" and not recorded.exact
     own = own_share(whole, parts if is_known else None, outcome.case.limits(metric))
     if metric == TIME.name and whole.change is not None and own.change != whole.change:
         outcome.notes.append(
@@ -256,11 +226,27 @@ def _without_inherited(outcome: Outcome, metric: str, whole: Judgement) -> Judge
     return own
 
 
+def _recorded_pairs(base: Sequence[Samples], head: Sequence[Samples]) -> dict[str, _Pairs]:
+    pairs: dict[str, _Pairs] = {}
+    for before, after in zip(base, head, strict=True):
+        for name in (name for name in before.recorded if name in after.recorded):
+            pairs.setdefault(name, []).append((before.recorded[name], after.recorded[name]))
+    return pairs
+
+
 def _judge_per_launch(
-    base: Sequence[Samples], head: Sequence[Samples], case: CasePlan, case_count: int
+    base: Sequence[Samples],
+    head: Sequence[Samples],
+    recorded: dict[str, _Pairs],
+    case: CasePlan,
+    case_count: int,
 ) -> dict[str, Judgement]:
     """Judge the metrics with one value a launch. They share one allowance of false alarms."""
-    judgements, tests = {}, case_count * len(PER_LAUNCH)
+    tests = case_count * (len(PER_LAUNCH) + len(recorded))
+    judgements = {
+        name: judge_recorded(own, case.limits(name, exact=own[0][0].exact), tests)
+        for name, own in recorded.items()
+    }
     for name in (metric.name for metric in PER_LAUNCH):
         pairs = [
             (before.values[name], after.values[name])
@@ -278,7 +264,7 @@ def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
     trust = step_times.trust_in_concurrent_steps(launches)
 
     def total(side: Side, among: Sequence[Launch]) -> Totals | None:
-        seconds, steps, values = 0.0, 0, defaultdict(list)
+        seconds, steps, values, recorded = 0.0, 0, defaultdict(list), defaultdict(list)
         for launch in (launch for launch in among if side in launch.sides):
             samples, times = launch.sides[side], step_times.own_times(launch, side)
             if launch.paired and side is not Side.REFERENCE:
@@ -287,10 +273,13 @@ def _totals(launches: Sequence[Launch]) -> dict[Side, Totals]:
             steps += len(times) * samples.steps_per_turn
             for name, value in samples.values.items():
                 values[name].append(value)
+            for name, own in samples.recorded.items():
+                recorded[name].append(own)
+        middles = {n: sorted(e, key=lambda r: r.value)[len(e) // 2] for n, e in recorded.items()}
         medians = {name: statistics.median_high(each) for name, each in values.items()}
         peak = int(medians.pop(MEMORY.name, 0)) or None
         return (
-            Totals(seconds=seconds, steps=steps, peak_bytes=peak, metrics=medians)
+            Totals(seconds=seconds, steps=steps, peak_bytes=peak, metrics=medians, recorded=middles)
             if steps
             else None
         )

@@ -59,11 +59,19 @@ def judge_times_until_decided(
 
 
 def judge_per_launch(
-    base: Sequence[float], head: Sequence[float], limits: Limits, case_count: int
+    base: Sequence[float],
+    head: Sequence[float],
+    limits: Limits,
+    case_count: int,
+    *,
+    is_memory: bool = True,
 ) -> Judgement:
-    """Judge a metric with one value a launch and side, such as peak memory. `slower` is a rise."""
+    """Judge a metric with one value a launch and side. `slower` is a rise.
+
+    One that is as steady as memory may be decided early, by a gross change.
+    """
     try:
-        return latest_decision(_memory_looks(base, head, case_count), limits)
+        return latest_decision(_memory_looks(base, head, case_count, is_memory), limits)
     except BadSamples as error:
         return Judgement(Verdict.BROKEN, len(head), reason=str(error))
 
@@ -189,15 +197,17 @@ def _dissent_error(ratios: Floats, centre: Floats) -> Floats:
     return np.sqrt(total / sizes / np.maximum(sizes - 1, 1))
 
 
-def _memory_looks(base: Sequence[float], head: Sequence[float], case_count: int) -> list[Bounds]:
+def _memory_looks(
+    base: Sequence[float], head: Sequence[float], case_count: int, is_memory: bool
+) -> list[Bounds]:
     if len(base) != len(head):
         raise BadSamples("base and head differ in their launches")
     if len(base) == 0:
         return []
-    return _as_looks(_memory_bounds(log_samples(base), log_samples(head), case_count))
+    return _as_looks(_memory_bounds(log_samples(base), log_samples(head), case_count, is_memory))
 
 
-def _memory_bounds(base: Floats, head: Floats, case_count: int) -> Floats:
+def _memory_bounds(base: Floats, head: Floats, case_count: int, is_memory: bool = True) -> Floats:
     ratios = head - base
     sizes = look_sizes(ratios)
     centre, error = running_location(ratios)
@@ -211,8 +221,10 @@ def _memory_bounds(base: Floats, head: Floats, case_count: int) -> Floats:
     varies = np.cumsum((base != base[..., :1]) | (head != head[..., :1]), axis=-1) > 0
     may_hide_mode = (varies & (0.25**sizes > allowance)) | (sizes < MIN_LAUNCHES)
     gross = _MEMORY_MODE_GAP + rates.normal_critical(allowance) * error
-    reach = np.where(may_hide_mode, gross, np.minimum(reach, gross))
-
+    if is_memory:
+        reach = np.where(may_hide_mode, gross, np.minimum(reach, gross))
+    else:  # until luck is ruled out, the interval may come up to zero, and no further
+        reach = np.where(sizes < LAUNCHES_TO_EXCLUDE_LUCK, np.maximum(reach, np.abs(centre)), reach)
     earliest = rates.t_critical(sizes - 1, rates.early_clearing_levels(sizes)) * error
     clearing = np.minimum(np.where(sizes < MIN_LAUNCHES, earliest, _clearing_reach(error)), reach)
     high = centre + np.where(sizes < EARLIEST_LOOK, reach, clearing)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.judging.summary import OTHER_RESULT, findings, severity
 from benchmarks.records.verdict import Verdict
 

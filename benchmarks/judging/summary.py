@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import LEAK, Outcome
 from benchmarks.metrics.built_in import TIME
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import BASE_BROKEN, Verdict, rank_of
@@ -18,13 +18,14 @@ def counts(outcome: Outcome) -> bool:
 
 
 def findings(outcome: Outcome) -> list[str]:
-    """What is wrong with head: the metrics that rose, a crash, or another result than base's."""
+    """What is wrong with head: the metrics that got worse, a crash, a leak or another result."""
     found = [
         metric
         for metric, judgement in outcome.judgements.items()
         if (outcome.takes_longer if metric == TIME.name else judgement.verdict is Verdict.SLOWER)
     ]
     found += [CRASH] if outcome.at_fault is Side.HEAD else []
+    found += [LEAK] if outcome.leak_bytes else []
     found += [OTHER_RESULT] if outcome.different_work else []
     return found if counts(outcome) else []
 

@@ -63,7 +63,11 @@ def judge_unpaired(
     if not higher_is_better:
         return _judge_costs(base, head, limits, case_count, history)
     base, head = ([[1 / each for each in process] for process in side] for side in (base, head))
-    cost = _judge_costs(base, head, limits, case_count, [1 / each for each in history])
+    return as_gain(_judge_costs(base, head, limits, case_count, [1 / each for each in history]))
+
+
+def as_gain(cost: Judgement) -> Judgement:
+    """The judgement of a value's inverse, with the change and interval of the value itself."""
     return replace(
         cost, change=_inverse(cost.change), low=_inverse(cost.high), high=_inverse(cost.low)
     )

@@ -15,6 +15,7 @@ from benchmarks.measuring.side import SideSpec
 from benchmarks.processes.process_group import Isolation
 from benchmarks.records.budget import Budget
 from benchmarks.records.evidence import Evidence, Side, WhenSameCode
+from benchmarks.records.reach import ChangedFile
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Assignment:
     known: Mapping[str, Evidence] = field(default_factory=dict)  # earlier evidence, by case id
     rerun: bool = False  # add launches even to the cases that are decided
     when_same_code: WhenSameCode = "measure"
+    changed: Sequence[ChangedFile] = ()  # to find out which of them the cases run
+    traces_all: bool = False  # name every function and operator that they run
     isolation: Isolation = field(default_factory=Isolation)
     gpus: Sequence[Gpu] = field(default_factory=visible_gpus)  # those that it may use
 

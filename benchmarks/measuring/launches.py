@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 
 from benchmarks.config.plans import CasePlan
+from benchmarks.measuring.inspection import Inspection
 from benchmarks.measuring.pacing import Pace
 from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.side import RunningSide, SideSpec, close_all
@@ -45,11 +46,15 @@ class Launcher:
             close_all(list(running.values()))
 
     def together(
-        self, sides: Sequence[RunningSide], case: CasePlan, choose_pace: ChoosePace
+        self,
+        sides: Sequence[RunningSide],
+        case: CasePlan,
+        choose_pace: ChoosePace,
+        inspection: Inspection,
     ) -> Launch:
         timed = TimedCase(sides, case, self._resources, self.stopwatch, self.standby)
         # A side that sits this case out is paused, but still has its place on the GPU.
-        return timed.measure(choose_pace, own_gpu_processes=len(self._running))
+        return timed.measure(choose_pace, len(self._running), inspection)
 
     def release(self, sides: Sequence[RunningSide]) -> bool:
         """Free the sides' case. Returns False if one keeps its memory, and so cannot be reused."""
@@ -57,7 +62,13 @@ class Launcher:
             side.send_release()
         return all([side.receive_release() for side in sides])  # noqa: C419  Each must be heard.
 
-    def apart(self, specs: Sequence[SideSpec], case: CasePlan, choose_pace: ChoosePace) -> Launch:
+    def apart(
+        self,
+        specs: Sequence[SideSpec],
+        case: CasePlan,
+        choose_pace: ChoosePace,
+        inspection: Inspection,
+    ) -> Launch:
         """Measure a case one side at a time, for sides that cannot share the device."""
         self.standby.close()
         samples: dict[Side, Samples] = {}
@@ -70,7 +81,7 @@ class Launcher:
 
         for spec in random.SystemRandom().sample(specs, len(specs)):
             with self.start([spec]) as running:
-                launch = self.together([running[spec.side]], case, same_pace)
+                launch = self.together([running[spec.side]], case, same_pace, inspection)
             own, earlier = launch.sides[spec.side], sum(len(s.order) for s in samples.values())
             own.order = [earlier + index for index in range(len(own.seconds))]
             samples[spec.side] = own

@@ -9,9 +9,11 @@ from benchmarks.judging.assess import needs_launch, usable_launches
 from benchmarks.judging.looks import MIN_LAUNCHES
 from benchmarks.measuring import pacing
 from benchmarks.measuring.assignment import Assignment
+from benchmarks.measuring.inspection import Inspection, choose_inspection
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.side import RunningSide, SideFailed, SideSpec
 from benchmarks.measuring.timed_case import CaseSkipped, ChoosePace
+from benchmarks.reach.matching import Seen, runs
 from benchmarks.records.evidence import Evidence, Failure, Imported, Launch, Side
 
 _REFERENCE_LAUNCHES = 1  # it decides nothing, unless the case has a floor
@@ -40,7 +42,8 @@ class Runner:
         self._on_gpu = bool(gpus)
         exclusive = any(gpu.exclusive for gpu in gpus)
         self._apart = set(self.evidence) if exclusive else set()  # sides take turns by launch
-        self._one_by_one = False  # a side keeps memory, so each case gets processes of its own
+        # Each case gets processes of its own if a side keeps memory, or a compiler's state.
+        self._one_by_one = plan.kind == "graph"
         self._reference_skips: set[str] = set()
         self._lost_seconds = 0.0
         if plan.device != "cpu" and len(gpus) < plan.world_size:
@@ -83,8 +86,7 @@ class Runner:
                 self._launch_apart(case, len(cases))
 
     def _affordable_cases(self) -> list[CasePlan]:
-        """The cases to launch next, least measured first.
-
+        """The cases to launch next: those that run the change first, then the least measured.
         Whatever the budget, each gets one launch, and one with a gross change gets two.
         """
         assignment = self._assignment
@@ -102,9 +104,15 @@ class Runner:
             )
         ]
         left = assignment.budget.seconds - self.spent_seconds
-        chosen = []
-        for case in sorted(wanted, key=lambda case: self._taken[case.id]):
+        reaching = {case.id for case in wanted if self._runs_change(case)}
+        chosen: list[CasePlan] = []
+        for case in sorted(
+            wanted, key=lambda case: (case.id not in reaching, self._taken[case.id])
+        ):
             launches = self.evidence[case.id].launches
+            is_behind = chosen and chosen[0].id in reaching and case.id not in reaching
+            if is_behind and len(launches) >= MIN_LAUNCHES:
+                continue
             cost = pacing.shortest_launch_seconds(launches[-1]) if launches else 0.0
             loan = assignment.budget.loan if len(launches) < MIN_LAUNCHES else 0.0
             first = not launches or (assignment.rerun and not self._taken[case.id])
@@ -112,6 +120,14 @@ class Runner:
                 chosen.append(case)
                 left -= cost
         return chosen
+
+    def _runs_change(self, case: CasePlan) -> bool:
+        seen, assignment = Seen.in_launches(self.evidence[case.id].launches), self._assignment
+        return any(runs(file, seen, assignment.plan.device) for file in assignment.changed)
+
+    def _inspection(self, case: CasePlan) -> Inspection:
+        earlier, assignment = self.evidence[case.id].launches, self._assignment
+        return choose_inspection(earlier, assignment.changed, assignment.traces_all)
 
     def _compares(self, case: CasePlan) -> bool:
         """Whether the case is compared with base. If not, head is measured only for the charts."""
@@ -156,7 +172,8 @@ class Runner:
 
     def _measure(self, case: CasePlan, sides: list[RunningSide], among: int, since: float) -> None:
         try:
-            self._keep(self._launcher.together(sides, case, self._pace(case, among, since)), since)
+            pace = self._pace(case, among, since)
+            self._keep(self._launcher.together(sides, case, pace, self._inspection(case)), since)
         except CaseSkipped as skipped:
             self._skip(case, skipped)
 
@@ -164,7 +181,7 @@ class Runner:
         since = self._launcher.stopwatch.elapsed
         try:
             launch = self._launcher.apart(
-                self._sides_for(case), case, self._pace(case, among, since)
+                self._sides_for(case), case, self._pace(case, among, since), self._inspection(case)
             )
             self._keep(launch, since)
         except CaseSkipped as skipped:
@@ -264,7 +281,7 @@ class Runner:
         try:
             with self._launcher.start([spec]) as running:
                 at_import = False
-                self._launcher.together([running[side]], case, far_enough)
+                self._launcher.together([running[side]], case, far_enough, Inspection())
         except CaseSkipped:
             pass
         except SideFailed as failed:

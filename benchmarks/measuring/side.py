@@ -13,10 +13,11 @@ from typing import Any
 
 import psutil
 
-from benchmarks.accelerators.registry import ACCELERATORS
+from benchmarks.accelerators.registry import ACCELERATORS, visibility
 from benchmarks.config.plans import CasePlan
 from benchmarks.config.schema import Framework
 from benchmarks.measuring.framework_environment import framework_environment
+from benchmarks.measuring.inspection import Inspection
 from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.turn import Turn
 from benchmarks.measuring.usage import Usage
@@ -25,7 +26,7 @@ from benchmarks.processes.process_tree import Interrupted, ProcessTree, describe
 from benchmarks.records.evidence import Failure, FailureKind, Imported, Side
 
 _PACKAGE = Path(__file__).parent.parent
-_LONGEST_REPLY = 1024 * 1024
+_LONGEST_REPLY = 2 * 2**20
 _STACK_DUMP_SECONDS = 0.5
 _UNDISTURBED_TURN_SECONDS = 5  # limits are checked between turns, and within longer ones
 _POLL_SECONDS = 0.25
@@ -89,7 +90,9 @@ class RunningSide:
                 "channel": theirs.fileno(),
                 "module": self.spec.framework.import_name,
                 "api": self.spec.framework.framework,
-                "device": resources.device,
+                "device": accelerator.device_type if accelerator else "cpu",
+                "vision": self.spec.framework.vision,
+                "is_built": bool(self.spec.folder),
                 "plugins": accelerator.plugins if accelerator else [],
                 "collectives": accelerator.collectives if accelerator else "gloo",
                 "rank": rank,
@@ -117,10 +120,14 @@ class RunningSide:
             "PYTHONFAULTHANDLER": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
+            # With a shared cache, one side would run what the other compiled.
+            "TORCHINDUCTOR_CACHE_DIR": str(self.scratch / "inductor"),
+            "TRITON_CACHE_DIR": str(self.scratch / "triton"),
         }
-        for name, accelerator in ACCELERATORS.items():
-            own = resources.gpus if name == resources.device else []
-            env[accelerator.visibility_variable] = ",".join(gpu.uuid for gpu in own)
+        if resources.plan.kind == "graph":  # its default counts the machine's cores, not the job's
+            env["TORCHINDUCTOR_COMPILE_THREADS"] = str(resources.threads)
+            env["TMPDIR"] = str(self.scratch)  # for its precompiled headers
+        env |= visibility(resources.device, resources.gpus)
         if self.spec.folder:
             env["PYTHONPATH"] = str(self.spec.folder)
         if resources.plan.world_size > 1:
@@ -204,12 +211,28 @@ class RunningSide:
             )
         return imported
 
-    def send_prepare(self, case: CasePlan) -> None:
+    def send_prepare(self, case: CasePlan, inspection: Inspection) -> None:
         loading = case.kind == "loading"
         params = case.params | {"images": self._resources.images} if loading else case.params
         planted = case.planted if self.side is Side.HEAD else 0.0
         self.steps_done = 0
-        self.send("prepare", params=params, planted=planted)
+        # Head and base are observed alike, so that neither's process ends up the slower for it.
+        own = Inspection() if self.side is Side.REFERENCE else inspection
+        self.send("prepare", params=params, planted=planted, check=own.check, trace=own.trace)
+
+    def send_cold_steps(self, steps: int) -> None:
+        self.steps_done += steps
+        self.send("cold_steps", steps=steps)
+
+    def bytes_in_use(self) -> int:
+        """The memory that all ranks' live objects hold, on the host and on their GPUs."""
+        self.send("memory_in_use")
+        counts = [reply.get("bytes") for reply in self.receive()]
+        return sum(each for each in counts if isinstance(each, int))
+
+    def count_operators(self, also: list[str]) -> Any:
+        self.send("count_operators", also=also)
+        return self.receive()[0].get("operators")
 
     def send_turn(self, steps: int, *, concurrent: bool = False) -> None:
         self.steps_done += steps
@@ -244,14 +267,15 @@ class RunningSide:
         self.send_turn(steps)
         return self.receive_turn()
 
-    def finish(self) -> tuple[int | None, list[float]]:
-        """End the case. Returns the largest rank's peak memory, and the first losses."""
+    def finish(self) -> dict[str, Any]:
+        """End the case. Returns fields of `Samples`: the largest rank's peak, and rank 0's rest."""
         self.send("finish", gpu_memory=self._memory_is_on_gpu)
         replies = self.receive()
         peaks = [
             self._peak_bytes(rank, reply.get("peak_bytes")) for rank, reply in enumerate(replies)
         ]
-        return max(peaks) or None, replies[0].get("losses", [])
+        told = replies[0].keys() & {"losses", "checks", "recorded", "trace"}
+        return {"peak_bytes": max(peaks) or None} | {name: replies[0][name] for name in told}
 
     def send_release(self) -> None:
         self.send("release", gpu_memory=self._memory_is_on_gpu)

@@ -5,12 +5,14 @@ import os
 import random
 from collections.abc import Callable, Mapping, Sequence
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from benchmarks.config.plans import CasePlan
 from benchmarks.judging.step_times import FEWEST_UNDISTURBED_TURNS
 from benchmarks.measuring import pacing
 from benchmarks.measuring.conditions import ConditionWatch, idlest_cores
+from benchmarks.measuring.inspection import Inspection
+from benchmarks.measuring.leaks import LeakWatch
 from benchmarks.measuring.pacing import Pace
 from benchmarks.measuring.resources import JobResources
 from benchmarks.measuring.rounds import Rounds
@@ -19,13 +21,13 @@ from benchmarks.measuring.standby import Standby
 from benchmarks.measuring.stopwatch import Stopwatch
 from benchmarks.metrics.interface import FinishedSide
 from benchmarks.metrics.registry import read_metrics
-from benchmarks.records.evidence import Launch, Samples, Side
+from benchmarks.records.evidence import Label, Launch, Samples, Side
 
 # A side that reports under half of what the runner saw, this much aside, has a false clock.
 _CLOCK_SLACK_SECONDS = 0.02
 _COLD_STEPS = 2  # the second is the first to find the optimizer's state in place
 _SPARE_CONCURRENT_TURNS = 3  # for each turn alone
-
+_OPERATORS = TypeAdapter(dict[Label, int])
 # Given the seconds of a round, the steps in a turn, and whether the sides can run concurrently.
 ChoosePace = Callable[[float, int, bool], Pace]
 
@@ -48,10 +50,12 @@ class TimedCase:
         self._sides, self._case, self._resources = sides, case, resources
         self._stopwatch, self._standby = stopwatch, standby
 
-    def measure(self, choose_pace: ChoosePace, own_gpu_processes: int) -> Launch:
+    def measure(
+        self, choose_pace: ChoosePace, own_gpu_processes: int, inspection: Inspection
+    ) -> Launch:
         case, resources, places = self._case, self._resources, itertools.count()
         with self._stopwatch.phase("set-up"):
-            _prepare(self._sides, case)
+            _prepare(self._sides, case, inspection)
         started = self._stopwatch.elapsed
         _take_cold_steps(self._sides, case, resources)
         cores = _pin(self._sides, case, resources)
@@ -67,6 +71,7 @@ class TimedCase:
         warming = self._stopwatch.elapsed - started - sum(group.seconds for group in groups)
         compared = groups[0]
         concurrent = len(compared.sides) > 1 and resources.sides_can_share_cores
+        leaks = {side: LeakWatch(side) for side in compared.sides}
         self._play(groups, choose_pace(compared.round_seconds, compared.steps, concurrent))
         spoiled = compared.undisturbed < min(len(compared), FEWEST_UNDISTURBED_TURNS)
         launch = Launch(
@@ -74,6 +79,11 @@ class TimedCase:
             conditions=watch.finish(spoiled=spoiled),
             sides={side.side: _finish(side, group) for group in groups for side in group.sides},
         )
+        for side, leak in leaks.items():
+            samples = launch.sides[side.side]
+            samples.leak_bytes = leak.bytes_a_step(case.step_multiple)
+            if inspection.operators is not None and side.side is not Side.REFERENCE:
+                samples.operators = _count_operators(side, inspection.operators)
         self._stopwatch.add("warm-up", warming)
         self._stopwatch.add("timed steps", launch.timed_seconds)
         return launch
@@ -109,7 +119,7 @@ class TimedCase:
 
 def warm_up(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) -> int:
     """Bring the sides to where timed turns would begin. Returns the steps in a turn."""
-    _prepare(sides, case)
+    _prepare(sides, case, Inspection())
     _take_cold_steps(sides, case, resources)
     watch = ConditionWatch(_pin(sides, case, resources))
     rounds = Rounds(sides, case.step_multiple, watch, itertools.count())
@@ -117,11 +127,11 @@ def warm_up(sides: Sequence[RunningSide], case: CasePlan, resources: JobResource
     return rounds.steps
 
 
-def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
+def _prepare(sides: Sequence[RunningSide], case: CasePlan, inspection: Inspection) -> None:
     """Set up the case on all sides at once, on every core, as nothing is timed here."""
     for side in sides:
         side.pin(sorted(os.sched_getaffinity(0)), split_by_rank=False)
-        side.send_prepare(case)
+        side.send_prepare(case, inspection)
     replies = {side.side: side.receive() for side in sides}
     for name, ranks in replies.items():
         for reply in ranks:
@@ -132,14 +142,15 @@ def _prepare(sides: Sequence[RunningSide], case: CasePlan) -> None:
 def _take_cold_steps(sides: Sequence[RunningSide], case: CasePlan, resources: JobResources) -> None:
     if not resources.gpus or case.kind == "loading":
         for side in sides:
-            side.send_turn(max(_COLD_STEPS, case.step_multiple))
+            side.send_cold_steps(max(_COLD_STEPS, case.step_multiple))
         for side in sides:
             side.receive()
         return
     # cuDNN picks its algorithms by trying them in the first step, in whatever memory is free.
     # So each side has the GPU to itself, in random order, and gives that memory back.
     for side in random.SystemRandom().sample(sides, len(sides)):
-        side.turn(_COLD_STEPS)
+        side.send_cold_steps(_COLD_STEPS)
+        side.receive()
         side.send("end_autotuning")
         side.receive()
     for side in sides:
@@ -169,20 +180,25 @@ def _finish(side: RunningSide, group: Rounds) -> Samples:
         raise side.failed("clock", f"reported {reported:.3f} s for {seen:.3f} s of turns")
     timed_steps = steps * len(turns) + (concurrent.steps if concurrent else 0)
     try:
-        peak_bytes, losses = side.finish()
         samples = Samples(
             seconds=[turn.seconds / steps for turn in turns],
             order=[each.place for each in taken],
             steps_per_turn=steps,
             warmup_steps=side.steps_done - timed_steps,
-            peak_bytes=peak_bytes,
-            losses=losses,
             cpu_seconds=[turn.timed_cpu / steps for turn in turns],
             core_wait_seconds=[(turn.core_wait or 0.0) / steps for turn in turns],
             disturbed=[each.disturbed for each in taken],
             concurrent=concurrent,
+            **side.finish(),
         )
     except (ValidationError, TypeError):
         raise side.failed("crash", "sent an unreadable reply") from None
     samples.metrics = read_metrics(FinishedSide(samples, side.processes()))
     return samples
+
+
+def _count_operators(side: RunningSide, also: list[str]) -> dict[str, int]:
+    try:
+        return _OPERATORS.validate_python(side.count_operators(also))
+    except ValidationError:
+        raise side.failed("crash", "sent an unreadable reply") from None

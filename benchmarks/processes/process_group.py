@@ -243,6 +243,7 @@ class ProcessGroup:
             SUPERVISOR,
             _SANDBOX_INIT,
             *trials,
+            *(Path(file) for gpu in gpus for file in gpu.files),
             *named,
             *readable,
         ]

@@ -41,6 +41,7 @@ class DeviceAccess:
     uuid: str
     nodes: tuple[str, ...] = ()
     trial: DeviceTrial | None = None
+    files: tuple[str, ...] = ()  # to show read-only, where they exist
 
 
 @dataclass(frozen=True)

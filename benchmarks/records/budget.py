@@ -2,6 +2,8 @@
 
 from benchmarks.records.evidence import Record
 
+REACHING_WEIGHT = 3  # a case of a suite that runs the change counts as so many in the sharing
+
 
 class Budget(Record):
     """A Budget is a suite's time. `loan` may be spent on top, only to reach a first verdict."""

@@ -6,7 +6,12 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from benchmarks.child.recording import MOST_METRICS, NAME
+from benchmarks.records.reach import Trace
+
 Seconds = Annotated[float, Field(gt=0, lt=1e6)]
+MetricName = Annotated[str, Field(pattern=f"^{NAME}$", max_length=50)]
+Label = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=200)]
 Scalar = str | bool | int | float | None
 # What to do if the builds of head and base are the same. Head alone is measured for the charts.
 WhenSameCode = Literal["measure", "measure head", "stop"]
@@ -38,6 +43,15 @@ class ConcurrentTurn(Record):
     wait_seconds: Annotated[float, Field(ge=0, lt=1e6)] | None = None
 
 
+class Recorded(Record):
+    """One launch's value of a metric that a suite records."""
+
+    value: float = Field(ge=0, lt=1e100)
+    unit: str = Field(default="", pattern=r"^[^\x00-\x1f]{0,20}$")
+    better: Literal["lower", "higher"] = "lower"
+    exact: bool = False
+
+
 class Samples(Record):
     """One side's turns in one launch. Lists by turn are empty where nothing was recorded."""
 
@@ -52,6 +66,12 @@ class Samples(Record):
     disturbed: list[bool] = []  # by turn; it never depends on the turn's time
     concurrent: ConcurrentTurn | None = None
     metrics: dict[str, Annotated[float, Field(gt=0)]] = {}  # besides time and memory
+    recorded: dict[MetricName, Recorded] = Field(default={}, max_length=MOST_METRICS)
+    leak_bytes: Annotated[float, Field(ge=0)] = 0  # a step
+    # These come from untimed steps, and only in the launches that were asked for them.
+    checks: dict[Label, list[float]] | None = None  # a size and a direction for each group
+    trace: Trace | None = None
+    operators: dict[Label, int] | None = None  # calls, by operator key
 
     @model_validator(mode="after")
     def _lists_match_the_turns(self) -> Self:

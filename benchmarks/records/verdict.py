@@ -1,5 +1,6 @@
 """Verdicts, and the limits and judgements that every rule takes and returns."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -60,3 +61,14 @@ class Judgement:
     @property
     def decided(self) -> bool:
         return self.verdict is not Verdict.INCONCLUSIVE
+
+
+def relative_change(before: float, after: float) -> float:
+    """After ÷ before − 1. A count that was zero is taken as one, so that 0 to 7 is +700%."""
+    return min((after - before) / (before or 1), 1e9)
+
+
+def log_ratio(before: float, after: float) -> float:
+    """The logarithm of after ÷ before. Where either is a count of zero, one is added to both."""
+    shift = 0 if before and after else 1
+    return math.log(after + shift) - math.log(before + shift)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import PHASES, Side
 from benchmarks.records.verdict import Judgement, Verdict
@@ -77,19 +77,50 @@ def memory(outcome: Outcome) -> str:
 
 def _other_metrics(outcome: Outcome) -> list[str]:
     """A line for each metric that has no column of its own."""
-    head = outcome.totals.get(Side.HEAD)
-    return [
+    head, rate = outcome.totals.get(Side.HEAD), outcome.tokens_a_second(Side.HEAD)
+    lines = [
         f"{metric.label}: {_with_change(quantity(value, metric.unit), outcome.metrics.get(name))}"
         for name, value in (head.metrics.items() if head else ())
         if (metric := METRICS.get(name))
     ]
+    for name, own in outcome.recorded.items():
+        amount, judgement = quantity(own.value, own.unit), outcome.metrics.get(name)
+        if own.exact and judgement and judgement.change:
+            was = quantity(outcome.totals[Side.BASE].recorded[name].value, own.unit)
+            word = _OTHER_WORDS.get(judgement.verdict, judgement.verdict)
+            lines.append(f"{name}: {amount} (base has {was}, {word})")
+        else:
+            lines.append(f"{name}: {_with_change(amount, judgement, _OTHER_WORDS)}")
+    return lines + ([quantity(rate, "tokens/s")] if rate else [])
 
 
-def _with_change(amount: str, judgement: Judgement | None) -> str:
+def _with_change(
+    amount: str, judgement: Judgement | None, words: Mapping[Verdict, str] = _AMOUNT_WORDS
+) -> str:
     if judgement is None or judgement.change is None:
         return amount
-    word = _AMOUNT_WORDS.get(judgement.verdict, judgement.verdict)
-    return f"{amount} ({percent(judgement.change)}, {word})"
+    return (
+        f"{amount} ({percent(judgement.change)}, {words.get(judgement.verdict, judgement.verdict)})"
+    )
+
+
+def leak(bytes_a_step: float) -> str:
+    amount = size(bytes_a_step) if bytes_a_step >= 10 * 2**20 else f"{bytes_a_step / 1024:,.0f} KiB"
+    return f"leaks about {amount} a step"
+
+
+def _doubts(outcome: Outcome) -> list[str]:
+    doubts = [f"head {leak(outcome.leak_bytes)}"] if outcome.leak_bytes else []
+    if dropped := outcome.dropped_operators:
+        more = f" and {len(dropped) - 5} more" if len(dropped) > 5 else ""
+        names = ", ".join(dropped[:5]) + more
+        doubts.append(f"head runs these operators far less, or not at all: {names}")
+    if outcome.unchecked:
+        doubts.append(
+            "nothing shows that head still does the same work, as the suite gives no result to "
+            "check; return one from its step"
+        )
+    return doubts
 
 
 def verdict(outcome: Outcome) -> str:
@@ -102,6 +133,8 @@ def verdict(outcome: Outcome) -> str:
         ),
         *(["same code"] if outcome.same_code else []),
         *(["other result"] if outcome.different_work else []),
+        *(["fewer operators"] if outcome.dropped_operators else []),
+        *(["unchecked"] if outcome.unchecked else []),
         *(["muted"] if outcome.case.muted else []),
     ]
     word = "changed benchmark" if outcome.verdict is Verdict.CHANGED else outcome.verdict
@@ -132,7 +165,8 @@ def _reason(outcome: Outcome) -> str:
 
 def remarks(outcome: Outcome) -> list[str]:
     """The remarks on a case that the table's cells do not show."""
-    sentences = [_reason(outcome), outcome.different_work, *outcome.notes, *_other_metrics(outcome)]
+    sentences = [_reason(outcome), outcome.different_work, *_doubts(outcome), *outcome.notes]
+    sentences += _other_metrics(outcome)
     causes = " and ".join(outcome.spoiled_by)
     if outcome.verdict is Verdict.INCONCLUSIVE and (count := outcome.disturbed_turns):
         turns = "1 turn was" if count == 1 else f"{count} turns were"

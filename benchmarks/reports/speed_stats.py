@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Hardware, Side
 from benchmarks.records.verdict import Verdict
 

@@ -13,7 +13,9 @@ def _preload(context: Any) -> None:
 
 
 def _transforms(context: Any) -> Any:
-    return importlib.import_module(context._adapter.transforms)
+    is_usual = context.vision.__name__ == context._adapter.vision
+    own = context.vision.__name__ + ".data"
+    return importlib.import_module(context._adapter.transforms if is_usual else own)
 
 
 class EndlessBatches:
@@ -57,7 +59,7 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], None]:
     )
 
     def step() -> None:
-        next(batches)
+        context.check("outputs", next(batches))
 
     return step
 

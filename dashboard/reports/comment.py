@@ -9,7 +9,7 @@ from benchmarks.records.evidence import Side
 from benchmarks.reports import figures
 from benchmarks.reports.speed_stats import speed_stats
 from dashboard.reports.headline import headline
-from dashboard.reports.markdown_text import fenced, plain, table
+from dashboard.reports.markdown_text import fenced, plain, table, with_code
 from dashboard.reports.run_view import CaseRow, RunView, TestbedRows
 
 # GitHub takes 65,536 characters in a comment, and 65,535 bytes in a check's summary.
@@ -72,6 +72,7 @@ def run_parts(
     parts = [
         f"### {title}{pool}",
         *map(plain, [] if accepted else top.advice[:_MOST_ADVICE]),
+        *map(with_code, run.reach_lines),
         f"`{run.head[:10]}`{against} · [details and logs]({site}{run.url})",
         *([" ".join(map(plain, run.sides))] if run.sides else []),
     ]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import LEAK, Outcome
 from benchmarks.judging.summary import counts, severity
+from benchmarks.reach.matching import Extent
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import BASE_BROKEN, Limits, Verdict
 from benchmarks.reports import figures
@@ -51,6 +52,13 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
     causes = {outcome.slower_by for outcome in alike}
     share = f"in {len(alike)} of {_cases(len(outcomes))}" + (" so far" if run.pending else "")
     match run.verdict:
+        case Verdict.SLOWER if causes == {LEAK}:
+            return f"Leaks memory {share}", "Find what each step keeps alive."
+        case Verdict.SLOWER if len(causes) == 1 and alike[0].slower_by in alike[0].recorded:
+            return (
+                f"Worse {alike[0].slower_by} {share}",
+                "Mend it, or say why it is worth its cost.",
+            )
         case Verdict.SLOWER if len(causes) == 1 and not alike[0].takes_longer:
             return (
                 f"More {alike[0].slower_by} {share}",
@@ -71,6 +79,11 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
             )
         case Verdict.INCONCLUSIVE:
             return f"Inconclusive {share}", _what_is_known(alike)
+        case Verdict.FASTER if any(each.dropped_operators or each.unchecked for each in alike):
+            return (
+                f"Faster {share}",
+                "Check that it still does all of its work; the remarks say why.",
+            )
         case Verdict.FASTER:
             return f"Faster {share}", "No case is slower."
         case Verdict.UNCHANGED if alike and all(outcome.same_code for outcome in alike):
@@ -78,6 +91,8 @@ def _verdict_words(run: RunView, outcomes: Sequence[Outcome]) -> tuple[str, str]
             return "Unchanged: same code", advice
         case Verdict.UNCHANGED:
             margin = max((outcome.case.margin for outcome in alike), default=Limits.margin)
+            if run.reach and all(each.extent is Extent.NOT_RUN for each in run.reach):
+                return f"Unchanged {share}, but none runs the change", ""
             return f"Unchanged {share}", f"A slowdown beyond {margin * 100:g}% is ruled out."
         case Verdict.NEW:
             return f"New {share}", "There is nothing to compare them with."
@@ -149,7 +164,7 @@ def _caveats(run: RunView, outcomes: Sequence[Outcome]) -> list[str]:
         )
     if count := sum(bool(row.outcome.different_work) for row in run.rows):
         caveats.append(
-            f"With the same seed, head computes another loss than base in {_cases(count)}. "
+            f"With the same seed, head computes another result than base in {_cases(count)}. "
             "Check that this is meant."
         )
     caveats += [f"Suite {suite} was not measured: {why}." for suite, why in run.unmeasured.items()]

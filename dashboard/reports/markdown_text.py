@@ -23,3 +23,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
 def fenced(raw: str) -> str:
     fence = "`" * max(3, max(map(len, re.findall(r"`+", raw)), default=0) + 1)
     return f"{fence}\n{raw}\n{fence}"
+
+
+def with_code(text: str) -> str:
+    """Like `plain`, but a name or a command between backticks stays code."""
+    parts = re.split(r"(`[\w ./\[\]-]{1,100}`)", text)
+    return "".join(
+        part
+        if place % 2
+        else " " * part.startswith(" ") + plain(part, 2000) + " " * part.endswith(" ")
+        for place, part in enumerate(parts)
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.judging.summary import counts, severity
 from benchmarks.reports import figures
 from dashboard.reports.docs_view import DocsView, view_docs

@@ -10,7 +10,7 @@ from django.core.signing import Signer
 
 from benchmarks.config.schema import Rules
 from benchmarks.git import GitError, Repository, without_credentials
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.records.reproduction import Reproduction
 from benchmarks.records.verdict import Verdict
 from dashboard.services.git.mirror import mirror_path
@@ -55,12 +55,18 @@ def describe_reproduction(run: Run) -> Reproduction:
     measured = {job.suite: job.plan for job in run.jobs.exclude(planned=None)}
     suites = {name: config.suites[name] for name in dict.fromkeys([*run.suites, *measured])}
     tables: dict[str, Any] = config.model_dump(
-        include={*Rules.model_fields, "name", "budget_minutes", "timeout_seconds"},
+        include={
+            *Rules.model_fields,
+            "name",
+            "operator_files",
+            "budget_minutes",
+            "timeout_seconds",
+        },
         exclude_none=True,
     )
     tables |= {
         "subject": subject.model_dump(
-            include={"name", "framework", "module", "import_path"}, exclude_none=True
+            include={"name", "framework", "module", "import_path", "vision"}, exclude_none=True
         )
         | ({"build": build} if build else {}),
         "suites": {

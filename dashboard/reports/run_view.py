@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from django.urls import reverse
 
 from benchmarks.explaining.causes import explain
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.judging.summary import blames_head, severity
+from benchmarks.reach.matching import FileReach
 from benchmarks.records.evidence import Failure, Hardware, Side
 from benchmarks.records.explanation import Explanation
+from benchmarks.reports.reach import describe_reach
 from dashboard.reports.drawings import Scale, scale_for
 from dashboard.reports.sides import explain_sides
 from dashboard.services.results.calibration import describe_calibration
+from dashboard.services.results.reach import reach_of_run
 from dashboard.services.results.standing import evidence_of
 from dashboard.storage.runs.models import UNFINISHED, Run, State
 
@@ -76,6 +79,25 @@ class RunView:
     machines: list[TestbedRows] = field(default_factory=list)
     unmeasured: dict[str, str] = field(default_factory=dict)  # suite: why
     pending: dict[str, str] = field(default_factory=dict)  # suite: what it is doing
+
+    reach: list[FileReach] = field(default_factory=list)  # once all its suites have ended
+    suites: list[str] = field(default_factory=list)  # that the project has
+    takes_commands: bool = False
+
+    @property
+    def reach_lines(self) -> list[str]:
+        def how_to_run(suite: str) -> str:
+            if suite not in self.suites:
+                return f"To have it, add `[suites.{suite}]` to the project's configuration."
+            return f"To run it, comment `/paceline run {suite}`." if self.takes_commands else ""
+
+        return describe_reach(self.reach, how_to_run)
+
+    @property
+    def reaching_suites(self) -> list[str]:
+        """The project's suites that would run what this run has missed."""
+        named = (suite for each in self.reach for suite in each.suites or each.likely_suites)
+        return [suite for suite in dict.fromkeys(named) if suite in self.suites]
 
     @property
     def rows(self) -> list[CaseRow]:
@@ -160,4 +182,7 @@ def view_run(run: Run) -> RunView:
         machines=list(machines.values()),
         unmeasured={job.suite: job.activity for job in failed if job.state == State.FAILED},
         pending=pending,
+        reach=[] if pending else reach_of_run(run, evidence),
+        suites=suites,
+        takes_commands=bool(config.github and run.pull_request_id),
     )

@@ -191,3 +191,11 @@ def difference(lines: Iterable[str]) -> SafeString:
     rows = ((kinds.get(line[:1], "kept"), line) for line in lines)
     spans = format_html_join("\n", '<span class="{}">{}</span>', rows)
     return format_html('<pre class="difference" tabindex="0">{}</pre>', spans)
+
+
+@register.filter
+def code_spans(text: str) -> SafeString:
+    """Text in which what stands between backticks is code."""
+    parts = enumerate(text.split("`"))
+    shown = ((format_html("<code>{}</code>", part) if at % 2 else part,) for at, part in parts)
+    return format_html_join("", "{}", shown)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from benchmarks.config.plans import list_cases
 from benchmarks.config.reading import read_project_file
+from benchmarks.config.triggers import usual_suites
 from benchmarks.errors import UsageError
 from dashboard.forges.polling import poll
+from dashboard.reports.run_view import view_run
 from dashboard.services.configuration import apply_project
 from dashboard.storage.runs.models import UNFINISHED, Run
 
@@ -24,7 +26,8 @@ class DemoProgress:
 
     @property
     def cases(self) -> str:
-        suites = self._project.config.suites.items()
+        config = self._project.config
+        suites = [(name, config.suites[name]) for name in usual_suites(config, "default")]
         return ", ".join(case for each in suites for case, _ in list_cases(*each, "quick"))
 
     def print_news(self) -> bool:
@@ -35,6 +38,8 @@ class DemoProgress:
             if status != self._said.get(run.pk, "queued"):
                 self._said[run.pk] = status
                 self._say(f"{self._name(run)}: {status}")
+                for line in [] if run.unfinished else view_run(run).reach_lines:
+                    print(f"{'':7}{line}", flush=True)
         busy = self._project.runs.filter(state__in=UNFINISHED).exists()
         was_done, self.done = self.done, not busy and not any(run.unfinished for run in runs)
         if self.done and not was_done:

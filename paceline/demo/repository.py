@@ -50,11 +50,11 @@ _PULL_REQUESTS = {
     "rename-optim": _Change(
         "Rename optim to optimizers", "ember/__init__.py", "import optim", "import optimizers"
     ),
-    "document-sgd": _Change(
-        "Document the optimizer",
-        "ember/optim.py",
-        "class SGD:\n",
-        'class SGD:\n    """Stochastic gradient descent with momentum."""\n\n',
+    "document-adamw": _Change(
+        "Document AdamW's step",
+        "ember/adamw.py",
+        "        self.steps = self.steps + 1\n",
+        '        """Decay the weights, and then update them."""\n        self.steps += 1\n',
     ),
 }
 

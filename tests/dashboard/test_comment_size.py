@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Side
 from dashboard.reports.pull_comment import write_pull_comment
 from dashboard.reports.pull_view import PullView

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from benchmarks.config.reading import read_project_file
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.messages import LEASE_HEADER
 from benchmarks.records.evidence import Failure, Side
 from benchmarks.records.explanation import Explanation, Share

@@ -6,10 +6,14 @@ import importlib
 import os
 import random
 import sys
+from collections import Counter
+from types import FrameType
 from typing import Any, Callable, ClassVar, Iterator
 
 SEED = 20220501
 _GPU_WORKSPACE_BYTES = 128 * 2**20  # cuBLAS keeps its own for good
+# The argument from which each of these functions starts a backward pass.
+_ROOTS = {"backward": "self", "grad": "outputs"}
 
 EventClock = Callable[[Any], float]  # the microseconds of a profiler's event
 
@@ -33,8 +37,10 @@ class FrameworkAdapter:
     opens_gpu_at_import: ClassVar[bool] = False
     ddp_takes_device_ids: ClassVar[bool] = False
 
-    def __init__(self, device_type: str, rank: int = 0, world_size: int = 1) -> None:
-        self.core = importlib.import_module(self.name)
+    def __init__(
+        self, device_type: str, rank: int = 0, world_size: int = 1, core: Any = None
+    ) -> None:
+        self.core = core or importlib.import_module(self.name)
         self.device_type, self.rank, self.world_size = device_type, rank, world_size
         self.on_gpu = device_type != "cpu"
 
@@ -45,22 +51,29 @@ class FrameworkAdapter:
     @property
     def gpu(self) -> Any:
         """The device's module, such as `torch.cuda`."""
-        return getattr(self.core, self.device_type)
+        return getattr(self.core, self.device_type, None)
+
+    def ask_gpu(self, function: str, *arguments: Any) -> Any:
+        """Call a function of the device's module. None if it has no such function."""
+        return getattr(self.gpu, function, lambda *_: None)(*arguments)
 
     def start(self, threads: int, collectives: str, rendezvous: str) -> dict[str, Any]:
         """Set the process up, and return the settings that affect speed."""
         self.core.set_num_threads(threads)
         settings: dict[str, Any] = {"threads": threads}
         if self.on_gpu:
-            if not self.gpu.is_available():
+            if not self.has_device():
                 device = self.device_type.upper()
-                raise RuntimeError(f"this build of {self.name} cannot use {device} here")
-            self.gpu.set_device(self.rank)
+                raise RuntimeError(f"this build of {self.core.__name__} cannot use {device} here")
+            self.ask_gpu("set_device", self.rank)
         if self.device_type == "cuda":
             settings.update(self.configure_cuda())
         if self.world_size > 1:
             self.join_ranks(collectives, rendezvous)
         return settings
+
+    def has_device(self) -> bool:
+        return bool(self.ask_gpu("is_available"))
 
     def configure_cuda(self) -> dict[str, Any]:
         """Set cuDNN and TF32 as docs/gpu.md describes, and return what holds."""
@@ -83,21 +96,51 @@ class FrameworkAdapter:
 
     def synchronize(self) -> None:
         if self.on_gpu:
-            self.gpu.synchronize()
+            self.ask_gpu("synchronize")
 
     def reset_gpu_memory(self) -> None:
-        self.gpu.empty_cache()
-        self.gpu.reset_peak_memory_stats()
+        self.ask_gpu("empty_cache")
+        self.ask_gpu("reset_peak_memory_stats")
 
     def peak_gpu_bytes(self) -> int | None:
         """The peak of allocated GPU memory, or None to make the runner ask the driver."""
-        return int(self.gpu.max_memory_allocated())
+        peak = self.ask_gpu("max_memory_allocated") or self.ask_gpu("driver_allocated_memory")
+        return int(peak) if peak else None
+
+    def gpu_bytes_in_use(self) -> int | None:
+        in_use = self.ask_gpu("memory_allocated")
+        return self.ask_gpu("current_allocated_memory") if in_use is None else int(in_use)
 
     def gpu_memory_is_given_back(self) -> bool:
-        return bool(self.gpu.memory_allocated() < _GPU_WORKSPACE_BYTES)
+        in_use = self.gpu_bytes_in_use()
+        return in_use is not None and in_use < _GPU_WORKSPACE_BYTES
+
+    def operator_names(self) -> list[str]:
+        """The operators that the framework has, whether they run or not."""
+        return []
+
+    def count_operators(self, run: Callable[[], None]) -> Counter[str]:
+        """The framework's native functions that Python calls, and the nodes of a backward pass."""
+        calls: Counter[str] = Counter()
+        package = self.core.__name__.partition(".")[0]
+
+        def note(frame: FrameType, event: str, function: Any) -> None:
+            if event == "c_call":
+                owner = function.__module__ or type(function.__self__).__name__
+                if owner.partition(".")[0] in (package, "Tensor", "Parameter"):
+                    calls[function.__name__] += 1
+            elif event == "call" and frame.f_code.co_name in _ROOTS:
+                calls.update(_backward_nodes(frame.f_locals.get(_ROOTS[frame.f_code.co_name])))
+
+        sys.setprofile(note)
+        try:
+            run()
+        finally:
+            sys.setprofile(None)
+        return calls
 
     def load_profiler(self) -> Any:
-        name = self.name + ".profiler"
+        name = self.core.__name__ + ".profiler"
         try:
             module = importlib.import_module(name)
         except ImportError:
@@ -109,6 +152,19 @@ class FrameworkAdapter:
     def operator_calls(self, profile: Any, clock: EventClock) -> Iterator[tuple[str, float, int]]:
         """The name, microseconds and number of calls of each operator event in a profile."""
         return iter(())
+
+
+def _backward_nodes(loss: Any) -> list[str]:
+    nodes: dict[int, Any] = {}
+    waiting = [getattr(loss, "grad_fn", None)]
+    while waiting:
+        node = waiting.pop()
+        if node is not None and id(node) not in nodes:
+            nodes[id(node)] = node
+            waiting += [
+                each[0] if isinstance(each, tuple) else each for each in node.next_functions
+            ]
+    return [node.name() for node in nodes.values()]
 
 
 def is_switched_on(variable: str, default: bool = False) -> bool:

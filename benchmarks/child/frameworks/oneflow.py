@@ -1,4 +1,4 @@
-"""OneFlow in eager mode."""
+"""OneFlow 0.9 or later."""
 
 from __future__ import annotations
 
@@ -31,8 +31,12 @@ class OneFlow(FrameworkAdapter):
         self.core._oneflow_internal.eager.Sync()
         super().synchronize()
 
-    def reset_gpu_memory(self) -> None:
-        self.gpu.empty_cache()
+    def has_device(self) -> bool:
+        """A plug-in's device, such as `npu`, may have no module of its own."""
+        return self.gpu is None or super().has_device()
+
+    def operator_names(self) -> list[str]:
+        return dir(self.core._C)
 
     def peak_gpu_bytes(self) -> int | None:
         """None, as OneFlow keeps no peak counter."""

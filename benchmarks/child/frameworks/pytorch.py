@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator
+from collections import Counter
+from typing import Any, Callable, Iterator
 
-from .interface import EventClock, FrameworkAdapter, is_switched_on, tf32_is_permitted
+from .interface import EventClock, FrameworkAdapter, NoProfiler, is_switched_on, tf32_is_permitted
 
 _OPERATOR = re.compile(r"\w+::\w+")  # as in aten::conv2d; the rest are scopes around operators
 _AUTOGRAD_PREFIX = "autograd::engine::evaluate_function: "
@@ -41,6 +42,20 @@ class PyTorch(FrameworkAdapter):
             "tf32_convolutions": tf32_is_permitted(),
             "tf32_matmul": tf32_is_permitted() and matmul,
         }
+
+    def operator_names(self) -> list[str]:
+        names = getattr(getattr(self.core, "_C", None), "_dispatch_get_all_op_names", list)()
+        return [name.partition(".")[0] for name in names]
+
+    def count_operators(self, run: Callable[[], None]) -> Counter[str]:
+        """The dispatcher's operators, nested ones too. Watching only the host leaves CUPTI off."""
+        try:
+            profiler = self.load_profiler()
+        except NoProfiler:
+            return super().count_operators(run)
+        with profiler.profile(activities=[profiler.ProfilerActivity.CPU]) as profile:
+            run()
+        return Counter(each.name for each in profile.events() if _OPERATOR.fullmatch(each.name))
 
     def operator_calls(self, profile: Any, clock: EventClock) -> Iterator[tuple[str, float, int]]:
         """The name, microseconds and calls of each top-level operator, nested ones included.

@@ -1,12 +1,12 @@
 """Stores a pull request as GitHub shows it, and decides whether its head is measured."""
 
-import fnmatch
 from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db.models import Q, QuerySet
 
 from benchmarks.config.bot import MeasureConfig
+from benchmarks.config.fields import covers
 from benchmarks.git import Repository
 from dashboard.forges.github import payloads
 from dashboard.forges.github.pushes import account_for_push
@@ -121,16 +121,6 @@ def _hold(repo: Repo, link: RepositoryLink, remote: payloads.PullDetails) -> str
 def _touches(files: Sequence[payloads.File], rules: MeasureConfig) -> bool:
     names = [name for file in files for name in (file.filename, file.previous_filename) if name]
     return any(
-        _covers(name, rules.paths or ["*"]) and not _covers(name, rules.ignore_paths)
+        covers(name, rules.paths or ["*"]) and not covers(name, rules.ignore_paths)
         for name in names
     )
-
-
-def _covers(name: str, patterns: Sequence[str]) -> bool:
-    """Whether a path matches: `*` crosses folders, `**/` is optional, and folders recurse."""
-    forms = [
-        form
-        for pattern in patterns
-        for form in (pattern, pattern.replace("**/", ""), pattern.rstrip("/") + "/*")
-    ]
-    return any(fnmatch.fnmatchcase(name, form) for form in forms)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.config.plans import CasePlan
-from benchmarks.judging.assess import Outcome, assess
+from benchmarks.judging.assess import assess
+from benchmarks.judging.outcome import Outcome
 from benchmarks.judging.summary import run_verdict, severity
 from benchmarks.records.evidence import Conditions, Evidence, Failure, Launch, Samples, Side
 from benchmarks.records.explanation import Explanation, Share

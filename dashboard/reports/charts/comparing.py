@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.change_points.causes import accounts_for
 from benchmarks.config.plans import rules_for
+from benchmarks.judging.recorded import judge_exact
 from benchmarks.judging.unpaired import ENOUGH_PROCESSES, judge_unpaired
 from benchmarks.records.verdict import Judgement, Limits, Verdict, rank_of
 from dashboard.reports.charts.levels import Levels, read_levels
@@ -82,7 +83,9 @@ def compare(
         if each.framework == label or not len(first) + len(second):
             continue
         own, control = levels.get(each), controls.get(each.benchmark_key)
-        limits = rules_for(project.measuring.config, each.case).limits(each.metric)
+        limits = rules_for(project.measuring.config, each.case).limits(
+            each.metric, exact=each.exact
+        )
         differences.append(
             Difference(
                 each,
@@ -173,6 +176,9 @@ def _judge(
         return Judgement(Verdict.INCONCLUSIVE, 0, levels.change, reason=reason)
     if before["position"] == after["position"] != 0:
         return Judgement(Verdict.SKIPPED, 0, reason="nothing was measured in between")
+    if series.exact:
+        values = float(before["value"]), float(after["value"])
+        return judge_exact(*values, limits, higher_is_better=series.higher_is_better)
     old, new = ([[value] for value in level] for level in (levels.before, levels.after))
     judgement = judge_unpaired(
         old, new, limits, case_count, levels.history, higher_is_better=series.higher_is_better

@@ -1,12 +1,12 @@
 """Chooses the points that stand for each of two places in one series."""
 
-import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from benchmarks.change_points.detection import noise
+from benchmarks.records.verdict import log_ratio, relative_change
 from dashboard.services.results.history import Points
 
 _LEVEL_POINTS = 7
@@ -24,15 +24,19 @@ class Levels:
 
     @cached_property
     def values(self) -> tuple[float, float]:
-        return statistics.geometric_mean(self.before), statistics.geometric_mean(self.after)
+        before, after = (
+            statistics.geometric_mean(each) if min(each) else 0.0
+            for each in (self.before, self.after)
+        )
+        return before, after
 
     @property
     def log_ratio(self) -> float:
-        return math.log(self.values[1]) - math.log(self.values[0])
+        return log_ratio(*self.values)
 
     @property
     def change(self) -> float:
-        return math.expm1(min(self.log_ratio, math.log(1e9)))
+        return relative_change(*self.values)
 
 
 def read_levels(before: Points, after: Points, change_points: Sequence[int], newest: int) -> Levels:
@@ -44,8 +48,8 @@ def read_levels(before: Points, after: Points, change_points: Sequence[int], new
     for points, end in zip((before, after), ends, strict=True):
         start = max((at for at in borders if at <= end), default=0)
         values = points["value"][points["position"] >= start][-_LEVEL_POINTS:].tolist()
-        middle = math.log(statistics.median_low(values))
-        usual = [each for each in values if abs(math.log(each) - middle) <= reach]
+        middle = statistics.median_low(values)
+        usual = [each for each in values if abs(log_ratio(middle, each)) <= reach]
         # A far point at the tip may be a new level. An older one has proved to be an outlier.
         may_be_new = end > newest - _TOO_NEW_FOR_A_CHANGE_POINT and values[-1] not in usual
         levels.append(values[-1:] if may_be_new else usual)

@@ -102,8 +102,8 @@ def _against(line: Line, reference: Line, suffix: str) -> Line:
         )
         in_order = np.argsort(own, kind="stable")
         ours, theirs = ours.take(own[in_order]), theirs.take(other[in_order])
-    with np.errstate(over="ignore", under="ignore", divide="ignore"):
+    with np.errstate(over="ignore", under="ignore", divide="ignore", invalid="ignore"):
         above, below = (ours, theirs) if line.series.higher_is_better else (theirs, ours)
-        ratios = above["value"] / below["value"]
+        ratios = np.nan_to_num(above["value"] / below["value"], nan=1)  # two counts of zero
         ours["value"] = ratios.clip(1e-300, 1e300, out=ratios)
     return Line(line.series, line.label + suffix, False, ours, len(ours), ours[-USUAL_POINTS:])

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import Subquery
 
-from benchmarks.metrics.registry import PER_LAUNCH
 from dashboard.reports.charts.choosing import natural_order
 from dashboard.services.results.history import Points, read_with_lead
 from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.projects.models import Project
-from dashboard.storage.results.models import Series
+from dashboard.storage.results.models import OF_SPEED, Series
 
 MOST_SUMMARIES = 30
 RECENT_POINTS = 60
@@ -44,9 +43,7 @@ def summarise_cases(project: Project) -> list[CaseSummary]:
     charted = project.series.filter(branch="").exclude(last_position=None).select_related("testbed")
     charted = charted.exclude(framework__in=list(project.config.all_references)[1:])
     charted = charted.annotate(tip=Subquery(placed[:1]))
-    timed = charted.exclude(metric__in=[each.name for each in PER_LAUNCH]).order_by(
-        "-last_position", "case", "pk"
-    )
+    timed = charted.filter(OF_SPEED).order_by("-last_position", "case", "pk")
     found = list(timed[: 2 * MOST_SUMMARIES] or charted[:MOST_SUMMARIES])
     points = read_with_lead(
         {each.pk: (each.last_position or 0) + 1 for each in found}, RECENT_POINTS

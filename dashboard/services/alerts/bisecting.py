@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from benchmarks.config.plans import known_cases
-from benchmarks.metrics.built_in import TIME
+from benchmarks.metrics.built_in import THROUGHPUT, TIME
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
@@ -59,6 +59,11 @@ def bisect_new_alerts(project: Project) -> None:
             _bisect_alert(alert)
 
 
+def judged_metrics(project: Project) -> list[str]:
+    recorded = project.series.filter(recorded=True).values_list("metric", flat=True).distinct()
+    return [*METRICS, *sorted({*recorded} - {THROUGHPUT})]
+
+
 def bisect_between(
     actor: Actor, project: Project, good: str, bad: str, case: str, pool: str, metric: str
 ) -> Bisection:
@@ -72,8 +77,8 @@ def bisect_between(
         shas = first_parent_path(project, ends[0], ends[1], MOST_COMMITS)
     except UnknownRevision as problem:
         raise Declined(str(problem)) from None
-    if metric not in ("", *METRICS):
-        raise Declined(f"There is no metric {metric[:60]!r}; choose from {', '.join(METRICS)}.")
+    if metric not in ("", *(known := judged_metrics(project))):
+        raise Declined(f"There is no metric {metric[:60]!r}; choose from {', '.join(known)}.")
     pools = list(project.config.pools)
     able = [each for each in pools if case in measurable_cases(project, each)]
     return start_bisection(
@@ -151,9 +156,11 @@ def _locked(number: int) -> Bisection:
 
 def _bisect_alert(alert: Alert) -> None:
     """Bisect the alert's largest change point that a worker measured. Uploads cannot be rerun."""
-    change_points = alert.change_points.filter(recovered=False, series__metric__in=METRICS)
+    change_points = alert.change_points.filter(
+        recovered=False, series__metric__in=judged_metrics(alert.project)
+    )
     for change_point in sorted(
-        change_points.select_related("series"), key=lambda change_point: -change_point.change
+        change_points.select_related("series"), key=lambda change_point: -abs(change_point.change)
     ):
         line = alert.project.commits_on(alert.branch)
         point = Point.objects.filter(

@@ -16,6 +16,7 @@ from benchmarks.config.plans import rules_for
 from dashboard.services.alerts.finding import (
     FoundChange,
     find_changes,
+    find_exact_changes,
     find_recovered,
     has_drifted_back,
     without_upgrades,
@@ -59,7 +60,9 @@ def _check(project: Project, due: Sequence[Series]) -> None:
     everyone = [series for series in related if series.benchmark_key in starts]
     points = read_with_lead({each.pk: starts[each.benchmark_key] for each in everyone}, _LEAD)
     upgrades = upgrade_positions([s.pk for s in everyone if s.framework in references])
-    levelled = {s.pk: without_upgrades(points[s.pk], upgrades[s.pk]) for s in everyone}
+    levelled = {
+        s.pk: without_upgrades(points[s.pk], [] if s.exact else upgrades[s.pk]) for s in everyone
+    }
     controls = {
         s.benchmark_key: levelled[s.pk] for s in everyone if [s.framework] == references[:1]
     }
@@ -73,7 +76,10 @@ def _check(project: Project, due: Sequence[Series]) -> None:
         control = NO_POINTS if is_reference else controls.get(series.benchmark_key, NO_POINTS)
         smallest = _threshold(project, series)
         drift = max(smallest, config.alerts.drift_percent / 100)
-        found = find_changes(own, control, proven[series.pk], smallest, drift)
+        if series.exact:
+            found = find_exact_changes(points[series.pk], smallest)
+        else:
+            found = find_changes(own, control, proven[series.pk], smallest, drift)
         if is_reference:
             found = [replace(each, cause=ChangePoint.Cause.MACHINE) for each in found]
         # What happened before a release branch forked is the default branch's.
@@ -104,7 +110,11 @@ def _check(project: Project, due: Sequence[Series]) -> None:
 
 
 def _threshold(project: Project, series: Series) -> float:
-    return rules_for(project.measuring.config, series.case).limits(series.metric).threshold
+    return (
+        rules_for(project.measuring.config, series.case)
+        .limits(series.metric, exact=series.exact)
+        .threshold
+    )
 
 
 def _within(points: Mapping[int, Points]) -> Q:
@@ -199,9 +209,7 @@ def _is_current(change_point: ChangePoint, found: FoundChange) -> bool:
         getattr(change_point, name) == getattr(found, name)
         for name in ("since", "position", "until", "cause", "proven")
     )
-    return same and abs(
-        math.log(change_point.after) - math.log(change_point.before) - found.size
-    ) < 0.05 * abs(found.size)
+    return same and abs(change_point.size - found.size) < 0.05 * abs(found.size)
 
 
 def _mark_recovered(series: Series, smallest: float, touched: set[int]) -> None:
@@ -211,10 +219,7 @@ def _mark_recovered(series: Series, smallest: float, touched: set[int]) -> None:
         )
     )
     sign = -1 if series.higher_is_better else 1
-    worsenings = [
-        sign * (math.log(change_point.after) - math.log(change_point.before))
-        for change_point in change_points
-    ]
+    worsenings = [sign * change_point.size for change_point in change_points]
     recovered = find_recovered(worsenings, smallest)
     for index, change_point in enumerate(change_points):
         if change_point.recovered != (index in recovered):

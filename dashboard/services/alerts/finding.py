@@ -1,5 +1,6 @@
 """Finds the change points and drift in one series, and their causes. Pure functions."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from benchmarks.change_points.causes import SAME_SIZE, accounts_for
 from benchmarks.change_points.detection import DetectedChangePoint as Detected
 from benchmarks.change_points.detection import find_change_points
 from benchmarks.change_points.drift import find_drift
+from benchmarks.records.verdict import log_ratio, relative_change
 from dashboard.services.results.history import Points
 from dashboard.storage.alerts.models import ChangePoint, Kind
 
@@ -33,7 +35,7 @@ class FoundChange:
 
     @property
     def size(self) -> float:
-        return math.log(self.after) - math.log(self.before)
+        return log_ratio(self.before, self.after)
 
     def meets(self, other: "FoundChange | ChangePoint", slack: int = 0) -> bool:
         """Whether the two could be the same change: same kind and direction, overlapping ranges."""
@@ -93,6 +95,20 @@ def find_changes(
             if not any(change_point.explains(each) for change_point in found)
         ),
     ]
+
+
+def find_exact_changes(points: Points, smallest: float) -> list[FoundChange]:
+    """The changes in a series without noise, where each new value is one."""
+    found = []
+    for own in _segments(points):
+        pairs = zip(own["position"].tolist(), own["value"].tolist(), strict=True)
+        for (since, before), (at, after) in itertools.pairwise(pairs):
+            if abs(relative_change(before, after)) > smallest:
+                segment = int(own["segment"][0])
+                found.append(
+                    FoundChange(Kind.STEP, segment, since, at, at, before, after, proven=True)
+                )
+    return found
 
 
 def find_recovered(worsenings: Sequence[float], smallest: float) -> set[int]:

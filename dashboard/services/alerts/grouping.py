@@ -1,6 +1,5 @@
 """Groups regressions into alerts, and keeps each alert's status up to date."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 
@@ -8,7 +7,6 @@ from django.utils import timezone
 
 from benchmarks.config.plans import rules_for
 from benchmarks.metrics.built_in import TIME
-from benchmarks.metrics.registry import METRICS
 from benchmarks.reports import figures
 from dashboard.services.alerts.notices import announce
 from dashboard.services.automerge.gate import rise_key
@@ -87,7 +85,7 @@ def span(alert: Alert) -> str:
 
 
 def _size(change_point: ChangePoint) -> float:
-    return abs(math.log(change_point.after) - math.log(change_point.before))
+    return abs(change_point.size)
 
 
 def _reopens(change_point: ChangePoint, alert: Alert) -> bool:
@@ -160,6 +158,8 @@ def _title(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
     change = f"{series.metric} {figures.percent(worst.change)}"
     if series.metric == TIME.name and not series.higher_is_better:
         change = f"{worst.change:.1%} slower"
+    if series.exact:
+        change = f"{series.metric} {worst.before:,.10g} to {worst.after:,.10g}"
     if alert.kind == Kind.DRIFT:
         change += (
             f" {'than' if change.endswith('slower') else 'against'} {alert.commits} commits ago"
@@ -187,10 +187,10 @@ def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
 
 def _acceptance(alert: Alert, worst: ChangePoint) -> Acceptance | None:
     """The acceptance of the alert's largest change, if any. The rest count as its effects."""
-    metric = worst.series.metric if worst.series.metric in METRICS else TIME.name
+    metric = worst.series.metric if worst.series.is_judged else TIME.name
     keys = [rise_key(metric, pool, worst.series.case) for pool in alert.project.config.pools]
     for acceptance in acceptances_within(alert):
-        if any(worst.change <= acceptance.ceilings.get(each, -1) for each in keys):
+        if any(abs(worst.change) <= acceptance.ceilings.get(each, -1) for each in keys):
             return acceptance
     return None
 

@@ -1,7 +1,7 @@
 """Does a pull request pass the speed gate? A pure function of its evidence."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
@@ -9,10 +9,12 @@ from benchmarks.config import bot
 from benchmarks.config.bot import has_label
 from benchmarks.config.plans import CasePlan
 from benchmarks.judging import summary
+from benchmarks.judging.outcome import LEAK
 from benchmarks.judging.standing import Finding, Standing, what_stands
 from benchmarks.judging.summary import counts
 from benchmarks.metrics.built_in import TIME
 from benchmarks.records.verdict import Judgement, Verdict
+from benchmarks.reports import figures
 
 
 class ObjectionKind(StrEnum):
@@ -164,12 +166,20 @@ def _objection(measurement: Measurement, finding: Finding) -> Objection:
         key = f"{ObjectionKind.OTHER_RESULT}:{pool}:{case}"
         subject = f"another result in {case} (pool {pool})"
         return Objection(key, f"{case} computes another result", subject)
-    return _rise(finding.what, pool, outcome.case, outcome.judgements[finding.what])
+    if finding.what == LEAK:
+        text = f"{case} {figures.leak(outcome.leak_bytes)}"
+        return Objection(rise_key(LEAK, pool, case), text, f"a leak in {case} (pool {pool})")
+    rise = _rise(finding.what, pool, outcome.case, outcome.judgements[finding.what])
+    if finding.what in outcome.recorded:
+        text = f"{outcome.how_worse(finding.what)} in {case}"
+        return replace(rise, text=text, subject=f"worse {finding.what} in {case} (pool {pool})")
+    return rise
 
 
 def _rise(metric: str, pool: str, case: CasePlan, judgement: Judgement) -> Objection:
     """The objection to a rise in a metric. Its ceiling leaves room for a rerun's noise."""
-    size = judgement.change or 0.0
+    size = abs(judgement.change or 0.0)  # it has fallen, if higher is better
+    ends = (abs(each or 0.0) for each in (judgement.low, judgement.high))
     text, subject = f"needs more {metric}", f"more {metric} in"
     if metric == TIME.name:
         text, subject = "is slower", "a slowdown of"
@@ -178,5 +188,5 @@ def _rise(metric: str, pool: str, case: CasePlan, judgement: Judgement) -> Objec
         f"{case.id} {text} by {size:.1%}",
         f"{subject} {case.id} (pool {pool})",
         size=size,
-        ceiling=max(judgement.high or 0.0, size + case.limits(metric).threshold),
+        ceiling=max(*ends, size + case.limits(metric).threshold),
     )

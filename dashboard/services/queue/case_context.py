@@ -4,8 +4,8 @@ from django.db import transaction
 from django.db.models import Q
 
 from benchmarks.config.plans import Inherited, SuitePlan
-from benchmarks.config.schema import BUILT_IN_SUITES
-from benchmarks.judging.assess import Outcome
+from benchmarks.config.schema import DEFAULT_SUITES
+from benchmarks.judging.outcome import Outcome
 from benchmarks.records.verdict import Verdict
 from dashboard.services.queue.verdicts import present_runs, restate
 from dashboard.services.results.standing import evidence_of
@@ -41,9 +41,9 @@ def follow_inherited(pull: PullRequest) -> None:
 
 
 def _established(plan: SuitePlan, run: Run) -> set[str]:
-    """The cases that base should be able to run: built-in ones, and those that ran before it."""
+    """The cases that base should be able to run: the default ones, and those that ran before it."""
     cases = [case.id for case in plan.cases]
-    if plan.name in BUILT_IN_SUITES and plan.kind != "file":
+    if plan.name in DEFAULT_SUITES and plan.kind != "file":
         return set(cases)
     base = run.project.commits.filter(sha=run.base).first()
     earlier = (

@@ -24,8 +24,9 @@ from dashboard.storage.runs.models import Job, Run, State, Testbed, Worker
 
 _FIRST_READ = 4
 _DECIDING = (
-    "turn_at", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
-    "run__only_case", "run__project", "run__configuration", "run__paired", "run__head", "run__base",
+    "turn_at", "suite", "run__pool", "run__priority", "run__trusted", "run__only_testbed",
+    "run__only_case", "run__project", "run__configuration", "run__paired", "run__head",
+    "run__base",
 )  # fmt: skip
 
 
@@ -35,12 +36,12 @@ def waiting_jobs(pool: str) -> QuerySet[Job]:
     return jobs.order_by("turn_at", "pk")
 
 
-def may_take(worker: Worker, hardware: evidence.Hardware, run: Run) -> bool:
+def may_take(worker: Worker, hardware: evidence.Hardware, run: Run, suite: str = "") -> bool:
     pool = run.config.pools[run.pool]
     serving = hardware.serving(pool.device)
     if worker.paused or serving is None or not (run.trusted or worker.takes_forks):
         return False
-    if worker.revision < REVISION and needs_present_worker(run):
+    if worker.revision < REVISION and needs_present_worker(run, suite):
         return False
     as_served = pool.model_copy(update={"device": serving.device})
     if run.only_case and run.only_case not in known_cases(run.config, [as_served]):
@@ -54,7 +55,7 @@ def jobs_for(worker: Worker, hardware: evidence.Hardware, turns: ProjectTurns) -
     for jobs in turns.split(waiting if worker.takes_forks else waiting.filter(run__trusted=True)):
         later, size = jobs, _FIRST_READ
         while not worker.paused and (read := list(later[:size])):
-            yield from (job for job in read if may_take(worker, hardware, job.run))
+            yield from (job for job in read if may_take(worker, hardware, job.run, job.suite))
             at, last, size = read[-1].turn_at, read[-1].pk, 4 * size
             later = jobs.filter(Q(turn_at__gt=at) | Q(turn_at=at, pk__gt=last))
 
@@ -139,5 +140,5 @@ def _budget_share(run: Run, job: Job) -> Budget:
         else each.spent_seconds
         for each in jobs
     )
-    waiting = sum(each.open_cases for each in jobs if each.state == State.QUEUED)
-    return share_of(budget_seconds(run, jobs) - taken, job.open_cases, waiting)
+    waiting = sum(each.weight for each in jobs if each.state == State.QUEUED)
+    return share_of(budget_seconds(run, jobs) - taken, job.weight, waiting)

@@ -81,7 +81,8 @@ def _obstacle(run: Run) -> str:
     if run.project.worker_stall:
         return "the workers cannot fetch the project's code, and try again every few minutes"
     workers = live_workers(run.pool)
-    if workers and needs_present_worker(run) and all(each.is_outdated for each in workers):
+    are_outdated = workers and all(each.is_outdated for each in workers)
+    if are_outdated and any(needs_present_worker(run, suite) for suite in ("", *run.suites)):
         return "the pool's workers are too old for this project's builds; upgrade Paceline on them"
     waiting = run.jobs.filter(state=State.QUEUED, not_before__gt=timezone.now()).only(
         "run", "activity"

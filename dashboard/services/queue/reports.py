@@ -21,6 +21,7 @@ from dashboard.services.queue.sharing import ProjectTurns, note_remote
 from dashboard.services.queue.usage import note_use
 from dashboard.services.queue.verdicts import restate
 from dashboard.services.results.points import record_points
+from dashboard.services.results.reach import move_traces, traces_all
 from dashboard.services.results.segments import record_segment
 from dashboard.services.results.store import set_aside, store_evidence
 from dashboard.storage.projects.models import EventCounter, Refresh
@@ -77,6 +78,8 @@ def _apply(worker: Worker, number: int, report: Report) -> Job:
     note_use(job, report)
     if report.evidence and job.planned:
         record_segment(job, report)
+        if traces_all(run):
+            move_traces(job, report.evidence)
         store_evidence(job, report.evidence)
         record_points(job)
     for case, explanation in report.explanations.items():

@@ -1,23 +1,39 @@
 """Writes a claimed job down for its worker."""
 
+import re
+
 from django.conf import settings
 
+from benchmarks.config.catalogue import CATALOGUE
 from benchmarks.config.schema import Subject
 from benchmarks.messages import DocsRequest, JobRequest, MeasureRequest
 from benchmarks.records import evidence
 from benchmarks.records.budget import Budget
+from dashboard.services.results.reach import traces_all
 from dashboard.services.results.store import failed_builds, family_size, has_base, known_evidence
 from dashboard.storage.previews.models import DocsBuild
 from dashboard.storage.runs.models import Build, Job, Run, State
 
+_NEWER_CONTEXT = re.compile(r"(context|ctx)\.(record|check|check_parameters)\(")
 _WHEN_SAME_CODE: dict[str, evidence.WhenSameCode] = {
     Run.Kind.PULL_REQUEST: "stop",
     Run.Kind.BRANCH: "measure head",  # its history needs a point
 }
 
 
-def needs_present_worker(run: Run) -> bool:
-    """Whether a worker of the first release would build this run's commits wrongly."""
+def needs_present_worker(run: Run, suite: str = "") -> bool:
+    """Whether a worker of the first release would build this run wrongly, or fail on this suite."""
+    config = run.config
+    if any(each.vision for each in (config.subject, *config.all_references.values())):
+        return True
+    if own := config.suites.get(suite):
+        source = run.configuration.suite_files.get(own.file or "", "")
+        if (
+            own.kind(suite) in CATALOGUE
+            or _NEWER_CONTEXT.search(source)
+            or "." in (own.model or "")
+        ):
+            return True
     if run.config.builds.artifact and not run.pairing.from_source:
         return True
     return bool(run.pairing.merged_into) or run.config.builds.submodules is True
@@ -92,6 +108,8 @@ def measure_request(run: Run, job: Job, budget: Budget) -> MeasureRequest:
             f for f in failed_builds(run) if common.base or f.side is not evidence.Side.BASE
         ],
         explained=[run.only_case] if run.only_case else list(explained),
+        changed=run.change.files if run.change else [],
+        traces_all=traces_all(run),
         rerun=is_rerun and not job.launches.exists(),
         when_same_code="measure" if is_rerun else _WHEN_SAME_CODE.get(run.kind, "measure"),
     )

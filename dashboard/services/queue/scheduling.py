@@ -12,10 +12,12 @@ from benchmarks.config.plans import count_cases
 from benchmarks.config.triggers import suites_in, triggered_suites, usual_suites
 from dashboard.services.broker import wake
 from dashboard.services.errors import Declined
+from dashboard.services.git.changes import code_change
 from dashboard.services.git.suites import configuration_at, follow_pull_suites
 from dashboard.services.queue.builds import hold_until_built
 from dashboard.services.queue.pairing import nearest_built, pair_run
 from dashboard.services.queue.verdicts import announce_change, restate
+from dashboard.services.results.reach import reaching_suites
 from dashboard.services.results.standing import evidence_of
 from dashboard.storage.pairing import Pairing
 from dashboard.storage.projects.models import Commit, Configuration, Project, PullRequest
@@ -57,6 +59,8 @@ def queue_run(project: Project, pool: str, suites: Collection[str] = (), **field
         run.configuration = fields.get("configuration") or _configuration_of(run)
         asked = [each for each in run.required_suites or [] if each in run.config.suites]
         run.required_suites = asked or _default_suites(run)
+    if run.kind in (Run.Kind.PULL_REQUEST, Run.Kind.COMPARISON):
+        run.change = code_change(project, run.config, run.pairing.fork_point, run.head)
     run.save()
     if run.kind == Run.Kind.DOCS:
         _add_jobs(run, {"docs": 0})
@@ -75,7 +79,25 @@ def required_suites(pull: PullRequest, pool: str) -> list[str]:
     configuration = pull.measuring
     triggered = triggered_suites(configuration.config, pool, "pull_request", pull.labels)
     in_pool = suites_in(configuration.config, pool)
+    config = configuration.config
+    if on_reach := [each for each in in_pool if config.suites[each].runs_on("reach")]:
+        triggered += _reached(pull, pool, on_reach)
     return [each for each in in_pool if each in triggered or each in configuration.trials]
+
+
+def _reached(pull: PullRequest, pool: str, suites: list[str]) -> list[str]:
+    """The suites that run a pull request's change, and those of which that is not yet known.
+
+    It is decided once for a head, so that a newer trace cannot take a finding's suite away.
+    """
+    config = pull.measuring.config
+    earlier = pull.runs.filter(kind=Run.Kind.PULL_REQUEST, head=pull.head, pool=pool)
+    if run := earlier.filter(configuration=pull.measuring).order_by("pk").first():
+        return [each for each in suites if each in run.suites]
+    if not (change := code_change(pull.project, config, pull.base, pull.head)):
+        return suites
+    reaching = reaching_suites(pull.project_id, config, pool, suites, change.files)
+    return [each for each in suites if reaching[each] is not False]
 
 
 def _configuration_of(run: Run) -> Configuration:
@@ -101,12 +123,24 @@ def add_suites(run: Run, wanted: Collection[str], trigger: str = "") -> None:
 def _add_jobs(run: Run, cases_by_suite: Mapping[str, int], trigger: str = "") -> None:
     def trigger_of(name: str) -> str:
         suite, given = run.config.suites.get(name), trigger or run.trigger or _TRIGGERS[run.kind]
-        needs_label = suite and suite.label and not suite.runs_on("pull_request")
-        return JobTrigger.LABEL if needs_label and given == JobTrigger.PULL_REQUEST else given
+        if not suite or given != JobTrigger.PULL_REQUEST or suite.runs_on("pull_request"):
+            return given
+        if suite.runs_on("reach") and reaching.get(name) is not False:
+            return JobTrigger.REACH
+        return JobTrigger.LABEL if suite.label else given
 
+    changed = run.change.files if run.change else []
+    reaching = reaching_suites(run.project_id, run.config, run.pool, cases_by_suite, changed)
     Job.objects.bulk_create(
-        Job(run=run, suite=suite, open_cases=cases, turn_at=run.turn_at, trigger=trigger_of(suite))
-        for suite, cases in cases_by_suite.items()
+        Job(
+            run=run,
+            suite=suite,
+            open_cases=cases_by_suite[suite],
+            reaches_change=bool(reaching[suite]),
+            turn_at=run.turn_at,
+            trigger=trigger_of(suite),
+        )
+        for suite in sorted(cases_by_suite, key=lambda suite: not reaching[suite])
     )
     hold_until_built(run)
     wake(run.pool)

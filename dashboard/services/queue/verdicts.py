@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.judging.summary import counts, run_verdict, severity
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import BASE_BROKEN, NOT_MEASURED, rank_of

@@ -7,9 +7,10 @@ from datetime import datetime
 from django.db.models import Sum
 
 from benchmarks.config.plans import SuitePlan
-from benchmarks.judging.assess import Outcome, usable_launches
+from benchmarks.judging.assess import usable_launches
 from benchmarks.judging.looks import LAUNCHES_TO_EXCLUDE_LUCK
 from benchmarks.judging.noise import measure_noise, pool_noise
+from benchmarks.judging.outcome import Outcome
 from benchmarks.records.evidence import Noise
 from benchmarks.records.verdict import Verdict
 from dashboard.services.results.store import known_evidence

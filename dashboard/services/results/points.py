@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from typing import Any
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
+from benchmarks.metrics.built_in import THROUGHPUT
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
@@ -34,7 +36,7 @@ def record_points(job: Job) -> None:
         # These only stand in for a commit that has no run of its own.
         stands_in = side is Side.BASE or (side is Side.HEAD and run.kind == Run.Kind.REFERENCE)
         if stands_in and earlier and earlier.run_id != run.pk:
-            if side is Side.HEAD:
+            if side is Side.HEAD and not series.exact:
                 drift[series.benchmark_key] = earlier.value / point.value
         elif side is Side.REFERENCE:
             # Scaled, so that its ratio to head's point is the one that was measured side by side.
@@ -61,23 +63,42 @@ def _points_of(job: Job, segment: str) -> Iterator[tuple[Side, Series, NewPoint]
             framework = reference if side is Side.REFERENCE else config.subject.label
             if commit is None or not framework or side in outcome.broken_sides:
                 continue
-            for metric, value in outcome.totals[side].values.items():
-                if metric in METRICS:
-                    series, _ = Series.objects.get_or_create(
-                        project_id=run.project_id,
-                        case=result.case,
-                        metric=metric,
-                        unit=METRICS[metric].unit,
-                        framework=framework,
-                        testbed_id=job.testbed_id,
-                        branch=run.branch,
-                    )
-                    proven = _proven(outcome, metric) if side is Side.HEAD else None
-                    yield (
-                        side,
-                        series,
-                        NewPoint(series.pk, commit, segment, value, run.pk, False, proven),
-                    )
+            for metric, value, kind in _values(outcome, side):
+                series, _ = Series.objects.get_or_create(
+                    project_id=run.project_id,
+                    case=result.case,
+                    metric=metric,
+                    unit=kind.pop("unit"),
+                    framework=framework,
+                    testbed_id=job.testbed_id,
+                    branch=run.branch,
+                    defaults=kind,
+                )
+                is_own = side is Side.HEAD and value and not series.exact
+                proven = _proven(outcome, metric) if is_own else None
+                yield (
+                    side,
+                    series,
+                    NewPoint(series.pk, commit, segment, value, run.pk, False, proven),
+                )
+
+
+def _values(outcome: Outcome, side: Side) -> Iterator[tuple[str, float, dict[str, Any]]]:
+    """Each metric's name and value, and the fields that describe its series."""
+    totals = outcome.totals[side]
+    for metric, value in totals.values.items():
+        if metric in METRICS:
+            yield metric, value, {"unit": METRICS[metric].unit}
+    if rate := outcome.tokens_a_second(side):
+        yield THROUGHPUT, rate, {"unit": "tokens/s", "higher_is_better": True, "recorded": True}
+    for metric, own in totals.recorded.items():
+        if own.value or own.exact:  # a noisy series is searched by ratios, so a zero is a gap
+            kind = {
+                "higher_is_better": own.better == "higher",
+                "recorded": True,
+                "exact": own.exact,
+            }
+            yield metric, own.value, {"unit": own.unit, **kind}
 
 
 def _proven(outcome: Outcome, metric: str) -> float | None:

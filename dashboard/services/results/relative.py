@@ -10,11 +10,10 @@ import numpy as np
 from django.db.models import Max
 
 from benchmarks.config.plans import rules_for
-from benchmarks.metrics.registry import PER_LAUNCH
 from dashboard.services.results.history import Points, read_with_lead
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
-from dashboard.storage.results.models import ReferenceVersion, Series
+from dashboard.storage.results.models import OF_SPEED, ReferenceVersion, Series
 from dashboard.storage.runs.models import Job, Testbed
 
 LEVEL_POINTS = 3
@@ -101,7 +100,7 @@ def relative_speeds(project: Project, until: int | None = None) -> list[Relative
 def _live_series(project: Project) -> Iterator[Series]:
     config = project.measuring.config
     series = project.series.filter(branch="").exclude(last_position=None)
-    series = series.exclude(metric__in=[each.name for each in PER_LAUNCH])
+    series = series.filter(OF_SPEED)
     if config.reference and (newest := series.aggregate(at=Max("changed_at"))["at"]):
         for each in series.filter(changed_at__gt=newest - _RETIRED_AFTER).select_related("testbed"):
             if not rules_for(config, each.case).muted:

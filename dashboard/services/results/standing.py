@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
 from benchmarks.judging.standing import JobOutcome, Standing, what_stands
 from dashboard.storage.results.models import Result
 from dashboard.storage.runs.models import UNFINISHED, Job, Run, State

@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from benchmarks.metrics.built_in import TIME
+from benchmarks.records.verdict import log_ratio, relative_change
 from dashboard.storage.automerge.models import Acceptance
 from dashboard.storage.projects.models import Commit, Project, PullRequest
 from dashboard.storage.results.models import Series
@@ -104,7 +105,11 @@ class ChangePoint(models.Model):
 
     @property
     def change(self) -> float:
-        return min(self.after / self.before, 1e9) - 1
+        return relative_change(self.before, self.after)
+
+    @property
+    def size(self) -> float:
+        return log_ratio(self.before, self.after)
 
     @property
     def is_worse(self) -> bool:

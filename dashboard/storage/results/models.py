@@ -4,10 +4,15 @@ from functools import cached_property
 
 from django.db import models
 
-from benchmarks.judging.assess import Outcome
+from benchmarks.judging.outcome import Outcome
+from benchmarks.metrics.built_in import THROUGHPUT
+from benchmarks.metrics.registry import METRICS, PER_LAUNCH
 from benchmarks.records.explanation import Explanation
 from dashboard.storage.projects.models import Commit, Project
 from dashboard.storage.runs.models import Job, Run, Testbed, Void, Worker
+
+# The series that tell of a case's speed, and not of its memory or the like.
+OF_SPEED = ~models.Q(metric__in=[each.name for each in PER_LAUNCH]) & models.Q(recorded=False)
 
 
 class StoredLaunch(models.Model):
@@ -55,6 +60,25 @@ class Result(models.Model):
         return Explanation.model_validate(self.explained) if self.explained else None
 
 
+class CaseTrace(models.Model):
+    """A CaseTrace is the code that a case ran when the default branch was last traced."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="case_traces")
+    pool = models.CharField(max_length=50)
+    suite = models.CharField(max_length=50)
+    case = models.CharField(max_length=300)
+    device = models.CharField(max_length=20)
+    stored = models.JSONField()  # a `Seen`
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "pool", "case"], name="one_trace")
+        ]
+
+    def __str__(self) -> str:
+        return f"trace of {self.case}"
+
+
 class Series(models.Model):
     """A Series is the history of one metric of one case, on one framework and testbed."""
 
@@ -63,6 +87,8 @@ class Series(models.Model):
     metric = models.CharField(max_length=50)  # an upload may bring any
     unit = models.CharField(max_length=50, default="s", blank=True)
     higher_is_better = models.BooleanField(default=False)
+    recorded = models.BooleanField(default=False, db_default=False)  # by a suite, beside its time
+    exact = models.BooleanField(default=False, db_default=False)  # any change is real; it may be 0
     framework = models.CharField(max_length=50)
     testbed = models.ForeignKey(Testbed, models.PROTECT)
     branch = models.CharField(max_length=255, blank=True)  # a release branch, or else the default
@@ -81,6 +107,11 @@ class Series(models.Model):
 
     def __str__(self) -> str:
         return f"{self.framework} {self.case} {self.metric}"
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether a worker's runs give its metric a verdict."""
+        return self.metric in METRICS or (self.recorded and self.metric != THROUGHPUT)
 
     @property
     def benchmark_key(self) -> tuple[str, str, str, int, str]:

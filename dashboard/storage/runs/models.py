@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.conf import settings
 from django.db import models
@@ -13,6 +14,8 @@ from benchmarks.config.schema import Config
 from benchmarks.digest import digest
 from benchmarks.messages import REVISION
 from benchmarks.records import evidence
+from benchmarks.records.budget import REACHING_WEIGHT
+from benchmarks.records.reach import ChangedFile
 from benchmarks.records.verdict import rank_of
 from dashboard.storage.pairing import Pairing
 from dashboard.storage.projects.models import Configuration, Project, PullRequest, hash_token
@@ -114,11 +117,27 @@ class JobTrigger(models.TextChoices):
 
     PULL_REQUEST = "pull request"
     LABEL = "label"
+    REACH = "reach"  # the suite runs code that the pull request changes
     REQUEST = "request"  # a rerun, a command or a run that someone started
     BRANCH = "branch"
     SCHEDULE = "schedule"
     BISECTION = "bisection"
     CALIBRATION = "calibration"
+
+
+class CodeChange(models.Model):
+    """A CodeChange holds the source files and functions that differ between two commits."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="code_changes")
+    key = models.CharField(max_length=64, unique=True)  # a digest of the commits and the rules
+    stored = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"change {self.key}"
+
+    @cached_property
+    def files(self) -> list[ChangedFile]:
+        return [ChangedFile.model_validate(each) for each in self.stored]
 
 
 class Run(models.Model):
@@ -150,6 +169,7 @@ class Run(models.Model):
     head = models.CharField(max_length=64)
     base = models.CharField(max_length=64, blank=True)
     paired = models.JSONField(default=dict)  # a `Pairing`
+    change = models.ForeignKey(CodeChange, models.SET_NULL, null=True, related_name="+")
     branch = models.CharField(max_length=255, blank=True)  # a release branch, for its history
     reference = models.CharField(max_length=50, blank=True)  # the label of a further one
     required_suites = models.JSONField(null=True)  # None: all. Others may be measured on request.
@@ -253,7 +273,8 @@ class Job(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
     suite = models.CharField(max_length=50)
     trigger = models.CharField(max_length=20, choices=JobTrigger, blank=True)
-    open_cases = models.PositiveIntegerField()  # its claim on the run's budget
+    open_cases = models.PositiveIntegerField()
+    reaches_change = models.BooleanField(default=False, db_default=False)  # as far as is known
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     activity = models.TextField(blank=True)
     log = models.TextField(blank=True)  # of a docs build that failed
@@ -296,6 +317,11 @@ class Job(models.Model):
     @property
     def plan(self) -> SuitePlan:
         return SuitePlan.model_validate(self.planned)
+
+    @property
+    def weight(self) -> int:
+        """Its claim on the run's budget."""
+        return self.open_cases * (REACHING_WEIGHT if self.reaches_change else 1)
 
     @property
     def spent_seconds(self) -> float:

@@ -6,13 +6,16 @@ from typing import Any
 from django.conf import settings
 from ninja import Field, Schema
 
-from benchmarks.records.evidence import Side
+from benchmarks.reach.matching import Extent, FileReach
+from benchmarks.records.evidence import Recorded, Side
 from benchmarks.records.verdict import Judgement
+from benchmarks.reports import figures
 from dashboard.reports.docs_view import docs_url
 from dashboard.services.alerts.bisecting import trials_of
 from dashboard.services.automerge.gate import Gate
 from dashboard.services.automerge.gating import gate_of
 from dashboard.services.automerge.timeline import shown_state
+from dashboard.services.results.reach import reach_of_run
 from dashboard.services.results.standing import evidence_of
 from dashboard.storage.alerts.models import Bisection, ChangePoint
 from dashboard.storage.pairing import Pairing
@@ -155,6 +158,19 @@ class CaseOut(Schema):
         validation_alias="outcome.metrics", description="Any besides time and memory."
     )
 
+    recorded: dict[Side, dict[str, Recorded]] = Field(description="What its suite records.")
+    different_work: str = Field(validation_alias="outcome.different_work")
+    leak_bytes: float = Field(validation_alias="outcome.leak_bytes", description="A step.")
+    remarks: list[str]
+
+    @staticmethod
+    def resolve_recorded(result: Result) -> dict[Side, dict[str, Recorded]]:
+        return {side: totals.recorded for side, totals in result.outcome.totals.items()}
+
+    @staticmethod
+    def resolve_remarks(result: Result) -> list[str]:
+        return figures.remarks(result.outcome)
+
     @staticmethod
     def resolve_device(result: Result) -> str:
         return str(result.job.testbed)
@@ -179,6 +195,19 @@ class CaseOut(Schema):
 class RunDetailOut(RunOut):
     pairing: Pairing = Field(description="Which two things it compares.")
     cases: list[CaseOut] = Field(description="As they stand, with earlier runs of its commits.")
+
+    reach: list[FileReach] = Field(description="How far its cases ran each changed source file.")
+    not_run: list[str] = Field(description="The changed source files that no case ran.")
+
+    @staticmethod
+    def resolve_reach(run: Run) -> list[FileReach]:
+        return reach_of_run(run, evidence_of(run))
+
+    @staticmethod
+    def resolve_not_run(run: Run) -> list[str]:
+        return [
+            each.path for each in RunDetailOut.resolve_reach(run) if each.extent is Extent.NOT_RUN
+        ]
 
     @staticmethod
     def resolve_cases(run: Run) -> list[Result]:

@@ -8,7 +8,6 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 from benchmarks.digest import digest
-from benchmarks.metrics.registry import PER_LAUNCH
 from dashboard.reports.charts.choosing import group
 from dashboard.services.alerts.bisecting import stop_bisection, trials_of
 from dashboard.services.alerts.triage import as_shown, triage
@@ -23,6 +22,7 @@ from dashboard.storage.alerts.models import (
     Kind,
 )
 from dashboard.storage.projects.models import Role
+from dashboard.storage.results.models import OF_SPEED
 from dashboard.storage.search import containing, equalling
 from dashboard.web.access import action, cleaned, named_project, owned, show
 from dashboard.web.choices import require_known
@@ -87,7 +87,7 @@ def alert_detail(request: HttpRequest, number: int) -> HttpResponse:
         timed = project.series.filter(
             case=alert.case, branch="", testbed=int(alert.goal.partition(" ")[0])
         )
-        related = timed.exclude(metric__in=[each.name for each in PER_LAUNCH])
+        related = timed.filter(OF_SPEED)
         keys = [series.benchmark_key for series in related]
     commits = project.commits_on(alert.branch).filter(at__gt=first, at__lte=last).order_by("-at")
     bisections = list(alert.bisections.order_by("-pk"))

@@ -6,14 +6,13 @@ from django.conf import settings
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
-from benchmarks.metrics.registry import METRICS
 from benchmarks.reports import figures
 from dashboard.reports.charts.choosing import natural_order
 from dashboard.reports.charts.comparing import compare
 from dashboard.reports.compare_text import write_comparison
 from dashboard.reports.drawings import scale_for
 from dashboard.services import actions
-from dashboard.services.alerts.bisecting import bisect_between
+from dashboard.services.alerts.bisecting import bisect_between, judged_metrics
 from dashboard.services.audit import Actor
 from dashboard.services.git.revisions import (
     UnknownRevision,
@@ -104,7 +103,7 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "new": new,
         "differences": differences,
         "is_cut": is_cut,
-        "metrics": list(METRICS),
+        "metrics": judged_metrics(project),
         "summary": figures.count_verdicts(
             figures.metric_verdict(d.judgement.verdict, d.series.unit) for d in differences
         ),

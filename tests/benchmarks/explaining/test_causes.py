@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.explaining.causes import explain
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Side
 from benchmarks.records.explanation import Explanation, Share
 from benchmarks.records.verdict import Judgement, Verdict

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.formats.detect import read_results
 from benchmarks.formats.readings import UnreadableResults
 from benchmarks.formats.speed_stats import docs_links, has_speed_stats, label_removals
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Side
 from benchmarks.reports.speed_stats import speed_stats
 from tests.support import CPU, case_plan

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.commands.compare_output import as_json
 from benchmarks.formats.detect import read_results
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Side
 from tests.support import case_plan
 

@@ -12,7 +12,7 @@ import pytest
 from benchmarks.errors import UsageError
 from benchmarks.explaining.profiling import Profile
 from benchmarks.gpu_check import criteria, wheels
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Side
 from benchmarks.records.explanation import Explanation, Share
 from benchmarks.records.verdict import Verdict

@@ -1,4 +1,4 @@
-from benchmarks.judging.assess import Outcome, Totals
+from benchmarks.judging.outcome import Outcome, Totals
 from benchmarks.records.evidence import Side
 from benchmarks.reports.speed_stats import speed_stats
 from tests.support import CPU, GPU, case_plan

@@ -1,0 +1,1 @@
+"""Which of a change's code the cases run."""
