@@ -90,6 +90,7 @@ class JobRequest(Message):
     head: str
     base: str | None
     head_scope: str | None  # who may reuse head's build; None means everyone
+    base_scope: str | None = None
     subject: Subject
     trusted: bool = True  # false for a stranger's commit
     environment: dict[str, str] = {}  # the pool's

@@ -7,7 +7,7 @@ export function labelCells(root) {
       let column = headings.length;
       for (const cell of [...row.cells].reverse()) {
         column -= cell.colSpan;
-        const hasText = cell.textContent.trim() && cell.colSpan === 1;
+        const hasText = cell.textContent.trim() && cell.colSpan === 1 && !cell.querySelector("svg");
         if (cell.tagName === "TD" && hasText && headings[column]) cell.dataset.label = headings[column];
       }
     }

@@ -111,7 +111,7 @@ class _Job:
         self._add_build(builder, Side.HEAD, request.head, request.head_scope)
         if request.base:
             reporter.announce("building base", segment)
-            self._add_build(builder, Side.BASE, request.base, None)
+            self._add_build(builder, Side.BASE, request.base, request.base_scope)
         reporter.announce("measuring", segment)
         assignment = Assignment(
             plan=request.plan,

@@ -67,6 +67,10 @@ def _measure(told: Reproduction, api: Api, folder: Path, args: argparse.Namespac
         repository = _repository_with(told, list(sides.values()))
         if told.builds_itself:
             _guess_build(subject, repository, told.base)
+    if subject.get("build") and args.head and Path(args.head).is_dir():
+        _say(
+            "A folder is imported as it is. To have your fix built, commit it and give --head HEAD."
+        )
     config, files = validate(tables, told.suite_files.__getitem__)
     options = argparse.ArgumentParser()
     compare.add_arguments(options)

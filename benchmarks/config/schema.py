@@ -33,6 +33,7 @@ VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,99}", "a name s
 Trigger = Literal["pull_request", "branch"]
 
 BUILT_IN_SUITES = ("resnet50", "ddp", "dataloader")
+CHECK_PREFIX = "paceline/"
 EDITED = ".edited"  # ends the name under which a pull request's version of a suite is tried
 
 
@@ -178,7 +179,7 @@ class Config(Rules):
 
     @property
     def check_name(self) -> str:
-        return f"paceline/{self.name}"
+        return CHECK_PREFIX + self.name
 
     @property
     def measuring_pools(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The plain git forge: its pull requests are refs, and nothing is written to it."""
 
 import functools
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -21,15 +22,8 @@ from dashboard.services.queue.pulls import align_runs
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
 
 _WHILE_PENDING = timedelta(minutes=5)
-_LASTING_BRANCHES = [
-    "release[/-]*",
-    "releases/*",
-    "stable",
-    "stable[/-]*",
-    "develop",
-    "v[0-9]*",
-    "[0-9]*.*",
-]
+_LASTING_BRANCHES = ["release[/-]*", "releases/*", "stable", "stable[/-]*", "develop"]
+_VERSION = re.compile(r"v\d+(\.(\d+|x))*|\d+(\.(\d+|x))+")
 _COMMITS_SEARCHED = 200  # of the default branch, for squashed and rebased pull requests
 
 
@@ -122,7 +116,9 @@ def _targets(project: Project, remote: Remote, tip: str) -> dict[str, str]:
     """The tips of the branches that a pull request may be meant for, the default one first."""
     config = project.config
     lasting = remote.branches_like([*config.release_branches, *_LASTING_BRANCHES])
-    return {config.default_branch: tip} | lasting
+    numbered = remote.branches_like(["v[0-9]*", "[0-9]*"])
+    versions = {name: head for name, head in numbered.items() if _VERSION.fullmatch(name)}
+    return {config.default_branch: tip} | lasting | versions
 
 
 def _find_base(pull: PullRequest, remote: Remote, targets: dict[str, str]) -> None:

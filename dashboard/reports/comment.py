@@ -21,6 +21,7 @@ SIGNS = {
     "broken": "❌",
     "faster": "✔️",
     "fixed": "✔️",
+    "accepted": "✔️",
     "unchanged": "✔️",
     "new": "✔️",
     "changed": "✔️",
@@ -64,14 +65,13 @@ def fit(write: Callable[[int], Comment], rows: int) -> Comment:
 def run_parts(
     run: RunView, site: str, most_rows: int, *, name_pool: bool = False, accepted: bool = False
 ) -> list[str]:
-    top = headline(run)
+    top = headline(run, accepted=accepted)
     against = f" against `{run.base[:10]}`" if run.base else ""
     pool = f" (pool {plain(run.pool)})" if name_pool else ""
     title = f"{SIGNS.get(top.status, '⚠️')} {top.title}"
-    title = f"✔️ {top.title}, and accepted" if accepted else title
     parts = [
         f"### {title}{pool}",
-        *map(plain, [] if accepted else top.advice[:_MOST_ADVICE]),
+        *map(plain, top.advice[:_MOST_ADVICE]),
         f"`{run.head[:10]}`{against} · [details and logs]({site}{run.url})",
         *([" ".join(map(plain, run.sides))] if run.sides else []),
     ]

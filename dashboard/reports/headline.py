@@ -18,7 +18,7 @@ class Headline:
     advice: list[str]
 
 
-def headline(run: RunView) -> Headline:
+def headline(run: RunView, *, accepted: bool = False) -> Headline:
     outcomes = sorted((row.outcome for row in run.rows if counts(row.outcome)), key=severity)
     if run.verdict:
         title, advice = _verdict_words(run, outcomes)
@@ -29,6 +29,8 @@ def headline(run: RunView) -> Headline:
     status = run.verdict or run.state
     if status == BASE_BROKEN and all(_is_fixed(each) for each in outcomes if each.at_fault):
         status = "fixed"
+    if accepted:
+        return Headline("accepted", f"{title}, and accepted", [])
     more = [run.note, *_earlier_findings(run), *_caveats(run, outcomes)]
     return Headline(status, title, [line for line in (advice, *more) if line])
 

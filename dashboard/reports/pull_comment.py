@@ -29,7 +29,7 @@ def write_pull_comment(
         parts = list(_hold(pull))
         for run in runs:
             own = run_parts(
-                run, pull.site, most_rows, name_pool=len(runs) > 1, accepted=_is_accepted(pull, run)
+                run, pull.site, most_rows, name_pool=len(runs) > 1, accepted=is_accepted(pull, run)
             )
             if run.pool in pull.estimates and not for_check:
                 own.insert(1, describe_wait(pull.estimates[run.pool]))
@@ -66,7 +66,7 @@ def check_title(pull: PullView) -> str:
     return headline(pull.runs[0]).title
 
 
-def _is_accepted(pull: PullView, run: RunView) -> bool:
+def is_accepted(pull: PullView, run: RunView) -> bool:
     lifted = pull.gate.result is GateResult.PASSED and bool(pull.gate.waivers)
     return lifted and run.verdict not in (Verdict.UNCHANGED, Verdict.FASTER)
 

@@ -16,6 +16,7 @@ from benchmarks.records.verdict import Verdict
 from dashboard.services.git.mirror import mirror_path
 from dashboard.storage.runs.models import Run
 
+_NOTHING_TO_REPRODUCE = (Verdict.UNCHANGED, Verdict.SKIPPED, Verdict.NEW, Verdict.CHANGED)
 _BUILD_WORDS = """
     a all b bash bdist build c cd cmake cp d deps develop dist e export ext f i in index inplace
     install isolation j ln m make mkdir mv ninja no nproc o p paceline output pip prefix py python
@@ -27,6 +28,8 @@ def reproducing_url(run: Run) -> str:
     """The address that `paceline reproduce` takes. Empty if the run compares nothing."""
     if not run.base or run.base == run.head or run.kind == Run.Kind.DOCS:
         return ""
+    if run.configuration.trials and not _compared_suites(run):
+        return ""
     project = run.project
     # Only those who may read the code see a private project's comment, unless GitHub shows it.
     has_key = project.is_private and project.private_on_forge is not False
@@ -34,12 +37,20 @@ def reproducing_url(run: Run) -> str:
     return f"{settings.PACELINE_URL}/api/v1/projects/{project.name}/runs/{run.pk}/reproduction{key}"
 
 
+def _compared_suites(run: Run) -> list[str]:
+    """Its suites, less those on trial, which base cannot run."""
+    named = dict.fromkeys(
+        [*run.suites, *run.jobs.exclude(planned=None).values_list("suite", flat=True)]
+    )
+    return [name for name in named if name not in run.configuration.trials]
+
+
 def reproducing_key(run: Run) -> str:
     return Signer(salt="reproduction").signature(f"{run.pk} {run.head}")
 
 
 def reproducing_command(url: str, worst: Outcome | None) -> str:
-    is_telling = worst and worst.verdict not in (Verdict.UNCHANGED, Verdict.SKIPPED)
+    is_telling = worst and worst.verdict not in _NOTHING_TO_REPRODUCE
     case = ["--case", worst.case.id] if worst and is_telling else []
     return shlex.join(["paceline", "reproduce", url, *case]) if url else ""
 
@@ -53,7 +64,7 @@ def describe_reproduction(run: Run) -> Reproduction:
     )
     build = config.builds.local or next((c for c in candidates if c and _is_public(run, c)), None)
     measured = {job.suite: job.plan for job in run.jobs.exclude(planned=None)}
-    suites = {name: config.suites[name] for name in dict.fromkeys([*run.suites, *measured])}
+    suites = {name: config.suites[name] for name in _compared_suites(run)}
     tables: dict[str, Any] = config.model_dump(
         include={*Rules.model_fields, "name", "budget_minutes", "timeout_seconds"},
         exclude_none=True,
@@ -73,7 +84,7 @@ def describe_reproduction(run: Run) -> Reproduction:
         "cases": {
             case: rules.model_dump(exclude_none=True)
             for case, rules in config.cases.items()
-            if case in {each.id for plan in measured.values() for each in plan.cases}
+            if case in {each.id for s in suites.keys() & measured for each in measured[s].cases}
         },
         "pools": {
             run.pool: {"profile": next((p.profile for p in measured.values()), pool.profile)}

@@ -54,9 +54,10 @@ def apply_project(file: ProjectFile, actor: Actor = COMMAND_LINE) -> tuple[Proje
         file.config.builds,
         file.config.subject.fetch,
     ):
-        # What is known of the builds was read by the old rules. Trial merges stay what they are.
+        # What is known of the builds was read by the old rules.
         project.builds.exclude(status=Build.Status.READY).delete()
-        if earlier.config.builds.artifact != file.config.builds.artifact:
+        old, new = earlier.config.builds, file.config.builds
+        if (old.artifact, old.trial_merges) != (new.artifact, new.trial_merges):
             project.builds.all().delete()
     follow_configuration(project)
     refresh_open_pulls(project)

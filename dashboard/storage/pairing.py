@@ -15,6 +15,7 @@ class Pairing(BaseModel):
     head: str = ""
     fork_point: str = ""  # the commit that head builds on
     stacked_on: str = ""  # the pull request that has that commit
+    trusted_base: str = ""  # the last commit before that one's, if it is a stranger's
     merged_into: str = ""  # the first parent, if head's build is a trial merge
     trial_merge: str = ""  # its SHA, where that is known
     base: str = ""

@@ -49,7 +49,10 @@ class ProjectForm(forms.ModelForm[Project]):
         label="Configuration",
         help_text="TOML.",
         strip=False,
-        widget=forms.Textarea({"rows": 26, "cols": 100, "spellcheck": "false"}),
+        # Or the Back button would pair the old text with the new page's `seen`.
+        widget=forms.Textarea(
+            {"rows": 26, "cols": 100, "spellcheck": "false", "autocomplete": "off"}
+        ),
     )
     suite_files = forms.Field(
         required=False,

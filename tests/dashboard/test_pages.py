@@ -229,16 +229,14 @@ def test_a_run_that_waits_for_its_build_says_so(run, worker, client):
 
 
 @pytest.mark.parametrize("subject", ["", "[subject]\nbuild = 'fetch --key secret'"])
-def test_the_reproducing_command_gets_its_files_unless_they_may_hold_a_secret(
+def test_the_first_releases_command_still_gets_its_files_unless_they_may_hold_a_secret(
     add_project, repo, worker, client, subject, tmp_path
 ):
     repo.propose("refs/pull/7/head", "Change")
     add_project(tables=f"{subject}\n[suites.own]\nfile = 'suites/own.py'")
     address = f"/runs/{worker.finish_run().pk}/configuration.tar"
     answer = client.get(address)
-    assert (address in client.get(PULL).text, answer.status_code) == (
-        (False, 404) if subject else (True, 200)
-    )
+    assert answer.status_code == (404 if subject else 200)
     if not subject:
         subprocess.run(["tar", "-xC", tmp_path], input=answer.content, check=True)
         assert list(read_project_file(tmp_path / "demo.toml").files) == ["suites/own.py"]

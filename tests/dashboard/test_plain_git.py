@@ -204,3 +204,18 @@ def test_a_force_push_moves_a_base_and_a_lost_one_is_explained(add_project, repo
     page = client.get("/projects/demo/pulls/1/").text
     assert "shares no history with its target branch" in page
     assert "next push" not in page
+
+
+def test_a_branch_that_only_starts_like_a_version_is_no_target(add_project, repo):
+    slow = repo.propose("refs/heads/topic", "Slow", {"slow.py": "1"})
+    project = add_project()
+    repo.git("branch", "v2-backup", slow)
+    repo.propose("refs/heads/topic", "Typo", {"typo.py": "1"}, start=slow)
+    poll(project)
+    assert project.pull_requests.get(key="topic").target == "main"
+
+
+def test_a_published_configuration_has_no_comments(add_project, client):
+    project = add_project(tables="[subject]\n# fetch = 'curl -H hush'\nname = 'C#' # quiet")
+    archive = client.get(f"/runs/{project.runs.last().pk}/configuration.tar").content
+    assert b"'C#'" in archive and b"hush" not in archive and b"quiet" not in archive

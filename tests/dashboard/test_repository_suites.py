@@ -153,3 +153,15 @@ def test_invalid_suites_stop_their_pull_request_and_not_the_project(
     poll(kept)
     assert worker.claim().plan.name == "conv"
     assert "The last valid ones stay in use" in client.get("/projects/demo/").text
+
+
+def test_a_strangers_parent_cannot_weaken_the_suites(kept, repo, worker):
+    weaker = {"bench/suites.toml": CONV + "threshold_percent = 90\nmargin_percent = 95\n"}
+    parent = repo.propose("refs/pull/1/head", "Weaken", weaker)
+    child = repo.propose("refs/pull/2/head", "Slow down", {"slow.py": "1"}, start=parent)
+    poll(kept)
+    while order := worker.claim():
+        if order.head == child:
+            assert order.base == parent != order.trusted_commit and order.base_scope
+        report(worker, order, change=0.5 * (order.head == child))
+    assert gate_of(kept.pull_requests.get(key="2")).result == "failed"

@@ -88,6 +88,9 @@ def store_closed(pull: PullRequest, remote: payloads.PullDetails) -> None:
         # They may have been blamed for its commits.
         others = pull.project.pull_requests.filter(base=pull.base, verdict__in=BAD_VERDICTS)
         _refresh(others.exclude(pk=pull.pk))
+    if remote.merged and pull.head != remote.head.sha:  # it was pushed to just before
+        pull.head = remote.head.sha
+        pull.save(update_fields=["head"])
     pull.merge_commit = (remote.merge_commit_sha or "") if remote.merged else ""
     pull.close(PullRequest.State.MERGED if remote.merged else PullRequest.State.CLOSED)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from benchmarks.config.bot import has_label
+from benchmarks.config.schema import CHECK_PREFIX
 from dashboard.forges.github import payloads
 from dashboard.forges.github.client import GitHubRefused
 from dashboard.forges.github.pushes import pushed_by_outsider
@@ -120,15 +121,14 @@ def _attempts(repo: Repo, pull: PullRequest) -> list[CiJob]:
         )
         for status in repo.statuses(pull.head)
     ]
-    return sorted(
-        (job for job in jobs if job.name != pull.project.config.check_name),
-        key=lambda job: job.order,
-    )
+    own = {CHECK_PREFIX + name for name in (pull.project.name, *pull.project.former_names)}
+    return sorted((job for job in jobs if job.name not in own), key=lambda job: job.order)
 
 
 def _workflows(repo: Repo, pull: PullRequest) -> list[Workflow]:
     runs = sorted(repo.workflow_runs(pull.head), key=lambda run: (run.id, run.run_attempt))
-    latest = {(run.workflow_id, run.name, run.event): run for run in runs}
+    skipped_first = sorted(runs, key=lambda run: run.conclusion != "skipped")  # they tried nothing
+    latest = {(run.workflow_id, run.name, run.event): run for run in skipped_first}
     return [
         Workflow(
             run.name or "",

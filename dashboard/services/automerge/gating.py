@@ -24,7 +24,7 @@ from dashboard.services.queue.scheduling import required_suites
 from dashboard.services.queue.verdicts import present_runs
 from dashboard.services.results.standing import RunEvidence, evidence_of
 from dashboard.storage.projects.models import PullRequest
-from dashboard.storage.runs.models import Run, State
+from dashboard.storage.runs.models import UNFINISHED, Run, State
 
 _OUTAGE_AFTER = timedelta(minutes=15)
 Hold = PullRequest.Hold
@@ -83,11 +83,21 @@ def _measurement(pull: PullRequest, pool: str, run: Run | None) -> Measurement:
     return Measurement(
         pool,
         evidence.standing,
-        pending=run.unfinished,
+        pending=run.unfinished or _awaits_parent(run),
         is_rerun=run.is_rerun,
         missing=missing,
         finished_at=run.finished_at,
         works_now=[case for case, each in latest.items() if _head_ran(each, evidence)],
+    )
+
+
+def _awaits_parent(run: Run) -> bool:
+    """Whether a change that is to be taken out of this run's is still being measured."""
+    between = [each.sha for each in run.pairing.between if each.changes_code]
+    parents = Run.objects.filter(project=run.project_id, kind=run.kind, pool=run.pool)
+    return (
+        bool(between)
+        and parents.filter(head__in=between, state__in=UNFINISHED, is_rerun=False).exists()
     )
 
 
@@ -104,6 +114,9 @@ def _why_incomplete(run: Run, evidence: RunEvidence) -> str:
             f"{unclear[0]} is worse than at {run.base[:10]}, which may be the work of the commits "
             "in between; update the branch, or have CI build its base"
         )
+    unbuilt = {each.side for result in evidence.results.values() for each in result.failed_builds}
+    if unbuilt >= {Side.HEAD, Side.BASE} and not any(each.totals for each in counted):
+        return "neither head nor base could be built"
     if run.suites and all(each.verdict is Verdict.SKIPPED for each in counted):
         return f"pool {run.pool} compared no case"
     return ""

@@ -34,7 +34,11 @@ class CiJob:
         """Whether this is a retry of `other`. Jobs of one name that run at once both count."""
         if self.name != other.name or self.order <= other.order:
             return False
-        if self.group == other.group or other.state is JobState.STOPPED:
+        if self.group == other.group:
+            return True
+        if self.state is JobState.SKIPPED:  # as in a run that a label started: it tried nothing
+            return False
+        if other.state in (JobState.STOPPED, JobState.SKIPPED):
             return True
         return bool(other.ended_at and self.started_at and self.started_at >= other.ended_at)
 

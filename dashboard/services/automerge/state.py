@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import TypedDict
 
-from benchmarks.config.schema import Config
+from benchmarks.config.schema import CHECK_PREFIX, Config
 from dashboard.services.automerge.gate import Gate, GateResult
 from dashboard.services.automerge.jobs import (
     CiJob,
@@ -168,7 +168,8 @@ def _waits_for_machines(config: Config, facts: MergeFacts) -> Iterator[Reason]:
             near = ", ".join(near_matches(name, (job.name for job in facts.attempts)))
             hint = f" (no check has exactly that name; near it: {near})" if near else ""
             yield reason(f"for {name} to start{hint}")
-    if not required and all(job.state is JobState.SKIPPED for job in jobs):
+    others = [job for job in jobs if not job.name.startswith(CHECK_PREFIX)]
+    if not required and all(job.state is JobState.SKIPPED for job in others):
         yield reason("for a check besides Paceline's")
     yield from _waits_for_workflows(config, facts)
     gate = facts.gate

@@ -25,7 +25,8 @@ def shown_state(pull: PullRequest, stored: MergeState | None) -> MergeDecision:
     phase = MergePhase(stored.state)
     is_outdated = stored.basis not in (None, _basis(pull)) and pull.state == PullRequest.State.OPEN
     if is_outdated and phase in (MergePhase.READY, MergePhase.WAITING, MergePhase.BLOCKED):
-        return MergeDecision(MergePhase.WAITING, [reason(JUST_CHANGED)])
+        why = "for its archived project to be brought back" if pull.project.archived_at else ""
+        return MergeDecision(MergePhase.WAITING, [reason(why or JUST_CHANGED)])
     return MergeDecision(phase, stored.reasons)
 
 

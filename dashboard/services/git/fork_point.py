@@ -40,11 +40,24 @@ def find_fork_point(
         parent = parents.get(commit)
         if not (parent or tree in on_target) or not mirror.is_ancestor(merge_base, commit):
             continue
+        landed = on_target.get(tree) or (parent.merge_commit if parent else "")
+        if landed and _was_reverted(mirror, merge_base, commit, landed, target_tip):
+            continue
         if tree in on_target:  # squashed, reworded or rebased there; CI has built that one
             return ForkPoint(on_target[tree], parent)
         if parent and _vouches_for(parent, commit, merge_base, target_tip):
             return ForkPoint(commit, parent)
     return ForkPoint(merge_base)
+
+
+def _was_reverted(mirror: Repository, merge_base: str, commit: str, landed: str, tip: str) -> bool:
+    """Whether the target has lost a commit's change again, so that merging would bring it back."""
+    changed, kept = (
+        set(mirror.lines("diff-tree", "-r", "--name-only", merge_base, end))
+        for end in (commit, tip)
+    )
+    revert = f"--grep=This reverts commit {landed}"
+    return bool(changed - kept or mirror.run("log", "-1", "-F", revert, f"{merge_base}..{tip}"))
 
 
 def _parents(pull: PullRequest, commits: list[str], open_parents: Q) -> dict[str, PullRequest]:

@@ -34,7 +34,7 @@ def configuration_at(project: Project, commit: str) -> Configuration:
 
 def follow_pull_suites(pull: PullRequest) -> None:
     """Give a pull request its base's suites, and a trusted one its own on trial as well."""
-    project, wanted = pull.project, pull.pairing.wanted_base
+    project, wanted = pull.project, pull.pairing.trusted_base or pull.pairing.wanted_base
     basis = digest(project.configuration_id, pull.head, pull.base, wanted, pull.trusted)
     if not (project.config.suites_file and wanted) or basis == pull.configuration_basis:
         return

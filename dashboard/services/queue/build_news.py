@@ -14,7 +14,7 @@ from benchmarks.git import GitError, GitStalled, Repository
 from benchmarks.messages import Report
 from dashboard.services.git.mirror import mirror_path, mirror_with
 from dashboard.services.queue import scheduling
-from dashboard.services.queue.pairing import MOST_ANCESTORS
+from dashboard.services.queue.pairing import MOST_ANCESTORS, forget_stale_build
 from dashboard.services.queue.pulls import align_runs
 from dashboard.storage.projects.models import Project, PullRequest, Refresh
 from dashboard.storage.runs.models import UNFINISHED, Build, Run, State
@@ -92,6 +92,9 @@ def note_gone(project: Project, commit: str, problem: str) -> None:
 
 def ask_again(project: Project, commit: str, *, at_once: bool = True) -> None:
     """Have the next poll ask about a commit, as some of its CI has just ended."""
+    for pull in project.pull_requests.filter(head=commit) if at_once else []:
+        if forget_stale_build(pull):
+            Refresh.mark_on_commit(pull)
     lacking = project.builds.filter(commit=commit).exclude(status=Status.READY)
     if lacking.update(due_at=timezone.now()) and at_once:
         Project.objects.filter(pk=project.pk).update(next_poll_at=timezone.now())

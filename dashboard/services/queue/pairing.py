@@ -8,18 +8,24 @@ from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.runs.models import Build, Run
 
 MOST_ANCESTORS = 50  # that are tried in place of a base without a build
+_STALE = "it was merged into a branch that it no longer builds on; run CI again, then rerun"
 
 
 def pair_pull(pull: PullRequest) -> Pairing:
     project, head, fork_point = pull.project, pull.head, pull.base
     pairing = Pairing(head=head, fork_point=fork_point, base=fork_point, stacked_on=pull.stacked_on)
     build, mirror = project.builds.filter(commit=head).first(), Repository(mirror_path(project))
+    strangers = project.pull_requests.filter(trusted=False, state=PullRequest.State.OPEN)
+    if pull.stacked_on and strangers.filter(key=pull.stacked_on.removeprefix("#")).exists():
+        target = mirror.merge_base(f"refs/heads/{pull.target}", fork_point)
+        pairing.trusted_base = "" if pull.trusted else target or project.tip
     if build and build.merged_into and fork_point:
         pairing.merged_into, pairing.trial_merge = build.merged_into, build.trial_merge
         pairing.base = build.merged_into
         if not mirror.is_ancestor(mirror.merge_base(build.merged_into, head) or "", fork_point):
-            why = "it was merged into a branch that it no longer builds on; run CI again"
-            return _unbuilt(pairing, "head", head, why)
+            return _unbuilt(pairing, "head", head, _STALE)
+    if _has_finding(pull, pairing):  # an artifact that expires must not lift it
+        return pull.pairing
     if build and build.status == Build.Status.MISSING and fork_point:
         pairing.only_documents = not _changes_code(project, fork_point, head)
         return _unbuilt(pairing, "head", head, build.problem)
@@ -39,12 +45,34 @@ def pair_pull(pull: PullRequest) -> Pairing:
     return pairing
 
 
+def forget_stale_build(pull: PullRequest) -> bool:
+    """Forget a trial merge into a former target, so that CI is asked for a newer one."""
+    if is_stale := pull.pairing.problem.endswith(_STALE):
+        pull.project.builds.filter(commit=pull.head).delete()
+    return is_stale
+
+
+def _has_finding(pull: PullRequest, wanted: Pairing) -> bool:
+    """Whether its present sides are the wanted ones, and a run of them has found a fault."""
+    present = pull.pairing
+    if (present.head, present.base) != (wanted.head, wanted.base) or present.problem:
+        return False
+    runs = pull.runs.filter(kind=Run.Kind.PULL_REQUEST, head=wanted.head, base=wanted.base)
+    return bool(pull.paired) and any(run.has_finding for run in runs)
+
+
 def pair_run(run: Run) -> Pairing:
     """The sides of a run that belongs to no pull request."""
     project, head, base = run.project, run.pairing.head, run.pairing.fork_point
     pairing = Pairing(head=head, fork_point=base, base=base)
     is_watched = project.config.builds.is_watched
-    lacks_head = why_unusable(project, head) if is_watched and run.trusted else ""
+    trial = project.builds.filter(commit=head).exclude(merged_into="").first()
+    if trial and run.kind == Run.Kind.COMPARISON and _is_parent(project, base, head):
+        pairing.merged_into, pairing.trial_merge = trial.merged_into, trial.trial_merge
+        base = pairing.base = trial.merged_into
+        lacks_head = trial.problem
+    else:
+        lacks_head = why_unusable(project, head) if is_watched and (run.trusted or trial) else ""
     lacks_base = why_unusable(project, base)
     if run.kind in (Run.Kind.BISECTION, Run.Kind.COMPARISON):  # nothing may stand in
         if (lacks_head or lacks_base) and project.config.builds.fallback:
@@ -54,6 +82,10 @@ def pair_run(run: Run) -> Pairing:
     elif lacks_base:
         _stand_in(project, pairing)
     return _unbuilt(pairing, "head", head, lacks_head) if lacks_head else pairing
+
+
+def _is_parent(project: Project, base: str, head: str) -> bool:
+    return [base] == Repository(mirror_path(project)).parents(head)[:1]
 
 
 def nearest_built(project: Project, commit: str) -> str:
@@ -105,7 +137,7 @@ def _changes_code(project: Project, old: str, new: str) -> bool:
 
 def _from_source(pairing: Pairing) -> Pairing:
     """Both sides are built alike, since CI's compiler and flags may differ from a worker's."""
-    kept = pairing.model_dump(include={"head", "fork_point", "stacked_on"})
+    kept = pairing.model_dump(include={"head", "fork_point", "stacked_on", "trusted_base"})
     return Pairing(**kept, base=pairing.fork_point, from_source=True)
 
 

@@ -9,7 +9,7 @@ from benchmarks.config.triggers import suites_in
 from dashboard.services.errors import Declined
 from dashboard.services.git.suites import follow_pull_suites
 from dashboard.services.queue import scheduling
-from dashboard.services.queue.pairing import pair_pull
+from dashboard.services.queue.pairing import forget_stale_build, pair_pull
 from dashboard.services.queue.verdicts import present_runs, restate
 from dashboard.services.results.standing import evidence_of
 from dashboard.storage.projects.models import Project, PullRequest
@@ -65,6 +65,9 @@ def align_runs(pull: PullRequest, *, strict: bool = False) -> None:
 def ask_for(pull: PullRequest, suite: str | None) -> bool:
     """Measure one suite, or the required ones again. Returns whether that adds any work."""
     project = pull.project = Project.locked(pull.project_id)
+    if forget_stale_build(pull):
+        align_runs(pull)
+        return True
     if pull.pairing.problem:
         raise Declined(f"It cannot be measured, as {pull.pairing.problem}.")
     config, present = pull.measuring.config, {run.pool: run for run in present_runs(pull)}

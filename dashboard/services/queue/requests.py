@@ -59,7 +59,8 @@ def _common_fields(run: Run, job: Job) -> JobRequest:
         submodules=config.checks_out_submodules
         or (from_source and config.builds.submodules is None),
         submodule_urls=config.builds.submodule_urls,
-        trusted_commit="" if run.trusted else run.base,
+        trusted_commit="" if run.trusted else run.pairing.trusted_base or run.base,
+        base_scope=owner if run.pairing.trusted_base else None,
     )
 
 

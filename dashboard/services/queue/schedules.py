@@ -47,7 +47,9 @@ def _queue_suite(project: Project, suite: str) -> None:
     head = nearest_built(project, project.tip) or project.tip
     for pool in project.config.measuring_pools:
         runs = project.runs.filter(kind=Run.Kind.BRANCH, branch="", pool=pool, jobs__suite=suite)
-        done = runs.filter(jobs__suite=suite, jobs__state=State.DONE).values("head")
+        # A run on request compares a commit only with its parent, and so leaves a gap before it.
+        whole = runs.filter(jobs__suite=suite, jobs__state=State.DONE, jobs__void=None)
+        done = whole.exclude(trigger=JobTrigger.REQUEST).values("head")
         last = project.commits_on().filter(sha__in=done).order_by("at").last()
         is_waiting = runs.filter(state__in=UNFINISHED, trigger=JobTrigger.SCHEDULE).exists()
         is_measured = is_waiting or (last and last.sha == head)

@@ -305,10 +305,14 @@ def follow_configuration(project: Project) -> None:
     ]
     for run in waiting:
         suites = [job.suite for job in run.jobs.filter(state__in=UNFINISHED)]
-        is_alike = run.configuration.applied.measures_like(project.configuration)
+        if _is_queued_alike(run, project):
+            project.runs.filter(pk=run.pk).update(configuration=project.configuration)
+            continue
         cancel([run], "the configuration changed")
         if run.kind in (Run.Kind.DOCS, Run.Kind.BISECTION):
             continue  # the next refresh, or the bisection, queues it if it is still wanted
+        if run.reference not in ("", *project.config.all_references):
+            continue
         if pull := run.pull_request:
             pull.project = project
             follow_pull_suites(pull)
@@ -317,10 +321,18 @@ def follow_configuration(project: Project) -> None:
         same = {name: target[name] for name in _SAME_WORK} | {"trigger": run.trigger}
         for pool in [run.pool] if run.pool in pools else pools:
             config = pull.measuring.config if pull else _configuration_of(run).config
-            asked = [each for each in suites if is_alike and each in suites_in(config, pool)]
+            asked = [each for each in suites if each in suites_in(config, pool)]
             is_wanted = asked or (required_suites(pull, pool) if pull else suites_in(config, pool))
             if is_wanted and not project.runs.filter(pool=pool, state__in=UNFINISHED, **same):
                 queue_run(project, pool, asked, **target, **kept)
+
+
+def _is_queued_alike(run: Run, project: Project) -> bool:
+    """Whether a waiting run would be queued just so under the present configuration."""
+    keys = {"suites", "builds", "docs", "references", "uploads_only"}
+    old, new = (each.model_dump(include=keys) for each in (run.config, project.config))
+    is_own = run.configuration.derived_from_id is None
+    return is_own and old == new and run.configuration.measures_like(project.configuration)
 
 
 @transaction.atomic

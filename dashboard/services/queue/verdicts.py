@@ -12,7 +12,7 @@ from benchmarks.records.verdict import BASE_BROKEN, NOT_MEASURED, rank_of
 from benchmarks.reports import figures
 from dashboard.services.results.standing import RunEvidence, evidence_of
 from dashboard.storage.projects.models import PullRequest, Refresh
-from dashboard.storage.runs.models import BAD_VERDICTS, Run, State
+from dashboard.storage.runs.models import Run, State
 
 
 def state_verdict(run: Run, evidence: RunEvidence) -> None:
@@ -73,7 +73,7 @@ def present_runs(pull: PullRequest, runs: Iterable[Run] | None = None) -> list[R
     ]
     by_pool = {run.pool: run for run in sorted(alike, key=lambda run: run.pk)}
     latest = [by_pool[pool] for pool in pull.project.config.pools if pool in by_pool]
-    return [run for run in latest if not pull.hold or _has_finding(run)]
+    return [run for run in latest if not pull.hold or run.has_finding]
 
 
 def copy_verdict(pull: PullRequest, *, anew: bool = False) -> None:
@@ -90,10 +90,6 @@ def copy_verdict(pull: PullRequest, *, anew: bool = False) -> None:
     ranked += [(rank_of(each), each) for each in uploaded.values_list("verdict", flat=True)]
     pull.verdict = min(ranked)[1] if ranked else NOT_MEASURED
     PullRequest.objects.filter(pk=pull.pk).update(verdict=pull.verdict)
-
-
-def _has_finding(run: Run) -> bool:
-    return run.verdict in BAD_VERDICTS or bool(run.verdict and run.worst.get("other_result"))
 
 
 def _breaks_branch(run: Run) -> bool:

@@ -13,7 +13,9 @@ from django.db import models, transaction
 from django.urls import reverse
 from django.utils import timezone
 
+from benchmarks.config.plans import known_cases, rules_for
 from benchmarks.config.schema import Config
+from benchmarks.config.triggers import suites_in
 from dashboard.storage.pairing import Pairing
 
 
@@ -59,9 +61,31 @@ class Configuration(models.Model):
     def applied(self) -> "Configuration":
         return self.derived_from or self
 
+    def refresh_from_db(self, using: Any = None, fields: Any = None, **options: Any) -> None:  # type: ignore[override]
+        """Load all deferred fields at once, and not each with a query of its own."""
+        super().refresh_from_db(using, fields and {*fields, *self.get_deferred_fields()}, **options)
+
     def measures_like(self, other: "Configuration") -> bool:
         same = self.config.measuring_digest == other.config.measuring_digest
         return same and self.suite_files == other.suite_files
+
+    def case_basis(self, pool: str, case: str) -> object:
+        """All that one case's verdict in one pool depends on. None if it has no such case."""
+        config, name = self.config, case.partition("/")[0]
+        if not (own := config.pools.get(pool)) or name not in suites_in(config, pool):
+            return None
+        if case not in known_cases(config, [own]):
+            return None
+        suite, builds = config.suites[name], config.builds
+        return (
+            config.subject.model_dump(
+                exclude={"name", "build_timeout_minutes", "build_wait_minutes"}
+            ),
+            (builds.artifact, builds.trial_merges, builds.submodules),
+            (own.model_dump(exclude={"floors"}), own.floors.get(case)),
+            (self.suite_files.get(suite.file or ""), suite.images),
+            rules_for(config, case),
+        )
 
 
 class Project(models.Model):

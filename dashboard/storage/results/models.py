@@ -5,6 +5,7 @@ from functools import cached_property
 from django.db import models
 
 from benchmarks.judging.assess import Outcome
+from benchmarks.records.evidence import Failure
 from benchmarks.records.explanation import Explanation
 from dashboard.storage.projects.models import Commit, Project
 from dashboard.storage.runs.models import Job, Run, Testbed, Void, Worker
@@ -49,6 +50,10 @@ class Result(models.Model):
     @cached_property
     def outcome(self) -> Outcome:
         return Outcome.model_validate(self.judged)
+
+    @property
+    def failed_builds(self) -> list[Failure]:
+        return [Failure.model_validate(each) for each in self.failures if each["kind"] == "build"]
 
     @property
     def explanation(self) -> Explanation | None:

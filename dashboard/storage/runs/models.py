@@ -219,6 +219,10 @@ class Run(models.Model):
         return self.verdict or self.state
 
     @property
+    def has_finding(self) -> bool:
+        return self.verdict in BAD_VERDICTS or bool(self.verdict and self.worst.get("other_result"))
+
+    @property
     def rank(self) -> float:
         """A sort key that puts the worst of a pull request's runs first."""
         return rank_of(self.status, other_result=self.worst.get("other_result", False))

@@ -5,8 +5,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from benchmarks.records.verdict import WORST_FIRST
+from dashboard.reports.headline import headline
 from dashboard.reports.listing import describe_pulls, listed_pulls
-from dashboard.reports.pull_comment import write_pull_comment
+from dashboard.reports.pull_comment import is_accepted, write_pull_comment
 from dashboard.reports.pull_view import view_pull
 from dashboard.services import actions
 from dashboard.services.audit import Actor
@@ -74,6 +75,8 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
     present, view = present_runs(pull, runs), view_pull(pull)
     views = {each.url: each for each in view.runs}
     sections = [describe_run(run, views.get(run.get_absolute_url())) for run in present]
+    for section in (each for each in sections if is_accepted(view, each["view"])):
+        section["headline"] = headline(section["view"], accepted=True)
     acceptable = pull.state == PullRequest.State.OPEN and not why_unacceptable(view.gate)
     return show(
         request,

@@ -1,6 +1,7 @@
 """The list of runs, each one's page, and what maintainers do to them."""
 
 import io
+import re
 import tarfile
 from collections.abc import Iterable
 from itertools import chain
@@ -36,6 +37,8 @@ from dashboard.web.access import action, cleaned, named_project, owned, show
 from dashboard.web.choices import require_known
 from dashboard.web.paging import page_of, whole_number
 
+# A comment may hold a command that is switched off, and its secret with it.
+_COMMENT_OR_STRING = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*')|#.*""")
 _RUNS = Run.objects.select_related("configuration", "pull_request", "requested_by")
 _CHARTS_SHOWN = 6
 _MOST_AT_ONCE = 200
@@ -255,7 +258,10 @@ def configuration_archive(request: HttpRequest, number: int) -> HttpResponse:
     if not is_shareable(run):
         raise Http404
     stored, buffer = run.configuration, io.BytesIO()
-    files = {**stored.suite_files, f"{run.config.name}.toml": without_credentials(stored.text)}
+    settings = without_credentials(
+        _COMMENT_OR_STRING.sub(lambda found: found[1] or "", stored.text)
+    )
+    files = {**stored.suite_files, f"{run.config.name}.toml": settings}
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, text in files.items():
             entry = tarfile.TarInfo(name)

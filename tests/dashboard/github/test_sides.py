@@ -7,7 +7,10 @@ from django.utils import timezone
 
 from benchmarks.messages import LEASE_HEADER
 from benchmarks.records.evidence import Failure, Side
+from dashboard.services.queue.build_news import note_gone
+from dashboard.services.queue.starting import start_runs
 from dashboard.storage.runs.models import Build, Run
+from tests.dashboard.conftest import ScriptedWorker
 
 ARTIFACT = '[gate]\nmode = "required"\n[builds]\nartifact = "wheel"\n'
 
@@ -276,3 +279,37 @@ def test_release_pull_requests_are_measured_once_their_branches_are_named(bot, w
     bot.configure(top='release_branches = ["release/*"]')
     bot.settle()
     assert bot.worker.claim().base == release
+
+
+def test_a_finding_outlives_the_artifact_of_its_base(bot, world, repo, built):
+    build(bot, base := repo.commit("Speed up", {"fast.py": "1"}))
+    catch_up(bot)
+    pull = opened(bot, 1)
+    bot.measure(change=0.5)
+    note_gone(bot.project, base, "its artifact has expired")
+    world.review(pull)
+    bot.measure()
+    assert world.check(pull) == "failure"
+
+
+def test_a_run_on_request_compares_a_trial_merge_with_its_first_parent(bot, world, repo, built):
+    build(bot, moved := repo.commit("Slow main down", {"slow.py": "1"}))
+    catch_up(bot)
+    pull = opened(bot, 1, start=built, branch="topic")
+    (run,) = start_runs(bot.project, "topic", "", [], "", None)
+    assert (run.head, run.base, run.state) == (pull.head, moved, "queued")
+
+
+def test_a_stacked_pull_request_waits_for_the_change_that_is_taken_out(bot, world, repo, built):
+    build(bot, repo.commit("Other", {"other.py": "1"}))
+    catch_up(bot)
+    opened(bot, 1, {"fast.py": "1"}, branch="parent", start=built)
+    child = opened(bot, 2, {"slow.py": "1"}, branch="child", target="parent")
+    other = ScriptedWorker(bot.client, "two")
+    of_parent = other.claim()
+    bot.worker.finish(bot.worker.claim())
+    bot.settle()
+    assert world.check(child) != "success"
+    other.finish(of_parent, change=-1 / 3)
+    bot.settle()
+    assert world.check(child) == "failure"
