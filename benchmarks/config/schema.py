@@ -38,6 +38,7 @@ Trigger = Literal["pull_request", "branch", "reach"]
 
 DEFAULT_SUITES = ("resnet50", "ddp", "dataloader")
 BUILT_IN_SUITES = (*DEFAULT_SUITES, *CATALOGUE)
+CHECK_PREFIX = "paceline/"
 EDITED = ".edited"  # ends the name under which a pull request's version of a suite is tried
 
 
@@ -192,7 +193,7 @@ class Config(Rules):
 
     @property
     def check_name(self) -> str:
-        return f"paceline/{self.name}"
+        return CHECK_PREFIX + self.name
 
     @property
     def measuring_pools(self) -> list[str]:
