@@ -101,7 +101,8 @@ def _copy(package: Path, tree: Path, edits: list[_Edit], python: str) -> None:
 
     unwanted = shutil.ignore_patterns("__pycache__", "include")
     shutil.copytree(package, tree / "python/oneflow", ignore=unwanted, copy_function=copy_or_link)
-    (tree / "python/oneflow.libs").symlink_to(package.with_suffix(".libs"))
+    for libraries in ("oneflow.libs", "nvidia"):  # it looks for them beside itself
+        (tree / "python" / libraries).symlink_to(package.with_name(libraries))
     for name, start, code in edits:
         lines = (tree / name).read_text().splitlines(keepends=True)
         at = next(at for at, line in enumerate(lines) if line.lstrip().startswith(start))

@@ -19,6 +19,7 @@ from benchmarks.config.plans import CasePlan, plan_suite
 from benchmarks.config.reading import parse_project
 from benchmarks.home import home
 from benchmarks.measuring.images import synthetic_images
+from benchmarks.measuring.inspection import Inspection
 from benchmarks.measuring.launches import Launcher
 from benchmarks.measuring.pacing import Pace
 from benchmarks.measuring.resources import JobResources
@@ -64,12 +65,11 @@ def main() -> None:
 def _log_ratios(
     launcher: Launcher, sides: Sequence[RunningSide], case: CasePlan, seconds: float
 ) -> list[float]:
-    usual = launcher.together(
-        sides, case, lambda *_: Pace(turns=4)
-    )  # shows the runner's own choices
+    # This launch shows the runner's own choices.
+    usual = launcher.together(sides, case, lambda *_: Pace(turns=4), Inspection())
     steps = usual.sides[Side.HEAD].steps_per_turn
     for side in sides:
-        side.send_prepare(case)
+        side.send_prepare(case, Inspection())
         side.receive()
         side.pin(usual.conditions.cores, split_by_rank=case.world_size > 1)
         side.turn(3 * steps)

@@ -32,7 +32,7 @@ def explain(
     sentences = []
     if explanation:
         sentences += [_phases(explanation.phases, added), _operators(explanation, added)]
-    if outcome.case.kind != "file":
+    if outcome.case.kind in ("training", "loading"):
         sentences += [_sweep(outcome, outcomes), _communication(outcome, outcomes, added)]
     if explanation and explanation.problem:
         sentences.append(f"The profile is incomplete: {explanation.problem.rstrip('.')}.")

@@ -8,7 +8,7 @@ from benchmarks.config.plans import CasePlan
 from benchmarks.judging import step_times, work
 from benchmarks.judging.floors import crossed_floor
 from benchmarks.judging.inherited import UNATTRIBUTED, own_share
-from benchmarks.judging.looks import MIN_LAUNCHES
+from benchmarks.judging.looks import MIN_LAUNCHES, MOST_LAUNCHES_FOR_METRICS
 from benchmarks.judging.outcome import LEAK, Outcome, Totals
 from benchmarks.judging.paired import judge_per_launch
 from benchmarks.judging.recorded import is_worse_every_time, judge_recorded
@@ -19,8 +19,6 @@ from benchmarks.reach.matching import Seen
 from benchmarks.records.evidence import Evidence, Launch, Recorded, Samples, Side
 from benchmarks.records.verdict import Judgement, Verdict
 
-# A case that stays within reach of an answer about memory or a floor gets this many launches.
-_LAUNCHES_FOR_SIDE_QUESTIONS = 10
 _LAUNCHES_FOR_CHARTS = 2
 SAME_CODE = "head and base differ in nothing that the cases load, so they were not compared"
 
@@ -129,8 +127,8 @@ def needs_launch(
     if outcome.unattributed:
         return False
     if not outcome.time.decided:  # more launches cannot narrow what was inherited
-        return not case.inherited or count < _LAUNCHES_FOR_SIDE_QUESTIONS
-    return count < _LAUNCHES_FOR_SIDE_QUESTIONS and _may_yet_be_slower(outcome)
+        return not case.inherited or count < MOST_LAUNCHES_FOR_METRICS
+    return count < MOST_LAUNCHES_FOR_METRICS and _may_yet_be_slower(outcome)
 
 
 def _may_yet_be_slower(outcome: Outcome) -> bool:

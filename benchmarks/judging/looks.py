@@ -11,6 +11,8 @@ EARLIEST_LOOK = 2  # for a gross change, or with prior knowledge of the noise
 # Where each process is fast or slow by luck, head draws the slow lot and base the fast one up to
 # one time in four. Until that is unlikely to have happened every time, only gross changes count.
 LAUNCHES_TO_EXCLUDE_LUCK = 6
+# A case that stays within reach of an answer about a metric or a floor gets this many launches.
+MOST_LAUNCHES_FOR_METRICS = 10
 # `unchanged` takes less evidence than `faster`, and would otherwise end most speed-ups unnamed.
 _LAUNCHES_TO_CONFIRM_SPEEDUP = 8
 

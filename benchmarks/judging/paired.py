@@ -20,6 +20,7 @@ from benchmarks.judging.looks import (
     EARLIEST_LOOK,
     LAUNCHES_TO_EXCLUDE_LUCK,
     MIN_LAUNCHES,
+    MOST_LAUNCHES_FOR_METRICS,
     first_decision,
     latest_decision,
 )
@@ -224,7 +225,9 @@ def _memory_bounds(base: Floats, head: Floats, case_count: int, is_memory: bool 
     if is_memory:
         reach = np.where(may_hide_mode, gross, np.minimum(reach, gross))
     else:  # until luck is ruled out, the interval may come up to zero, and no further
-        reach = np.where(sizes < LAUNCHES_TO_EXCLUDE_LUCK, np.maximum(reach, np.abs(centre)), reach)
+        may_be_luck = (0.25**sizes > allowance) & (sizes < MOST_LAUNCHES_FOR_METRICS)
+        reach = np.where(may_be_luck, np.maximum(reach, np.abs(centre)), reach)
+
     earliest = rates.t_critical(sizes - 1, rates.early_clearing_levels(sizes)) * error
     clearing = np.minimum(np.where(sizes < MIN_LAUNCHES, earliest, _clearing_reach(error)), reach)
     high = centre + np.where(sizes < EARLIEST_LOOK, reach, clearing)

@@ -51,12 +51,12 @@ def dropped_operators(base: Sequence[Samples], head: Sequence[Samples]) -> list[
 
 def steady_leak(side: Sequence[Samples]) -> float:
     """The bytes that a side keeps with each step, if it did so in two launches and in most."""
-    leaks = [each.leak_bytes for each in side]
+    leaks = [each.growth_bytes * each.leaks for each in side]
     return statistics.median_low(leaks) if len(leaks) >= 2 else 0.0
 
 
 def is_new_leak(base: Sequence[Samples], head: Sequence[Samples]) -> bool:
-    return steady_leak(head) > _WORSE_LEAK * max((each.leak_bytes for each in base), default=0)
+    return steady_leak(head) > _WORSE_LEAK * max((each.growth_bytes for each in base), default=0)
 
 
 def _differs(expected: Sequence[Sequence[float]], found: Sequence[Sequence[float]]) -> bool:

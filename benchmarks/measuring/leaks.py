@@ -1,5 +1,7 @@
 """Finds memory that grows with every step."""
 
+import math
+
 from benchmarks.measuring.side import RunningSide
 
 # Less than this is the bookkeeping of Python and of the framework.
@@ -13,16 +15,16 @@ class LeakWatch:
     def __init__(self, side: RunningSide) -> None:
         self._side, self._steps, self._bytes = side, side.steps_done, side.bytes_in_use()
 
-    def bytes_a_step(self, multiple: int) -> float:
-        """The side's leak, or 0. A cache that fills only once is told apart by further steps."""
-        side, steps = self._side, self._side.steps_done - self._steps
+    def read(self, multiple: int) -> tuple[float, bool]:
+        """The bytes gained a step, and whether further steps show a leak and not a cache."""
+        side, steps = self._side, max(1, self._side.steps_done - self._steps)
         now = side.bytes_in_use()
-        if now - self._bytes < max(_LEAST_BYTES, _LEAST_BYTES_A_STEP * steps):
-            return 0
-        rate, more = (now - self._bytes) / max(steps, 1), multiple * -(-steps // (4 * multiple))
+        rate, more = max(0, now - self._bytes) / steps, multiple * math.ceil(steps / 4 / multiple)
+        if rate < _LEAST_BYTES_A_STEP or rate * steps < _LEAST_BYTES:
+            return rate, False
         for _ in range(_CONFIRMATIONS):
-            side.turn(max(more, 1))
+            side.turn(more)
             before, now = now, side.bytes_in_use()
             if now - before < rate * more / 2:
-                return 0
-        return rate
+                return rate, False
+        return rate, True

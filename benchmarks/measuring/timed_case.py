@@ -81,7 +81,7 @@ class TimedCase:
         )
         for side, leak in leaks.items():
             samples = launch.sides[side.side]
-            samples.leak_bytes = leak.bytes_a_step(case.step_multiple)
+            samples.growth_bytes, samples.leaks = leak.read(case.step_multiple)
             if inspection.operators is not None and side.side is not Side.REFERENCE:
                 samples.operators = _count_operators(side, inspection.operators)
         self._stopwatch.add("warm-up", warming)

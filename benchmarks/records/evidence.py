@@ -67,7 +67,8 @@ class Samples(Record):
     concurrent: ConcurrentTurn | None = None
     metrics: dict[str, Annotated[float, Field(gt=0)]] = {}  # besides time and memory
     recorded: dict[MetricName, Recorded] = Field(default={}, max_length=MOST_METRICS)
-    leak_bytes: Annotated[float, Field(ge=0)] = 0  # a step
+    growth_bytes: Annotated[float, Field(ge=0)] = 0  # of live objects, a step
+    leaks: bool = False  # that growth went on
     # These come from untimed steps, and only in the launches that were asked for them.
     checks: dict[Label, list[float]] | None = None  # a size and a direction for each group
     trace: Trace | None = None

@@ -25,7 +25,7 @@ def speed_stats(
 
 def _classic_order(outcome: Outcome) -> tuple[bool, bool, bool]:
     case = outcome.case
-    return case.kind == "file", case.world_size > 1, case.kind == "loading"
+    return case.kind not in ("training", "loading"), case.world_size > 1, case.kind == "loading"
 
 
 def _block(outcome: Outcome, subject: str, reference: str) -> str:

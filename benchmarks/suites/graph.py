@@ -13,6 +13,7 @@ def setup(case: dict[str, Any], context: Any) -> Callable[[], Any]:
     has_graphs = hasattr(framework.nn, "Graph")
     if not (has_graphs or hasattr(framework, "compile")):
         context.skip(f"{framework.__name__} has neither nn.Graph nor compile")
+    forward: Callable[[Any, Any], Any]
     if "input_shape" in case:
         model, shape = training.vision_model(case["model"], context), case["input_shape"]
         rate, forward = training.LEARNING_RATE, _call
@@ -52,7 +53,7 @@ def _call(model: Any, inputs: Any) -> Any:
 
 
 def _as_graph(framework: Any, model: Any, forward: Any, optimizer: Any) -> Any:
-    class Training(framework.nn.Graph):  # type: ignore[misc,name-defined]
+    class Training(framework.nn.Graph):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.model, self.criterion = model, framework.nn.CrossEntropyLoss()

@@ -15,9 +15,9 @@ _BLOCKS = (3, 4, 6, 3)
 
 def setup(case: dict[str, Any], context: Any) -> Callable[[], None]:
     framework, name = context.framework, case["optimizer"]
-    make = getattr(framework.optim, name, None)
-    if make is None:
+    if not hasattr(framework.optim, name):
         context.skip(f"{framework.__name__} has no optim.{name}")
+    make = getattr(framework.optim, name)
     # PyTorch calls its multi-tensor path `foreach`, and OneFlow calls it `fused`.
     switches = [each for each in ("foreach", "fused") if each in inspect.signature(make).parameters]
     if case["multi_tensor"] and not switches:

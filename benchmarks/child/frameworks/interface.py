@@ -13,7 +13,7 @@ from typing import Any, Callable, ClassVar, Iterator
 SEED = 20220501
 _GPU_WORKSPACE_BYTES = 128 * 2**20  # cuBLAS keeps its own for good
 # The argument from which each of these functions starts a backward pass.
-_ROOTS = {"backward": "self", "grad": "outputs"}
+_ROOTS = {"backward": "tensors", "grad": "outputs"}
 
 EventClock = Callable[[Any], float]  # the microseconds of a profiler's event
 

@@ -44,7 +44,9 @@ class PyTorch(FrameworkAdapter):
         }
 
     def operator_names(self) -> list[str]:
-        names = getattr(getattr(self.core, "_C", None), "_dispatch_get_all_op_names", list)()
+        names: list[str] = getattr(
+            getattr(self.core, "_C", None), "_dispatch_get_all_op_names", list
+        )()
         return [name.partition(".")[0] for name in names]
 
     def count_operators(self, run: Callable[[], None]) -> Counter[str]:

@@ -28,7 +28,12 @@ def measure(tmp_path, short_turns):
     """Measures stand-in frameworks. Each side's argument is code that overrides the stand-in's."""
 
     def run(head="", base="", reference=None, *, suite="", python=sys.executable, **options):
-        sides, framework = [], Framework(framework=options.pop("framework", "torch"))
+        sides, framework = (
+            [],
+            Framework(
+                framework=options.pop("framework", "torch"), module=options.pop("module", None)
+            ),
+        )
         for side, code in ((Side.HEAD, head), (Side.BASE, base), (Side.REFERENCE, reference)):
             if code is not None:
                 files = code if isinstance(code, dict) else {"torch/__init__.py": stand_in(code)}
