@@ -28,7 +28,7 @@ _EVIDENCE, _STATE = (
 )
 _GATING = "dashboard/services/automerge/gating.py"
 GUARDS = [
-    Guard("Earlier runs count", _EVIDENCE, "run__in=_counted_runs(run)", "run=run"),
+    Guard("Earlier runs count", _EVIDENCE, "run__in=counted", "run=run"),
     Guard(
         "Cancelled jobs count",
         _EVIDENCE,

@@ -14,8 +14,8 @@ _COARSE_UPDATE = 1e-5  # of a weight: a smaller update is mostly lost to roundin
 _DIRECTION = [random.Random(place).choice((-1, 1)) for place in range(_ELEMENTS)]
 
 
-class Checks:
-    """Checks holds samples of what a case's first step computed."""
+class FirstResults:
+    """FirstResults holds samples of what a case's first step computed."""
 
     def __init__(self) -> None:
         self._samples: dict[str, list[list[float]]] = {}

@@ -6,7 +6,7 @@ import contextlib
 import importlib
 from typing import Any, Callable, NoReturn
 
-from .checks import Checks
+from .checks import FirstResults
 from .frameworks.registry import FRAMEWORKS
 from .recording import Recorder
 from .tracing import Tracer
@@ -33,7 +33,7 @@ class Context:
         self._vision: str | None = self._adapter.vision
         self._on_phase: Callable[[str], None] | None = None
         self._recorder = Recorder()
-        self._checks: Checks | None = None  # until the first step has ended
+        self._checks: FirstResults | None = None  # until the first step has ended
         self._tracer: Tracer | None = None
         self._synchronize: Callable[[], None] = lambda: None
 

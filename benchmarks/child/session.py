@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from . import memory, phases
-from .checks import Checks
+from .checks import FirstResults
 from .context import Context, SkippedCase
 from .frameworks.interface import FrameworkAdapter, NoProfiler
 from .frameworks.registry import FRAMEWORKS, PACKAGES
@@ -68,7 +68,7 @@ class Session:
         self.context._vision = spec["vision"] or (None if stands_alone else self.adapter.vision)
         self.context._synchronize = self.adapter.synchronize
         for plugin in spec["plugins"]:
-            importlib.import_module(plugin.format(framework=self.adapter.core.__name__))
+            importlib.import_module(plugin.format(framework=self.adapter.package))
         self.profiler = Profiler(self.adapter)
         if spec["built_in"]:
             self.suite = _import_built_in(Path(spec["suite_file"]))
@@ -109,7 +109,7 @@ class Session:
         self.adapter.seed()
         self.losses, self.planted, self.checked = [], planted, None
         context = self.context
-        context._recorder, context._checks = Recorder(), Checks() if check else None
+        context._recorder, context._checks = Recorder(), FirstResults() if check else None
         context._tracer = self.tracer = self._start_tracer(trace) if trace else None
         try:
             self.step = self.suite.setup(params, context)

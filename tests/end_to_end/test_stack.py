@@ -33,7 +33,7 @@ def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
     assert "already runs" in paceline.run("demo").stderr
     wait_for(lambda: "1 launch" in paceline.get(SLOW_PULL).text, 600, pause=1)
     assert "waiting</span> <small>for the speed verdict" in paceline.page(PULLS)
-    assert "with momentum" in paceline.get("/docs/git/ember/pr/3/optim.html").text
+    assert "Decay the weights" in paceline.get("/docs/git/ember/pr/3/optim.html").text
     runs, processes = run_numbers(paceline), paceline.descendants()
     assert paceline.stop() == 0
     assert not any(map(is_alive, processes))

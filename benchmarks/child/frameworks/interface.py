@@ -40,6 +40,7 @@ class FrameworkAdapter:
     def __init__(
         self, device_type: str, rank: int = 0, world_size: int = 1, core: Any = None
     ) -> None:
+        self.package: str = core.__name__ if core else self.name
         self.core = core or importlib.import_module(self.name)
         self.device_type, self.rank, self.world_size = device_type, rank, world_size
         self.on_gpu = device_type != "cpu"
@@ -64,7 +65,7 @@ class FrameworkAdapter:
         if self.on_gpu:
             if not self.has_device():
                 device = self.device_type.upper()
-                raise RuntimeError(f"this build of {self.core.__name__} cannot use {device} here")
+                raise RuntimeError(f"this build of {self.package} cannot use {device} here")
             self.ask_gpu("set_device", self.rank)
         if self.device_type == "cuda":
             settings.update(self.configure_cuda())
@@ -122,7 +123,7 @@ class FrameworkAdapter:
     def count_operators(self, run: Callable[[], None]) -> Counter[str]:
         """The framework's native functions that Python calls, and the nodes of a backward pass."""
         calls: Counter[str] = Counter()
-        package = self.core.__name__.partition(".")[0]
+        package = self.package.partition(".")[0]
 
         def note(frame: FrameType, event: str, function: Any) -> None:
             if event == "c_call":
@@ -140,7 +141,7 @@ class FrameworkAdapter:
         return calls
 
     def load_profiler(self) -> Any:
-        name = self.core.__name__ + ".profiler"
+        name = self.package + ".profiler"
         try:
             module = importlib.import_module(name)
         except ImportError:
