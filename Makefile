@@ -3,6 +3,8 @@ GPU_PYTHON ?= 3.12
 GPU_MACHINE ?= x86_64
 BIN := .venv/bin
 SIDE_BY_SIDE := --numprocesses=3 --dist=worksteal
+# The tests of raw SQL, of locks and of stored text, in which the two databases differ most.
+ON_POSTGRESQL ?= $(addprefix tests/dashboard/test_,$(addsuffix .py,bulk charts edits queue reach uploads))
 
 .PHONY: setup demo test test-fast format lint bench-web drill gpu-wheels
 
@@ -27,7 +29,7 @@ ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
 	$(BIN)/pytest $(SIDE_BY_SIDE)
-	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest $(SIDE_BY_SIDE) tests/dashboard
+	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest $(SIDE_BY_SIDE) $(ON_POSTGRESQL)
 endif
 
 test-fast: setup

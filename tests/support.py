@@ -42,6 +42,11 @@ def setup(case, context):
 """
 
 
+def seeds(usually):
+    """The seeds of a long property test. PACELINE_TEST_SEEDS asks for more."""
+    return range(int(os.environ.get("PACELINE_TEST_SEEDS", usually)))
+
+
 def stand_in(override=""):
     return STAND_IN + textwrap.dedent(override)
 

@@ -83,7 +83,7 @@ def main() -> int:
 
 def _passes(copy: Path) -> bool:
     command = [sys.executable, "-B", "-m", "pytest", "--exitfirst", _TEST]
-    env = os.environ | {"PYTHONPATH": str(copy)}
+    env = os.environ | {"PYTHONPATH": str(copy), "PACELINE_TEST_SEEDS": "6"}
     status = subprocess.run(command, cwd=copy, env=env, capture_output=True).returncode
     if status not in (0, 1):
         sys.exit(f"pytest could not run the test, and exited with status {status}")

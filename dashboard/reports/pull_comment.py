@@ -10,7 +10,7 @@ from dashboard.reports.markdown_text import fenced, plain, table
 from dashboard.reports.pull_view import PullView
 from dashboard.reports.reproducing import reproducing_command
 from dashboard.reports.run_view import RunView
-from dashboard.services.automerge.gate import GateResult
+from dashboard.services.automerge.gate import Gate, GateResult
 from dashboard.services.automerge.state import MergePhase, Reason
 from dashboard.services.queue.estimates import describe_wait
 from dashboard.services.uploads.judging import UploadRow
@@ -29,7 +29,11 @@ def write_pull_comment(
         parts = list(_hold(pull))
         for run in runs:
             own = run_parts(
-                run, pull.site, most_rows, name_pool=len(runs) > 1, accepted=is_accepted(pull, run)
+                run,
+                pull.site,
+                most_rows,
+                name_pool=len(runs) > 1,
+                accepted=is_accepted(pull.gate, run),
             )
             if run.pool in pull.estimates and not for_check:
                 own.insert(1, describe_wait(pull.estimates[run.pool]))
@@ -66,8 +70,8 @@ def check_title(pull: PullView) -> str:
     return headline(pull.runs[0]).title
 
 
-def is_accepted(pull: PullView, run: RunView) -> bool:
-    lifted = pull.gate.result is GateResult.PASSED and bool(pull.gate.waivers)
+def is_accepted(gate: Gate, run: RunView) -> bool:
+    lifted = gate.result is GateResult.PASSED and bool(gate.waivers)
     return lifted and run.verdict not in (Verdict.UNCHANGED, Verdict.FASTER)
 
 

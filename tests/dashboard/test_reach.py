@@ -114,4 +114,4 @@ def test_an_exact_count_gates_charts_alerts_and_exports(add_project, repo, worke
         f"{home}history/?metric=graph breaks&view=table",
     ):
         assert client.get(path).status_code == 200
-    assert b"graph breaks" in client.get(f"/api/v1{home}export/points.csv").getvalue()
+    assert b"graph breaks" in client.get(f"/api/v1{home}export/results.csv").getvalue()

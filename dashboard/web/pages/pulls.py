@@ -75,7 +75,7 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
     present, view = present_runs(pull, runs), view_pull(pull)
     views = {each.url: each for each in view.runs}
     sections = [describe_run(run, views.get(run.get_absolute_url())) for run in present]
-    for section in (each for each in sections if is_accepted(view, each["view"])):
+    for section in (each for each in sections if is_accepted(view.gate, each["view"])):
         section["headline"] = headline(section["view"], accepted=True)
     acceptable = pull.state == PullRequest.State.OPEN and not why_unacceptable(view.gate)
     return show(

@@ -21,13 +21,16 @@ from benchmarks.records.verdict import WORST_FIRST
 from dashboard.reports.charts.choosing import Chart
 from dashboard.reports.comment import write_comment
 from dashboard.reports.headline import headline
+from dashboard.reports.pull_comment import is_accepted
 from dashboard.reports.reproducing import is_shareable, reproducing_command, reproducing_url
 from dashboard.reports.run_view import RunView, view_run
 from dashboard.services import actions
 from dashboard.services.audit import Actor
+from dashboard.services.automerge.gating import gate_of
 from dashboard.services.errors import Declined
 from dashboard.services.queue.estimates import estimate_wait
 from dashboard.services.queue.scheduling import why_no_rerun
+from dashboard.services.queue.verdicts import present_runs
 from dashboard.services.results.store import pooled_launches
 from dashboard.services.results.traces import trace_path
 from dashboard.storage.projects.models import Role
@@ -89,7 +92,10 @@ def run_list(request: HttpRequest, name: str) -> HttpResponse:
 
 def run_detail(request: HttpRequest, number: int) -> HttpResponse:
     run = owned(request, _RUNS, number)
-    section = describe_run(run)
+    section, pull = describe_run(run), run.pull_request
+    may_be_accepted = pull and pull.acceptances.exists() and run in present_runs(pull)
+    if pull and may_be_accepted and is_accepted(gate_of(pull), section["view"]):
+        section["headline"] = headline(section["view"], accepted=True)
     rows = sorted(section["view"].rows, key=lambda row: severity(row.outcome))
     cases = [row.outcome.case.id for row in rows]
     case = request.GET["case"] if request.GET.get("case") in cases else next(iter(cases), "")

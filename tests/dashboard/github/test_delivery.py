@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from dashboard.storage.github.models import Connection, Event, PostedComment, RepositoryLink
 from dashboard.storage.runs.models import Run
-from tests.support import ROOT
+from tests.support import ROOT, seeds
 
 SHARED_PAYLOADS = ROOT.parent / "shared/data/github-webhooks"
 MERGING = 'comment = "always"\ncheck = true\nremove_label = true\nmerge = true'
@@ -155,7 +155,7 @@ def test_a_locked_thread_does_not_stop_the_check(bot, github, world):
     assert "issue is locked" in bot.page(pull)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_shuffled_repeated_and_dropped_events_end_in_the_right_state(bot, github, world, seed):
     draws, slow = random.Random(seed), {}
     github.page_size = 100

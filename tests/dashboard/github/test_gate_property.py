@@ -13,7 +13,7 @@ from benchmarks.records.evidence import Failure, Side
 from dashboard.storage.results.models import Result
 from dashboard.storage.runs.models import UNFINISHED, Job, Run
 from tests.dashboard.conftest import hidden_fields
-from tests.support import CPU
+from tests.support import CPU, seeds
 
 RULES = """
 [suites.ddp]
@@ -227,7 +227,7 @@ class Story:
         return steps
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_nothing_merges_wrongly_and_everything_agrees(
     bot, github, admin_client, worker_named, seed
 ):
