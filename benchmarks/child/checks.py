@@ -30,7 +30,7 @@ class FirstResults:
 
     def end_step(self, returned: Any) -> dict[str, list[float]]:
         """By name: a size and a direction for each group of tensors."""
-        if len(getattr(returned, "shape", ())) or isinstance(returned, (list, tuple, dict)):
+        if len(getattr(returned, "shape", ())) or isinstance(returned, (list, tuple, dict, int)):
             self.add("outputs", returned)
         self.add("gradients", [each.grad for each, _ in self._parameters])
         for parameter, before in self._parameters:
@@ -40,7 +40,7 @@ class FirstResults:
         return {
             name: _summary(samples, self._floors.get(name, [0.0] * len(samples)))
             for name, samples in self._samples.items()
-            if samples
+            if any(samples)
         }
 
 
@@ -50,20 +50,26 @@ def _tensors(value: Any) -> Iterator[Any]:
     if hasattr(value, "shape") or isinstance(value, (int, float)):
         yield value
     elif isinstance(value, (list, tuple, dict)):
-        for each in value.values() if isinstance(value, dict) else value:
+        is_keyed = isinstance(value, dict)
+        for each in [value[key] for key in sorted(value, key=str)] if is_keyed else value:
             yield from _tensors(each)
 
 
 def _sample(tensor: Any) -> list[float]:
-    if isinstance(tensor, (int, float)):
-        values = [tensor]
-    else:
-        tensor = tensor.to_dense() if getattr(tensor, "is_sparse", False) else tensor
-        flat = (tensor.detach() if hasattr(tensor, "detach") else tensor).reshape(-1)
-        # An odd stride does not keep to one column of a matrix.
-        values = flat[:: flat.shape[0] // _ELEMENTS | 1][:_ELEMENTS].tolist() if len(flat) else []
+    try:
+        values = [tensor] if isinstance(tensor, (int, float)) else _spread_over(tensor)
+    except Exception:  # a step may return anything, and what cannot be read is not compared
+        values = []
     real = (each.real for each in values if isinstance(each, (int, float, complex)))
     return [float(each) if abs(each) < 1e100 else 1e100 for each in real]  # so is NaN
+
+
+def _spread_over(tensor: Any) -> Any:
+    tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
+    is_sparse = "sparse" in str(getattr(tensor, "layout", ""))
+    flat = (tensor.to_dense() if is_sparse else tensor).reshape(-1)
+    # An odd stride does not keep to one column of a matrix.
+    return flat[:: math.ceil(flat.shape[0] / _ELEMENTS) | 1].tolist()
 
 
 def _size(values: list[float]) -> float:

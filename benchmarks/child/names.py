@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import Counter
 from typing import Any, Iterator
 
 _AROUND_AN_OPERATOR = re.compile(
@@ -12,16 +13,23 @@ _AROUND_AN_OPERATOR = re.compile(
 )
 
 
-def functions_in(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
-    """Each function's dotted name, first line and node. A decorator is part of its function."""
+def functions_in(module: ast.AST) -> Iterator[tuple[str, int, Any]]:
+    """Each function's dotted name, first line and node. A name that recurs gets a number."""
+    counts: Counter[str] = Counter()
+    for name, first, node in _functions(module, ""):
+        counts[name] += 1
+        yield name if counts[name] == 1 else f"{name} ({counts[name]})", first, node
+
+
+def _functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, int, Any]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef)):
             first = min([child.lineno, *(each.lineno for each in child.decorator_list)])
             yield prefix + child.name, first, child
         if isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            yield from functions_in(child, f"{prefix}{child.name}.")
+            yield from _functions(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
-            yield from functions_in(child, prefix)
+            yield from _functions(child, prefix)
 
 
 def operator_key(name: str) -> str:

@@ -145,6 +145,8 @@ def _explain(error: Any) -> str:
             inner = ".NAME" if place in (["suites"], ["pools"], ["cases"], ["references"]) else ""
             return f"{key}: should be a table; write [{key}{inner}] on a line of its own"
     wanted = error["msg"].removeprefix("Input ").removeprefix("List ")
+    if error["type"] == "too_short":
+        return f"{key}: it is empty; name at least one, or remove the key"
     return f"{key}: {wanted}, not {error['input']!r:.80}"
 
 
@@ -198,7 +200,7 @@ def _name_problems(name: str, suite: Suite, config: Config) -> Iterator[str]:
         cases = entry.cases("full")
         for case in (case for case in suite.select or [] if case not in cases):
             yield f"suites.{name}.select: there is no case {case!r}; {suggest(case, cases, 3)}"
-    if suite.model and "." not in suite.model and not config.subject.vision:
+    if suite.model and not suite.model.startswith("models.") and not config.subject.vision:
         # The server has no vision package, and a newer one may have more models than this list.
         known = Path(__file__).with_name("model_names.txt").read_text().split()
         if suite.model not in known and difflib.get_close_matches(suite.model.lower(), known):
@@ -230,11 +232,12 @@ def _recorded_by(name: str, suite: Suite, files: dict[str, str]) -> list[str | N
     """The names of a suite's metrics, with None for one that only running it would tell."""
     if entry := CATALOGUE.get(suite.kind(name)):
         return list(entry.thresholds)
-    return [
-        str(node.args[0].value) if node.args and isinstance(node.args[0], ast.Constant) else None
+    names = [
+        [*node.args, *(each.value for each in node.keywords if each.arg == "name"), None][0]
         for node in ast.walk(ast.parse(files.get(suite.file or "", "")))
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "record"
     ]
+    return [str(each.value) if isinstance(each, ast.Constant) else None for each in names]
 
 
 def _case_problems(config: Config) -> Iterator[str]:

@@ -199,6 +199,8 @@ def _compare(outcome: Outcome, launches: Sequence[Launch], case_count: int) -> N
 
 def _check_work(outcome: Outcome, base: Sequence[Samples], head: Sequence[Samples]) -> None:
     outcome.different_work = work.departure(base, head)
+    lost = {n for each in base for n in each.recorded} - {n for each in head for n in each.recorded}
+    outcome.notes += [f"head no longer records {name}" for name in sorted(lost)]
     if work.is_new_leak(base, head):
         outcome.leak_bytes = work.steady_leak(head)
     elif (leak := work.steady_leak(head)) and work.steady_leak(base):

@@ -93,6 +93,8 @@ def loss_departure(base: Sequence[Sequence[float]], head: Sequence[Sequence[floa
     """
     if len(base) < 2 or not head:
         return ""
+    if all(base) and not any(head):
+        return "head's step returns no loss, and base's does"
     for step in range(min(map(len, [*base, *head]))):
         expected, found = [losses[step] for losses in base], [losses[step] for losses in head]
         low, high = min(expected), max(expected)

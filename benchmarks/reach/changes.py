@@ -18,17 +18,12 @@ _MOST_READ = 100  # Python files; of the rest, only the name is used
 _LARGEST_BYTES = 2**20
 _NOT_SOURCE = (
     "doc", "docs", "example", "examples", "test", "tests", "tools", "scripts", "ci", "benchmarks",
-    "*/test/*", "*/tests/*", "*_test.*", "*/test_*.py", "test_*.py", "conftest.py", "setup.py",
+    "*/test/*", "*/tests/*", "*_test.c*", "test_*.py", "conftest.py", "setup.py",
     "*/setup.py", ".*",
 )  # fmt: skip
 _OTHER_SOURCE = {".pyx", ".pxd", ".td", ".proto", ".mlir", ".rs", ".yaml", ".in"}
-_UNTRACED = (
-    ast.Global,
-    ast.Nonlocal,
-    ast.Try,
-    ast.Raise,
-    ast.Pass,
-)  # or never run when all is well
+_UNTRACED = (ast.Global, ast.Nonlocal, ast.Try, ast.Pass)
+_DEFINING = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef)
 
 Rules = Mapping[str, Sequence[str]]
 
@@ -100,10 +95,13 @@ def describe_python(path: str, old: bytes, new: bytes) -> ChangedFile:
     if max(len(old), len(new)) > _LARGEST_BYTES:
         return file
     try:
-        functions = list(functions_in(ast.parse(new)))
+        earlier, module = ast.parse(old), ast.parse(new)
+        functions = list(functions_in(module))
+        removed = {each[0] for each in functions_in(earlier)} - {each[0] for each in functions}
+        changes_more = bool(removed) or _outside_functions(earlier) != _outside_functions(module)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return file
-    file.is_read, file.has_functions = True, bool(functions)
+    file.is_read, file.changes_more = True, changes_more
     owners = {  # an inner function comes after its outer one, and so takes its lines
         line: (name, first, node)
         for name, first, node in functions
@@ -125,6 +123,19 @@ def describe_python(path: str, old: bytes, new: bytes) -> ChangedFile:
         own = [(a - first, b - first) for a, b in spans if owners[a][2] is node]
         file.functions[name] = sorted([*file.functions.get(name, []), *own])
     return file
+
+
+def _outside_functions(block: ast.Module | ast.ClassDef) -> list[object]:
+    """What a module or class does as it is imported, besides importing and defining functions."""
+    found: list[object] = []
+    for node in block.body:
+        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if isinstance(node, ast.ClassDef):
+            heading = [*node.decorator_list, *node.bases, *node.keywords]
+            found.append((node.name, list(map(ast.dump, heading)), _outside_functions(node)))
+        elif not (is_text or isinstance(node, _DEFINING)):
+            found.append(ast.dump(node))
+    return found
 
 
 def _statements(function: ast.FunctionDef) -> Iterable[tuple[int, int]]:

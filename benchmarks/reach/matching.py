@@ -84,7 +84,8 @@ def _without_called(file: ChangedFile, seen: Mapping[str, Seen]) -> ChangedFile 
     """The file with only the functions that no case called. Of other suites, no lines are known."""
     called = {name for each in seen.values() if each.trace for name in _called(file, each.trace)}
     left = {name: spans for name, spans in file.functions.items() if name not in called}
-    return file.model_copy(update={"functions": left}) if left or not file.functions else None
+    only = {"functions": left, "changes_more": file.changes_more and not left}
+    return file.model_copy(update=only) if left or not file.functions else None
 
 
 def _reach_of(file: ChangedFile, seen: Mapping[str, Seen], device: str) -> FileReach:
@@ -102,7 +103,7 @@ def _reach_of(file: ChangedFile, seen: Mapping[str, Seen], device: str) -> FileR
 
 
 def runs(file: ChangedFile, seen: Seen, device: str, *, by_line: bool = True) -> bool:
-    """Whether a case was seen to run any of a file's change."""
+    """Whether a case was seen to run any of a file's change. Without `by_line`: whether it may."""
     if file.language == "native":
         ran = [key for key, calls in (seen.operators or {}).items() if calls]
         return _serves(file, device) and any(
@@ -110,7 +111,9 @@ def runs(file: ChangedFile, seen: Seen, device: str, *, by_line: bool = True) ->
         )
     if not (seen.trace and file.is_read and (called := _called(file, seen.trace))):
         return False
-    return not file.functions or any(
+    if file.changes_more and not by_line:
+        return True
+    return not (file.functions or file.changes_more) or any(
         name in called and (not (spans and by_line) or any(_ran(s, called[name]) for s in spans))
         for name, spans in file.functions.items()
     )
@@ -135,6 +138,8 @@ def _serves(file: ChangedFile, device: str) -> bool:
 
 def _called(file: ChangedFile, trace: Trace) -> dict[str, list[int]]:
     """The file's functions that ran. A branch's trace names files by their place in the build."""
+    if trace.imported:
+        return trace.functions.get(file.path, {})
     parts = file.path.split("/")
     endings = ("/".join(parts[start:]) for start in range(max(1, len(parts) - 1)))
     return next((trace.functions[each] for each in endings if each in trace.functions), {})
@@ -162,8 +167,10 @@ def _python(file: ChangedFile, found: Sequence[Trace | None], is_run: bool) -> t
         return Extent.UNKNOWN, "the build has no file of that name"
     if not file.is_read and any(_called(file, trace) for trace in traces):
         return Extent.UNKNOWN, "its change could not be read"
-    if not file.has_functions and any(trace.imported.get(file.path) for trace in traces):
-        return Extent.UNKNOWN, "it is imported, and has no function to trace"
+    is_imported = any(trace.imported.get(file.path) for trace in traces)
+    is_used = not file.functions or any(_called(file, trace) for trace in traces)
+    if file.changes_more and is_imported and is_used:
+        return Extent.UNKNOWN, "it changes code outside the functions that can be traced"
     return Extent.NOT_RUN, ", ".join(sorted(file.functions))
 
 

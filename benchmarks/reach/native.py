@@ -14,6 +14,11 @@ _OPERATOR_FOLDERS = (
     "oneflow/user/kernels", "oneflow/user/ops", "oneflow/core/autograd/gradient_funcs",
     "aten/src/ATen/native",
 )  # fmt: skip
+# These implement the same operators for tensors or devices that a count does not tell apart.
+_OTHER_BACKENDS = [
+    f"aten/src/ATen/native/{name}"
+    for name in ("ao_sparse", "metal", "mkl*", "nested", "quantized", "sparse", "vulkan", "xnnpack")
+]
 _ACTIVATIONS = (
     "relu gelu* silu elu selu celu mish leaky_relu hardswish hardsigmoid hardtanh softplus"
 )
@@ -73,7 +78,7 @@ def describe_native(path: str, own_rules: Mapping[str, Sequence[str]]) -> Change
     file, name = ChangedFile(path=path, language="native"), PurePosixPath(path).name
     file.device = next((each for each, paths in _DEVICES.items() if covers(path, paths)), "")
     named = [each for paths, names in own_rules.items() if covers(path, [paths]) for each in names]
-    if not named and covers(path, _OPERATOR_FOLDERS):
+    if not named and covers(path, _OPERATOR_FOLDERS) and not covers(path, _OTHER_BACKENDS):
         rules = _OPERATORS_BY_NAME.items()
         named = [each for start, names in rules if name.startswith(start) for each in names.split()]
         named, file.is_guess = named or [name.partition(".")[0]], not named

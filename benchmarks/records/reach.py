@@ -15,7 +15,7 @@ class ChangedFile(BaseModel):
     # Python. By function: its changed statements, as first and last lines from its own first.
     functions: dict[str, list[tuple[int, int]]] = {}
     is_read: bool = True  # or it was too large or not valid, and its functions are unknown
-    has_functions: bool = True
+    changes_more: bool = False  # it changes code outside functions, or removes a function
     # Native code.
     operators: list[str] = []  # patterns of the keys of those that it implements
     is_guess: bool = False  # the operator is only the file's name

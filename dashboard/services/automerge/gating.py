@@ -63,6 +63,8 @@ def _why_skipped(pull: PullRequest, runs: Collection[Run], *, has_suites: bool) 
         return ""
     if pull.pairing.only_documents:
         return "it changes only documents or tests, and CI did not build it"
+    if not has_suites and any(s.runs_on("reach") for s in pull.measuring.config.suites.values()):
+        return "no suite reaches its change"
     return "" if has_suites else "no suite runs on it without a label or a command"
 
 

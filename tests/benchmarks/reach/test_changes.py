@@ -3,7 +3,7 @@ import pytest
 from benchmarks.config.catalogue import CATALOGUE
 from benchmarks.git import Repository
 from benchmarks.reach.changes import between_commits, between_folders, describe_python
-from benchmarks.reach.matching import Seen, find_reach
+from benchmarks.reach.matching import Seen, find_reach, suite_reaches
 from benchmarks.reach.native import describe_native
 from benchmarks.records.reach import Trace
 from benchmarks.reports.reach import describe_reach
@@ -72,6 +72,7 @@ def test_commits_and_folders_give_the_same_source_files(repo, tmp_path):
         ("oneflow/core/vm/virtual_machine.cpp", "cpu", "unknown"),
         ("aten/src/ATen/native/cpu/MaxPoolKernel.cpp", "cpu", "run"),
         ("aten/src/ATen/native/SoftMax.cpp", "cpu", "not run"),
+        ("aten/src/ATen/native/quantized/cpu/MaxPool.cpp", "cpu", "unknown"),
         ("src/own.cpp", "cpu", "run"),
     ],
 )
@@ -100,3 +101,24 @@ def test_a_suite_does_run_a_file_only_if_it_was_seen_to():
         assert describe_reach(find_reach([file], seen, others, CONFIG, "cpu"), lambda _: "") == [
             f"No case runs {path}; the suite `optimizer` {verb}."
         ]
+
+
+@pytest.mark.parametrize(
+    ("new", "extent", "triggers"),
+    [
+        ("import time\n" + OLD.replace("pass", "return 1"), "not run", False),
+        ("N = 1\n" + OLD.replace("pass", "return 1"), "unknown", True),
+        (OLD.replace("def step", "def renamed"), "unknown", True),
+        (
+            OLD.replace("\ndef other():\n    pass", "    def step(x):\n        return 2"),
+            "unknown",
+            True,
+        ),
+    ],
+)
+def test_what_cannot_be_traced_is_not_claimed_but_triggers_a_suite(new, extent, triggers):
+    file = describe_python("a.py", OLD.encode(), new.encode())
+    ran = {"AdamW.helper" if "renamed" in new else "AdamW.step": [0, 1, 2]}
+    seen = Seen(trace=Trace(functions={"a.py": ran}, imported={"a.py": True}))
+    assert find_reach([file], {"case": seen}, {}, CONFIG, "cpu")[0].extent == extent
+    assert suite_reaches([file], "own", [seen], CONFIG, "cpu") == triggers
