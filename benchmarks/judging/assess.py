@@ -203,6 +203,8 @@ def _check_work(outcome: Outcome, base: Sequence[Samples], head: Sequence[Sample
     outcome.notes += [f"head no longer records {name}" for name in sorted(lost)]
     if work.is_new_leak(base, head):
         outcome.leak_bytes = work.steady_leak(head)
+    elif work.may_be_new_leak(base, head):
+        outcome.provisional = True
     elif (leak := work.steady_leak(head)) and work.steady_leak(base):
         outcome.notes.append(f"head and base both leak, about {leak / 1024:,.0f} KiB a step")
     if outcome.time and outcome.time.verdict is Verdict.FASTER:

@@ -13,7 +13,8 @@ _SPREADS = 3
 _SIZE_ROUNDING, _DIRECTION_ROUNDING = 0.03, 0.25
 LARGE_SPEEDUP = -0.15
 _FEWER_CALLS = 0.5
-_WORSE_LEAK = 2  # times base's
+_WORSE_LEAK = 2  # times base's growth
+_LAUNCHES_FOR_A_LEAK = 5
 
 
 def departure(base: Sequence[Samples], head: Sequence[Samples]) -> str:
@@ -56,7 +57,14 @@ def steady_leak(side: Sequence[Samples]) -> float:
 
 
 def is_new_leak(base: Sequence[Samples], head: Sequence[Samples]) -> bool:
-    return steady_leak(head) > _WORSE_LEAK * max((each.growth_bytes for each in base), default=0)
+    usual = statistics.median_high([each.growth_bytes for each in base] or [0])
+    return steady_leak(head) > _WORSE_LEAK * usual
+
+
+def may_be_new_leak(base: Sequence[Samples], head: Sequence[Samples]) -> bool:
+    """Whether only head has leaked so far, in too few launches to tell."""
+    only_head = any(each.leaks for each in head) and not any(each.leaks for each in base)
+    return only_head and len(head) < _LAUNCHES_FOR_A_LEAK
 
 
 def _differs(expected: Sequence[Sequence[float]], found: Sequence[Sequence[float]]) -> bool:

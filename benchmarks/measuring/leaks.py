@@ -5,7 +5,7 @@ import math
 from benchmarks.measuring.side import RunningSide
 
 # Less than this is the bookkeeping of Python and of the framework.
-_LEAST_BYTES_A_STEP, _LEAST_BYTES = 1024, 256 * 1024
+_LEAST_BYTES_A_STEP, _LEAST_BYTES = 1024, 64 * 1024
 _CONFIRMATIONS = 3
 
 

@@ -61,3 +61,10 @@ def test_noise_of_any_size_stays_within_the_allowance_of_false_alarms(noise):
     }[noise]
     low = _memory_bounds(*logs, 1, is_memory=False)[1]
     assert (low[:, 2:] > 0).any(axis=1).mean() <= case_allowance(MEMORY_SHARE, 1)
+
+
+def test_a_leak_in_one_launch_of_two_gets_another_launch():
+    launches = synthetic_launches(5, growth_bytes=20_000, leaks=True)
+    launches[1].sides["head"].leaks = False
+    assert assess(CASE, Evidence(launches=launches[:2]), 1).provisional
+    assert findings(assess(CASE, Evidence(launches=launches), 1)) == ["leak"]
