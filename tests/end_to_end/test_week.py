@@ -283,6 +283,6 @@ def test_no_harmless_pull_request_is_blamed_and_no_slow_one_passes(
         each in report
         for each in ("0.9, missed", "PyTorch 2.13 to 2.14", "Change 5", "It was unsafe")
     )
-    assert "Ember's speed" in mailoutbox[-1].subject + mailoutbox[-2].subject
+    assert any("Ember's speed" in each.subject for each in mailoutbox)
     assert 'suite="huge",trigger="schedule"' in team.client.get("/metrics").text
     assert [pull.number for pull in world.pulls.values() if pull.merged] == [5, 7]

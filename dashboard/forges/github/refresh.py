@@ -22,6 +22,7 @@ from dashboard.forges.github.pacing import next_look
 from dashboard.forges.github.repository import Repo, missing_is_fine
 from dashboard.forges.github.thread import Thread
 from dashboard.reports.pull_view import view_pull
+from dashboard.services.automerge.gate import GateResult
 from dashboard.services.automerge.state import MergeDecision, MergePhase, decide_state
 from dashboard.services.automerge.timeline import record_state
 from dashboard.services.queue.pulls import align_runs
@@ -59,12 +60,13 @@ class _Refresh:
         self._repo, self._link, self._pull = repo, link, pull
         self._sync = PullRequestSync.objects.get_or_create(pull_request=pull)[0]
         self._problems: list[Exception] = []
+        self._published: GateResult | None = None
 
     def finish(
         self, remote: payloads.PullDetails, comparison: payloads.Comparison | None
     ) -> timedelta | None:
         repo, pull, sync = self._repo, self._pull, self._sync
-        config, comments = pull.project.config, repo.comments(remote.number)
+        comments = repo.comments(remote.number)
         thread = Thread(repo, pull, comments)
         with self._by_itself():
             remember_trial_merge(repo, pull, sync, remote)
@@ -72,8 +74,7 @@ class _Refresh:
             collect_commands(self._link, sync, comments)
             carry_out_commands(repo, pull)
         with self._by_itself():
-            if config.github and config.github.check:
-                publish_check(repo, pull, sync, view_pull(pull))
+            self._publish_check()
         copy_verdict(pull)  # a command may have changed it
         state = MergeDecision(MergePhase.OFF)
         with self._by_itself():
@@ -91,6 +92,12 @@ class _Refresh:
             return None
         return next_look(pull, self._link, state, is_measuring=view.gate.is_measuring)
 
+    def _publish_check(self) -> None:
+        if (github := self._pull.project.config.github) and github.check:
+            view = view_pull(self._pull)
+            publish_check(self._repo, self._pull, self._sync, view)
+            self._published = view.gate.result
+
     def _automerge(
         self, thread: Thread, remote: payloads.PullDetails, comparison: payloads.Comparison | None
     ) -> MergeDecision:
@@ -99,6 +106,8 @@ class _Refresh:
         state = decide_state(pull.project.config, facts)
         # A command that could not be read may be the one that stops this merge.
         if not self._problems:
+            if facts.gate.result is not self._published:  # the verdict came during this refresh
+                self._publish_check()
             state = advance(repo, pull, state)
         record_state(pull, state, facts)
         announce_removal(thread, pull, facts)

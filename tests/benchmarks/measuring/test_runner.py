@@ -28,7 +28,12 @@ def test_sides_take_turns_with_the_same_work(measure):
     head, base = sides[Side.HEAD], sides[Side.BASE]
     assert (head.steps_per_turn, head.warmup_steps) == (base.steps_per_turn, base.warmup_steps)
     assert {abs(a - b) for a, b in zip(head.order, base.order, strict=True)} == {1}
-    assert {a < b for a, b in zip(head.order, base.order, strict=True)} == {True, False}
+    # The few turns of one launch can all begin with the same side.
+    launches = (measure().evidence[0].launches[0].sides for _ in range(20))
+    first = head.order[0] < base.order[0]
+    assert any(
+        (each[Side.HEAD].order[-1] < each[Side.BASE].order[-1]) != first for each in launches
+    )
 
 
 def test_the_waiting_side_is_paused(measure, tmp_path):

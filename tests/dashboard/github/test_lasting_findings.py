@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.records.evidence import Failure, Side
+from dashboard.forges.github import refresh
 from dashboard.services import projects
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.services.automerge.gating import gate_of
@@ -116,3 +117,24 @@ def test_a_reverted_slowdown_is_blamed_when_it_comes_again(bot, world, repo):
     bot.poll()
     bot.settle()
     assert "slow.py" not in repo.git("ls-tree", "-r", bot.project.pull_requests.get(key="2").base)
+
+
+def test_a_verdict_that_comes_during_a_refresh_is_published_before_the_merge(
+    bot, world, monkeypatch
+):
+    pull, at_merge = labelled(bot, world), []
+    bot.settle()
+    read_facts, advance = refresh.read_facts, refresh.advance
+
+    def finish_and_read(*arguments):
+        while order := bot.worker.claim():
+            bot.worker.finish(order)
+        return read_facts(*arguments)
+
+    monkeypatch.setattr(refresh, "read_facts", finish_and_read)
+    monkeypatch.setattr(
+        refresh, "advance", lambda *a: at_merge.append(world.check(pull)) or advance(*a)
+    )
+    world.review(pull)
+    bot.settle()
+    assert pull.merged and at_merge[0] == "success"
