@@ -1,4 +1,4 @@
-"""How functions and operators are named, alike in a trace and in a change."""
+"""How files, functions and operators are named, alike in a trace and in a change."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ _AROUND_AN_OPERATOR = re.compile(
     r"^_*(dispatch|native|cudnn|mkldnn|cpu|gpu|cuda)_"
     r"|_?(kernels?|ops?|utils?|grad|backward\d*|update|cpu|gpu|cuda|[123]d)_?$"
 )
+
+
+def path_endings(path: str) -> list[str]:
+    """The paths that a repository's file may have in a build, longest first."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(max(1, len(parts) - 1))]
 
 
 def functions_in(module: ast.AST) -> Iterator[tuple[str, int, Any]]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, Iterator
 
-from .names import functions_in
+from .names import functions_in, path_endings
 
 
 class Tracer:
@@ -60,7 +60,9 @@ class Tracer:
                 path = self._changed.get(file) or os.path.relpath(file, self._root)
                 name = _functions_by_line(file)[int(first)]
                 functions.setdefault(path, {}).setdefault(name, set()).add(int(line) - int(first))
-        loaded = {getattr(module, "__dict__", {}).get("__file__") for module in _modules()}
+        loaded = {
+            getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+        }
         return {
             "functions": {
                 path: {name: sorted(lines) for name, lines in own.items()}
@@ -95,14 +97,9 @@ class Tracer:
             os.write(self._log, os.fsencode(f"{code.co_firstlineno} {line} {code.co_filename}\n"))
 
 
-def _modules() -> list[Any]:
-    return list(sys.modules.values())
-
-
 def _built_file(root: Path, path: str) -> list[str]:
     """The build's file for a repository's: the longest ending of its path that exists, if any."""
-    parts = path.split("/")
-    endings = (root.joinpath(*parts[start:]) for start in range(max(1, len(parts) - 1)))
+    endings = (root / each for each in path_endings(path))
     return [str(file) for file in endings if os.path.isfile(file)][:1]  # noqa: PTH113  It never raises.
 
 

@@ -7,6 +7,7 @@ from benchmarks.judging.outcome import Outcome
 from benchmarks.records.evidence import Side
 from benchmarks.records.explanation import Explanation, Share
 from benchmarks.reports.figures import duration
+from benchmarks.words import listed
 
 _NAMED_OPERATORS = 3
 _WORTH_NAMING = 0.1  # of the time that a step gained
@@ -59,7 +60,7 @@ def _phases(phases: Sequence[Share], added: _Added) -> str:
     ]
     if not risen:
         return "No phase stands out from the noise."
-    return f"The time went to the {'phases' if risen[1:] else 'phase'} {_listed(risen)}."
+    return f"The time went to the {'phases' if risen[1:] else 'phase'} {listed(risen)}."
 
 
 def _operators(explanation: Explanation, added: _Added) -> str:
@@ -73,7 +74,7 @@ def _operators(explanation: Explanation, added: _Added) -> str:
     ]
     if not risen:
         return "" if explanation.problem else "No operator stands out from the noise."
-    sentence = f"By operator: {_listed([_operator(each) for each in risen[:_NAMED_OPERATORS]])}"
+    sentence = f"By operator: {listed([_operator(each) for each in risen[:_NAMED_OPERATORS]])}"
     fallen = min(explanation.operators, key=lambda share: share.rise)
     if -fallen.rise > max(fallen.noise_seconds, least):
         sentence += f", against {_operator(fallen)}"
@@ -107,9 +108,7 @@ def _sweep(outcome: Outcome, outcomes: Sequence[Outcome]) -> str:
     )
     if per_step and per_sample:
         return f"The batch sweep is too noisy to tell {question}."
-    costs = _listed(
-        [f"{_signed(sweep[batch].seconds)} at batch {batch}" for batch in sorted(sweep)]
-    )
+    costs = listed([f"{_signed(sweep[batch].seconds)} at batch {batch}" for batch in sorted(sweep)])
     if per_step:
         return f"The batch sweep fits a cost per step better than one per sample: {costs}."
     if per_sample:
@@ -147,7 +146,3 @@ def _communication(outcome: Outcome, outcomes: Sequence[Outcome], added: _Added)
 
 def _signed(seconds: float) -> str:
     return f"{'+' if seconds >= 0 else '−'}{duration(abs(seconds))}"
-
-
-def _listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

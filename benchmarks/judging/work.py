@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from benchmarks.records.evidence import Samples
+from benchmarks.words import listed
 
 # Summing in another order is no change of result, though base's launches may agree to the bit.
 _ROUNDING = 1e-3
@@ -30,7 +31,7 @@ def departure(base: Sequence[Samples], head: Sequence[Samples]) -> str:
     ]
     if not other:
         return losses
-    names = " and ".join(filter(None, [", ".join(other[:-1]), other[-1]]))
+    names = listed(other)
     return "; ".join(
         filter(None, [losses, f"with the same seed, head's {names} differ from base's"])
     )

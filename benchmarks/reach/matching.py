@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
-from benchmarks.child.names import operator_key
+from benchmarks.child.names import operator_key, path_endings
 from benchmarks.config.catalogue import CATALOGUE, OPERATORS
 from benchmarks.config.fields import covers
 from benchmarks.config.schema import Config
@@ -140,8 +140,7 @@ def _called(file: ChangedFile, trace: Trace) -> dict[str, list[int]]:
     """The file's functions that ran. A branch's trace names files by their place in the build."""
     if trace.imported:
         return trace.functions.get(file.path, {})
-    parts = file.path.split("/")
-    endings = ("/".join(parts[start:]) for start in range(max(1, len(parts) - 1)))
+    endings = path_endings(file.path)
     return next((trace.functions[each] for each in endings if each in trace.functions), {})
 
 

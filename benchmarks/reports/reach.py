@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from benchmarks.reach.matching import Extent, FileReach
+from benchmarks.words import listed
 
 _MOST_NAMES, _MOST_LINES = 3, 6
 
@@ -53,4 +54,4 @@ def _elsewhere(file: FileReach, how_to_run: Callable[[str], str]) -> str:
 def _some(names: Sequence[str], joint: str) -> str:
     if len(names) > _MOST_NAMES + 1:
         names = [*names[:_MOST_NAMES], f"{len(names) - _MOST_NAMES} more"]
-    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return listed(names, joint)

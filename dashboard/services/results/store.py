@@ -126,9 +126,8 @@ def set_aside(job: Job, why: str) -> None:
 def failed_builds(run: Run) -> list[Failure]:
     """The run's build failures, one a side, so that its next suite does not try them again."""
     results = Result.objects.filter(job__run=run, job__void=None, place=0)
-    stored = results.values_list("failures", flat=True)
-    failures = [Failure.model_validate(failure) for each in stored for failure in each]
-    return list({each.side: each for each in failures if each.kind == "build"}.values())
+    failures = (each for result in results.only("failures") for each in result.failed_builds)
+    return list({each.side: each for each in failures}.values())
 
 
 def cheapest_open_launch(job: Job) -> tuple[int, float]:

@@ -1,0 +1,7 @@
+"""Lists names in a sentence."""
+
+from collections.abc import Sequence
+
+
+def listed(names: Sequence[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
