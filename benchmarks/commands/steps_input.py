@@ -16,6 +16,24 @@ def read_series(content: bytes) -> Iterator[RecordedSeries]:
     return read_lines(content, _series, "series")
 
 
+def read_aligned_series(content: bytes) -> list[RecordedSeries]:
+    """Series of the same commits, which must be equally long."""
+    aligned: list[RecordedSeries] = []
+
+    def convert(row: object) -> RecordedSeries:
+        series = _series(row)
+        if aligned and len(series.values) != len(aligned[0].values):
+            raise ValueError(
+                f"this series has length {len(series.values)} and the first has length "
+                f"{len(aligned[0].values)}; --together needs a value or null for every commit"
+            )
+        return series
+
+    for series in read_lines(content, convert, "series"):
+        aligned.append(series)
+    return aligned
+
+
 def _series(row: object) -> RecordedSeries:
     identifier, values = label(row, "id", "a series"), field(row, "values", "a series")
     if not isinstance(values, list):

@@ -1,0 +1,105 @@
+"""The noise that series have in common: a few factors, and near-duplicates."""
+
+import numpy as np
+from scipy import linalg
+
+from benchmarks.change_points.matrices import Matrix, row_spreads, zero_gaps
+
+# With fewer series, a factor cannot be told from the changes of one of them.
+FEWEST_SERIES = 8
+_MOST_FACTORS = 6
+# How far an eigenvalue must exceed the largest that independent noise gives.
+_ABOVE_CHANCE = 1.4
+_DUPLICATE_COLUMNS = 128
+_ROWS_AT_ONCE = 256
+
+
+def fit_factors(residuals: Matrix) -> tuple[Matrix, Matrix]:
+    """Loadings (series by factors) and scores (factors by commits) of residuals around a trend."""
+    rows, columns = residuals.shape
+    scales = np.maximum(row_spreads(residuals), 1e-6)[:, None]
+    present = ~np.isnan(residuals)
+    points = zero_gaps(np.clip(residuals / scales, -4, 4))
+    # In differences, a change of level is a single column and cannot pass for a factor.
+    loadings = _principal_axes(_unit_rows(np.clip(np.diff(points), -3, 3)))
+    scores = np.zeros((0, columns), np.float32)
+    if not loadings.size:
+        return np.zeros((rows, 0), np.float32), scores
+    weights = present.astype(np.float32)
+    for _ in range(2):
+        scores = regress(points.T, loadings, weights.T).T
+        loadings = regress(points, scores.T, present.astype(np.float32))
+        left = np.where(present, points - loadings @ scores, np.float32(np.nan))
+        variances = row_spreads(left) ** 2
+        # Without a floor, the quietest series would become the factor.
+        floor = max(float(np.quantile(variances, 0.3)), 1e-3)
+        weights = present / np.maximum(variances, floor)[:, None]
+    return loadings * scales, scores
+
+
+def regress(targets: Matrix, design: Matrix, weights: Matrix) -> Matrix:
+    """The weighted least squares coefficients of each row of `targets`."""
+    width = design.shape[1]
+    products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+    normal = (weights @ products).reshape(-1, width, width)
+    moments = (weights * targets) @ design
+    ridge = 1e-4 * np.einsum("ij,ij->j", design, design) + 1e-12
+    if width == 1:
+        return np.asarray(moments / (normal[:, 0] + ridge))
+    return np.linalg.solve(normal + np.diag(ridge), moments[:, :, None])[:, :, 0].astype(np.float32)
+
+
+def robust_scores(contrasts: Matrix, loadings: Matrix, present: Matrix) -> Matrix:
+    """The factors' scores in each column, by a fit that ignores the series that moved."""
+    scores = regress(contrasts.T, loadings, present.T).T
+    for scale in (2.0, 2.0, 2.0):
+        weights = contrasts - _product(loadings, scores)
+        weights *= weights
+        weights += scale**2
+        np.divide(present, weights, out=weights)
+        weights *= scale**2
+        scores = regress(contrasts.T, loadings, weights.T).T
+    return scores
+
+
+def _product(loadings: Matrix, scores: Matrix) -> Matrix:
+    return loadings * scores if len(scores) == 1 else loadings @ scores
+
+
+def independence(differences: Matrix) -> Matrix:
+    """Each series' share of one vote: a third, if two others have the same noise."""
+    # The cost is quadratic in the series, so a long history is thinned.
+    count = differences.shape[1]
+    kept = np.linspace(0, count - 1, min(count, _DUPLICATE_COLUMNS)).astype(np.intp)
+    points = _unit_rows(differences[:, kept])
+    chance = min(4.5 / len(kept) ** 0.5, 0.8)
+    copies = np.zeros(len(points), np.float32)
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        stop = start + _ROWS_AT_ONCE
+        correlations = np.abs(points[start:stop] @ points[start:].T)
+        correlations *= correlations > chance
+        copies[start:stop] += correlations.sum(axis=1)
+        copies[stop:] += correlations[:, _ROWS_AT_ONCE:].sum(axis=0)
+    return 1 / np.maximum(copies, 1)
+
+
+def _principal_axes(points: Matrix) -> Matrix:
+    """The directions in which rows of unit length vary together more than by chance."""
+    rows, columns = points.shape
+    if rows < FEWEST_SERIES:
+        return points[:, :0]
+    gram = points @ points.T if rows <= columns else points.T @ points
+    most = min(_MOST_FACTORS, rows // FEWEST_SERIES, columns // 10)
+    values, vectors = linalg.eigh(gram, subset_by_index=[len(gram) - max(most, 1), len(gram) - 1])
+    # The Marchenko-Pastur edge. Differences are worth two thirds as many independent points.
+    edge = (1 + (1.5 * rows / columns) ** 0.5) ** 2
+    vectors = vectors[:, values > _ABOVE_CHANCE * edge]
+    axes: Matrix = vectors if rows <= columns else points @ vectors
+    # A factor of a few series would absorb their changes. They count as duplicates instead.
+    breadth = (axes**2).sum(axis=0) ** 2 / (axes**4).sum(axis=0)
+    return axes[:, breadth >= 0.7 * FEWEST_SERIES]
+
+
+def _unit_rows(rows: Matrix) -> Matrix:
+    lengths: Matrix = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    return rows / lengths
