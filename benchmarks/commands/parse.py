@@ -17,9 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    parsed = read_results(read_input(args.file, LARGEST_BYTES + 1))
+    parsed = read_results(read_input(args.file, LARGEST_BYTES + 1), args.file)
     for reading in parsed.readings:
-        print(json.dumps(as_json(reading) | {"case": reading.case}))
+        print(
+            json.dumps(
+                as_json(reading) | {"better_from": reading.better_from, "case": reading.case}
+            )
+        )
     for note in parsed.notes:
         print(f"note: {note}", file=sys.stderr)
     return 0

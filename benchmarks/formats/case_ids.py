@@ -8,6 +8,27 @@ from benchmarks.digest import digest
 
 _LONGEST = 300
 _WORD = re.compile(r"(?!(?:True|False|None|inf|nan)\Z)[A-Za-z_][\w.-]*", re.ASCII)
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,17}))(?:\.0+)?", re.ASCII)
+# 3.10 is not among them, since it may be a version other than 3.1.
+_FRACTION = re.compile(r"-?(?:0\.\d+|[1-9]\d*\.\d*[1-9]|\d(?:\.\d+)?[eE][-+]\d\d?)", re.ASCII)
+_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
+
+
+def normal_parameter(value: Any) -> Any:
+    """One spelling of a parameter, so that 8, "8" and 8.0 are the same case."""
+    if isinstance(value, dict):
+        return {key: normal_parameter(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [normal_parameter(each) for each in value]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e18 else value
+    if not isinstance(value, str):
+        return value
+    if whole := _WHOLE.fullmatch(text := value.strip()):
+        return int(whole[1])
+    if len(text) < 20 and _FRACTION.fullmatch(text):
+        return normal_parameter(float(text))
+    return _CONSTANTS.get(text.lower(), text or value)
 
 
 def case_id(name: str, params: Mapping[str, Any]) -> str:

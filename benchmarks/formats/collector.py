@@ -3,52 +3,69 @@
 import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.digest import digest
 from benchmarks.formats import limits
-from benchmarks.formats.numbers import flaw, mean
-from benchmarks.formats.readings import Better, Parsed, Reading, UnreadableResults
+from benchmarks.formats.case_ids import case_id, normal_parameter
+from benchmarks.formats.directions import find_direction
+from benchmarks.formats.notes import Notes
+from benchmarks.formats.numbers import mean
+from benchmarks.formats.readings import Basis, Better, Parsed, Reading, UnreadableResults
 from benchmarks.formats.text import shown
-from benchmarks.formats.units import better_by_name, find_unit
+from benchmarks.formats.units import PASS, Unit, find_unit
+from benchmarks.formats.values import Value, flaw, has_passed, is_check, is_skipped, may_be_zero
 
-_MOST_NOTES = 100
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _METRICS = {"time": "time", "memory": "memory", "peak_memory": "memory", "peak memory": "memory"}
+_OF_A_SERIES = Reading._fields.index("value")  # the fields before it
+
+
+class _Series(NamedTuple):
+    """What the readings of one series share, worked out once."""
+
+    fields: tuple[Any, ...]
+    unit: Unit
+    allow_zero: bool
 
 
 class Collector:
-    """A Collector gathers a file's readings. A reader sets `line`, which its errors then cite."""
+    """A Collector gathers a file's readings. A reader sets `line`, which its errors then cite.
 
-    def __init__(self) -> None:
+    `path` is the file's name, which may be empty. `beside` gives the text of another file of its
+    folder or archive, by a relative path such as `../benchmarks.json`, or None.
+    """
+
+    def __init__(self, path: str = "") -> None:
         self.line: int | None = None
+        self.path = path
+        self.beside: Callable[[str], str | None] = lambda _: None
+        self.member = ""  # the path within an archive, which notes cite
+        self.default_commit: str | None = None
         self._readings: list[Reading] = []
         self._samples = 0
-        self._first_lines: dict[str, int | None] = {}
-        self._repeats: Counter[str] = Counter()
-        self._more_notes = 0
+        self._notes = Notes()
+        self._series: dict[tuple[object, ...], _Series] = {}
+        self._params: dict[str, dict[str, Any]] = {}
+        self._commits: dict[str | None, str | None] = {}
+        self._labels: dict[int, dict[str, Any]] = {}  # by the reading's index
 
     def note(self, text: str) -> None:
-        """Add a note for the user. Repeats are merged, keeping the first line and a count."""
-        if text in self._first_lines:
-            self._repeats[text] += 1
-        elif len(self._first_lines) < _MOST_NOTES:
-            self._first_lines[text] = self.line
-        else:
-            self._more_notes += 1
+        self._notes.add(text, (self.member, self.line))
 
     def add(
         self,
         name: str,
         *,
         unit: str,
-        value: float | None = None,
-        samples: Sequence[float | None] = (),
+        value: Value = None,
+        samples: Sequence[Value] = (),
         broken: str = "",
         params: dict[str, Any] | None = None,
+        labels: dict[str, Any] | None = None,
         framework: str | None = None,
         metric: str | None = None,
         better: Better | None = None,
@@ -60,75 +77,135 @@ class Collector:
         testbed: str | None = None,
         imported: bool = False,
     ) -> None:
-        """Add a result. Without a value it takes the samples' mean, and a bad one breaks it."""
+        """Add a result. Without a value it takes the samples' mean, and a bad one breaks it.
+
+        `labels`, such as versions, become parameters only where they alone tell two results apart.
+        """
         self._samples += len(samples)
-        self._check_limits(name, params)
-        name = self._name(name)
-        scale = find_unit(self._fit(unit, "unit", 50))
-        if not scale.known:
-            self.note(f"the unit {shown(scale.symbol)} is not known, and stays as it is")
-        metric = _METRICS.get(metric.lower(), metric) if metric else scale.metric
-        states_better = better is not None
-        better = better or scale.better or better_by_name(metric)
-        if not better:
-            self.note(f"nothing says which way {shown(metric)} is better; lower is assumed")
-
-        converted = [None if each is None else scale.convert(each) for each in samples]
-        good = [each for each in converted if each is not None and 0 < each < math.inf]
-        bad = next(filter(None, map(flaw, converted))) if len(good) < len(converted) else ""
-        if value is not None:
-            value = scale.convert(value)
-            if bad:
-                self.note(f"samples that are {bad} are left out")
-        elif bad:
-            broken = broken or f"{'a sample' if len(samples) > 1 else 'the value'} is {bad}"
-        elif good:
-            value = mean(good)
-        if not broken and (cause := flaw(value)):
-            broken = f"the value is {cause}"
-        if broken:
-            self.note(f"{shown(name)} is broken: {shown(broken)}")
-
-        self._readings.append(
-            Reading(
-                name=name,
-                params=self._plain(params) if params else {},
-                framework=self._fit(framework, "framework", 50) or None,
-                metric=self._fit(metric, "metric", 50),
-                value=None if broken else value,
-                unit=scale.symbol,
-                better=better or "lower",
-                states_better=states_better,
-                imported=imported,
-                samples=[] if broken else good,
-                broken=self._fit(broken, "cause", 2000),
-                device=self._fit(device, "device", 200) or None,
-                commit=self._fit(commit, "commit", 64).lower() or None,
-                date=date,
-                pull_request=self._fit(pull_request, "pull request", 255) or None,
-                segment=self._fit(segment, "segment", 64),
-                testbed=self._fit(testbed, "testbed", 64),
-                line=self.line,
-            )
-        )
-
-    def finish(self, format_name: str) -> Parsed:
-        self._note_repeated_results()
-        self._note_similar_frameworks()
-        notes = [self._spell(text, line) for text, line in self._first_lines.items()]
-        if self._more_notes:
-            notes.append(f"and {self._more_notes:,} more notes")
-        if not self._readings:
-            raise UnreadableResults("; ".join(["the file holds no results", *notes[:5]]))
-        return Parsed(format_name, self._readings, notes)
-
-    def _check_limits(self, name: str, params: dict[str, Any] | None) -> None:
         if len(self._readings) >= limits.MOST_RESULTS:
             raise ValueError(limits.TOO_MANY_RESULTS)
         if self._samples > limits.MOST_SAMPLES:
             raise ValueError(f"more than {limits.MOST_SAMPLES:,} samples; split the file")
+        numbers: Any = (value, samples)
+        if words := [each for each in (value, *samples) if isinstance(each, str)]:
+            word = min(words, key=lambda each: (is_skipped(each), has_passed(each)))
+            if is_skipped(word):
+                self.note(f"{shown(name)} is left out, as it was skipped: {shown(word)}")
+                return
+            if is_check(word, find_unit(unit[:50]), metric or name):
+                unit, numbers = PASS, (float(has_passed(word)), ())
+            elif has_passed(word):
+                raise ValueError(f"{shown(word)} is not a number")
+            else:
+                numbers, broken = (None, ()), broken or word
+        key = (name, repr(params), framework, metric, unit, better, device, segment, testbed)
+        if not (series := self._series.get(key)):
+            series = self._series[key] = self._describe(name, params or {}, *key[2:])
+        if commit not in self._commits:
+            self._commits[commit] = self._fit(commit, "commit", 64).lower() or None
+        if labels:
+            self._labels[len(self._readings)] = labels
+        self._readings.append(
+            Reading._make(
+                (
+                    *series.fields,
+                    *self._measure(series, numbers[0], numbers[1], broken),
+                    imported,
+                    self._commits[commit] or self.default_commit,
+                    date,
+                    self._fit(pull_request, "pull request", 255) or None,
+                    self.line,
+                )
+            )
+        )
+
+    def finish(self, format_name: str) -> Parsed:
+        self.member = ""
+        self._separate_by_labels()
+        for indices in self._repeats():
+            for index in indices[1:]:
+                self.line = self._readings[index].line
+                self.note("nothing tells this result from an earlier one, so they are repetitions")
+        self._note_similar_frameworks()
+        notes = self._notes.spelled()
+        if not self._readings:
+            raise UnreadableResults("; ".join(["the file holds no results", *notes[:5]]))
+        return Parsed(format_name, self._readings, notes)
+
+    def _describe(
+        self,
+        name: str,
+        params: dict[str, Any],
+        framework: str | None,
+        metric: str | None,
+        unit: str,
+        better: Better | None,
+        device: str | None,
+        segment: str | None,
+        testbed: str | None,
+    ) -> _Series:
         if len(name) + len(str(params or "")) > limits.LONGEST_NAME:
             raise ValueError(f"name and parameters exceed {limits.LONGEST_NAME:,} characters")
+        name, scale = self._name(name), find_unit(self._fit(unit, "unit", 50))
+        if not scale.known:
+            self.note(f"the unit {shown(scale.symbol)} is not known, and stays as it is")
+        basis: Basis = "file"
+        if not better:
+            better, basis = find_direction(scale, metric or "", name)
+        allow_zero = may_be_zero(scale, metric or name)
+        metric = _METRICS.get(metric.lower(), metric) if metric else scale.metric
+        if basis == "default":
+            self.note(f"nothing says which way {shown(metric)} is better; lower is assumed")
+        spelled = self._plain(params)
+        normal = self._shared(spelled)
+        shared = Reading(
+            name,
+            normal,
+            self._fit(framework, "framework", 50) or None,
+            self._fit(metric, "metric", 50),
+            scale.symbol,
+            better,
+            basis,
+            self._fit(device, "device", 200) or None,
+            self._fit(segment, "segment", 64),
+            self._fit(testbed, "testbed", 64),
+        )
+        if params and (former := case_id(name, spelled)) != shared.case:
+            shared = shared._replace(former_case=former)
+        return _Series(shared[:_OF_A_SERIES], scale, allow_zero)
+
+    def _shared(self, params: dict[str, Any]) -> dict[str, Any]:
+        """The parameters in their normal spelling, as one object for all readings of a case."""
+        normal = normal_parameter(params)
+        return self._params.setdefault(repr(sorted(normal.items())), normal)
+
+    def _measure(
+        self, series: _Series, value: float | None, samples: Sequence[float | None], broken: str
+    ) -> tuple[float | None, Sequence[float], str]:
+        """The value, the good samples and the cause of having no value, in the normal unit."""
+        good: Sequence[float] = ()
+        value = None if value is None else series.unit.convert(value) + 0.0  # which ends a -0
+        if samples:
+            converted = [None if each is None else series.unit.convert(each) for each in samples]
+            flaws = [flaw(each, allow_zero=series.allow_zero) for each in converted]
+            good = [
+                each
+                for each, bad in zip(converted, flaws, strict=True)
+                if not bad and each is not None
+            ]
+            bad = next(filter(None, flaws), "")
+            if bad and value is not None:
+                self.note(f"samples that are {bad} are left out")
+            elif bad:
+                broken = broken or f"{'a sample' if len(samples) > 1 else 'the value'} is {bad}"
+            elif value is None:
+                value = mean(good)
+        if not broken and (cause := flaw(value, allow_zero=series.allow_zero)):
+            broken = f"the value is {cause}"
+        if not broken:
+            return value, good, ""
+        self.note(f"{shown(series.fields[0])} is broken: {shown(broken)}")
+        return None, (), self._fit(broken, "cause", 2000)
 
     def _name(self, name: str) -> str:
         if not name:
@@ -137,15 +214,38 @@ class Collector:
             self.note(f"the name {name[:60]!a} has hidden characters; it is kept")
         return self._storable(name or "unnamed")
 
-    def _note_repeated_results(self) -> None:
-        seen = set()
-        for each in self._readings:
-            series = (each.name, repr(each.params), each.metric, each.framework, each.device)
-            key = (series, each.testbed, each.segment, each.commit, each.pull_request, each.date)
-            if key in seen:
-                self.line = each.line
-                self.note("this result repeats an earlier one's case; both are kept")
-            seen.add(key)
+    def _repeats(self) -> list[list[int]]:
+        """The indices of the readings that share a series and a commit, or else a date."""
+        first: dict[tuple[object, ...], int] = {}
+        later = defaultdict(list)
+        for index, each in enumerate(self._readings):
+            key = (each.name, id(each.params), *each[2:5], *each[7:10], each.commit or each.date)
+            if (earlier := first.setdefault(key, index)) != index:
+                later[earlier].append(index)
+        return [[earlier, *indices] for earlier, indices in later.items()]
+
+    def _separate_by_labels(self) -> None:
+        telling = defaultdict(set)
+        for indices in self._repeats() if self._labels else []:
+            labels, first = [self._labels.get(at, {}) for at in indices], self._readings[indices[0]]
+            for key in {key for each in labels for key in each}:
+                if len({repr(normal_parameter(each.get(key))) for each in labels}) > 1:
+                    telling[first.name, id(first.params)].add(key)
+        noted = set()
+        for index, own in self._labels.items():
+            each = self._readings[index]
+            keys = own.keys() & telling.get((each.name, id(each.params)), ())
+            if keys:
+                params = self._plain({**each.params, **{key: own[key] for key in sorted(keys)}})
+                self._readings[index] = each._replace(params=self._shared(params), former_case="")
+            for key in own:
+                if (fate := (key, key in keys)) not in noted:
+                    noted.add(fate)
+                    self.line = each.line
+                    told = (
+                        "is a parameter where it tells results apart" if fate[1] else "is left out"
+                    )
+                    self.note(f"{shown(key)} {told}")
 
     def _note_similar_frameworks(self) -> None:
         spellings: dict[str, str] = {}
@@ -154,12 +254,6 @@ class Collector:
             plain = unicodedata.normalize("NFKC", name).casefold().strip(" .")
             if (other := spellings.setdefault(plain, name)) != name:
                 self.note(f"{shown(name)} and {shown(other)} count as two frameworks")
-
-    def _spell(self, note: str, line: int | None) -> str:
-        if line is None:
-            return note
-        more = f" and {self._repeats[note]:,} more" if note in self._repeats else ""
-        return f"line {line}{more}: {note}"
 
     def _fit(self, text: str | None, what: str, longest: int) -> str:
         if not text:

@@ -11,7 +11,7 @@ Content = TypeVar("Content")
 
 @dataclass(frozen=True)
 class ResultFormat(Generic[Content]):
-    """A ResultFormat reads one tool's results: from a file's text, or from one JSON object.
+    """A ResultFormat reads one tool's results: from a file's text, a table or a JSON object.
 
     `read` adds them to the collector, and raises ValueError with the cause if it cannot.
     """

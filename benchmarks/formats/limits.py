@@ -6,8 +6,11 @@ MOST_RESULTS = 200_000
 MOST_SAMPLES = 3_000_000
 MOST_CONTAINERS = 2_000_000  # JSON objects and lists
 MOST_COLUMNS = 1000
+MOST_FILES = 20_000  # in an archive
 DEEPEST_NESTING = 32
 LONGEST_NAME = 20_000  # with its parameters
 
-TOO_MANY_RESULTS = f"more than {MOST_RESULTS:,} results; split the file"
+TOO_LARGE = "split the file, or send it with `paceline upload`, which does"
+TOO_MANY_BYTES = f"larger than {LARGEST_BYTES // 10**6} MB; {TOO_LARGE}"
+TOO_MANY_RESULTS = f"more than {MOST_RESULTS:,} results; {TOO_LARGE}"
 TOO_DEEP = f"nested more than {DEEPEST_NESTING} levels deep"

@@ -55,17 +55,6 @@ def ambiguous_mark(cell: str) -> str | None:
     return match[1] if match else None
 
 
-def flaw(number: float | None) -> str:
-    """Why a number is not a valid measurement, or empty if it is one."""
-    if number is None:
-        return "missing"
-    if 0 < number < math.inf:
-        return ""
-    if math.isnan(number):
-        return "NaN"
-    return "zero" if number == 0 else "negative" if number < 0 else "infinite"
-
-
 def mean(numbers: Sequence[float]) -> float:
     try:
         return math.fsum(numbers) / len(numbers)
@@ -79,3 +68,12 @@ def _tidy(text: str) -> str:
 
 def _possible_marks(text: str) -> list[str]:
     return [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text)]
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark, or says that it has none."""
+    try:
+        read_number(cell)
+    except ValueError:
+        return False
+    return True

@@ -1,37 +1,18 @@
-"""Paceline's own CSV, as it is exported, typed or saved by a spreadsheet."""
+"""Tables that no one tool wrote: Paceline's own CSV, and any with a column for each metric."""
 
-import csv
-import io
 import json
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
 
 from benchmarks.formats import limits
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.dates import is_day_first
-from benchmarks.formats.documents import JSON_START, Row, check_nesting
+from benchmarks.formats.documents import Row, check_nesting
 from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.numbers import ambiguous_mark, decimal_marks_in, read_number
-from benchmarks.formats.paceline_rows import FIELDS, KNOWN_FIELDS, MAIN_FIELDS, add_row, field_name
-from benchmarks.formats.speed_stats import has_speed_stats
-from benchmarks.formats.spreadsheets import cell_text
+from benchmarks.formats.paceline_json import add_uploaded
+from benchmarks.formats.paceline_rows import FIELDS, MAIN_FIELDS, Layout, field_name
+from benchmarks.formats.tables import Table
 from benchmarks.formats.text import shown
 
-_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
-_MOST_TITLE_LINES = 100
-_LONGEST_HEADER = 20_000
-_USUAL_DECIMAL_MARKS = {",": ".", ";": ",", "\t": ".", "|": "."}  # by delimiter
-
-csv.field_size_limit(limits.LARGEST_BYTES)  # a cell of samples outgrows the default
-
-
-@dataclass(frozen=True)
-class Header:
-    line: int
-    start: int
-    delimiter: str
+_ROWS_LOOKED_AT = 200  # to tell what each column holds
 
 
 def is_export(text: str) -> bool:
@@ -39,130 +20,67 @@ def is_export(text: str) -> bool:
     return text.startswith(",".join(FIELDS))
 
 
-def _recognises(text: str) -> bool:
-    header = None if JSON_START.match(text.lstrip()) else _find_header(text)
-    return header is not None and (header.line == 1 or not has_speed_stats(text))
+def _has_values(table: Table) -> bool:
+    names = set(map(field_name, table.headings))
+    return "value" in names and len(names & {*MAIN_FIELDS, "metric"}) >= 2
 
 
-def _find_header(text: str) -> Header | None:
-    """The first line that has three of the main columns, or just a name and a value."""
-    for number, line in enumerate(islice(_LINE.finditer(text), _MOST_TITLE_LINES), start=1):
-        for delimiter in _USUAL_DECIMAL_MARKS:
-            cells = line[0][:_LONGEST_HEADER].split(delimiter, limits.MOST_COLUMNS)
-            names = {field_name(cell[:100]) for cell in cells}
-            if len(names.intersection(MAIN_FIELDS)) >= 3 or {"name", "value"} <= names:
-                return Header(number, line.start(), delimiter)
-    return None
-
-
-def _read(text: str, found: Collector) -> None:
-    header = _find_header(text)
-    assert header
-    text = text if is_export(text) else text.replace("\u00a0", " ")
-    if text[: header.start].strip(f"\r\n\t \ufeff{header.delimiter}"):
-        found.line = 1
-        found.note("the text above the header is left out")
-    rows = list(_rows(text, header, found))
-    values = {row["value"] for _, row in rows if "value" in row}
-    marks = decimal_marks_in(values) if any(map(ambiguous_mark, values)) else set()
-    day_first = is_day_first({row.get("date", "") for _, row in rows})
-    for found.line, row in rows:
-        cell = row.get("value", "")
-        row["value"] = read_number(cell, _decimal_mark(cell, marks, header.delimiter, found))
-        if "params" in row:
-            row["params"] = _params(row["params"], found)
-        if "samples" in row:
-            row["samples"] = _samples(row["samples"])
-        row.setdefault("unit", "")
-        add_row(row, found, day_first)
-
-
-def _rows(text: str, header: Header, found: Collector) -> Iterator[tuple[int | None, Row]]:
-    """Each row's line, and its cells that are not empty."""
-    records = _records(text, header, found)
-    headings = next(records)
-    columns = _columns(headings, found)
-    needed = 1 + max(index for name, index in columns.items() if name in MAIN_FIELDS)
-    for count, cells in enumerate(records):
-        if count >= limits.MOST_RESULTS:
-            raise ValueError(limits.TOO_MANY_RESULTS)
-        if cells[0].removeprefix("\ufeff") == headings[0] and cells[1:] == headings[1:]:
-            continue  # joined files repeat their header
-        if len(cells) < needed and cells[0].startswith("#"):
-            found.note("a comment is left out")
-            continue
-        if len(cells) < needed or "".join(cells[len(headings) :]).strip():
-            hint = "is it cut off" if len(cells) < needed else "does a cell need quotes"
-            raise ValueError(
-                f"the header has {len(headings)} cells and this row {len(cells)}; {hint}?"
-            )
-        if len(cells) <= max(columns.values()):
-            found.note("the row ends early, so its last cells are read as empty")
-        row = {
-            name: cell
-            for name, index in columns.items()
-            if index < len(cells) and cells[index] and (cell := cell_text(cells[index]))
-        }
-        yield found.line, row
-
-
-def _records(text: str, header: Header, found: Collector) -> Iterator[list[str]]:
-    lines = io.StringIO(text[header.start :], newline="")
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    found.line = header.line
+def _has_metrics(table: Table) -> bool:
+    """Whether it has a name, a metric and full rows, which a title or prose with commas has not."""
     try:
-        for cells in reader:
-            if len(cells) > limits.MOST_COLUMNS:
-                raise ValueError(f"more than {limits.MOST_COLUMNS:,} columns")
-            if "".join(cells).strip() not in ("", "```"):
-                yield cells
-            found.line = header.line + reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"a quote is misplaced or never closed ({error})") from error
+        first = table.columns(1)
+    except ValueError:
+        return False
+    if sum(map(bool, first.values())) < 2 or table.width_below != len(table.keys):
+        return False
+    layout = _layout(table)
+    return "name" in layout.fields and bool(layout.metrics)
 
 
-def _columns(headings: list[str], found: Collector) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    spelled_out = {heading.strip().lower() for heading in headings}
-    for index, heading in enumerate(headings):
-        name = field_name(heading[:100])
-        is_spare_synonym = name in spelled_out and name != heading.strip().lower()
-        if name not in KNOWN_FIELDS or is_spare_synonym:
-            found.note(f"the column {shown(heading) if name else index + 1} is left out")
-        elif columns.setdefault(name, index) != index:
-            raise ValueError(f'the header has two columns for "{name}"')
-    if missing := [name for name in ("name", "value", "unit") if name not in columns]:
-        raise ValueError(
-            f'the header has no column "{missing[0]}"; expected {",".join(MAIN_FIELDS)}'
-        )
-    return columns
+def _layout(table: Table) -> Layout:
+    return Layout(
+        dict(zip(table.keys, table.headings, strict=True)), table.columns(_ROWS_LOOKED_AT)
+    )
 
 
-def _decimal_mark(cell: str, marks: set[str], delimiter: str, found: Collector) -> str | None:
-    """The decimal mark for 1.234 or 1,234: that of the other values, or else the delimiter's."""
-    if not (mark := ambiguous_mark(cell)):
-        return "."
-    if len(marks) == 1:
-        (known,) = marks
-        if known != mark:
-            found.note(f'"{mark}" is read as a thousands separator, to fit the other values')
-        return known
-    if marks or mark != _USUAL_DECIMAL_MARKS[delimiter]:
-        return None
-    if delimiter != ",":
-        found.note(f'"{mark}" is read as a decimal mark, not as a thousands separator')
-    return mark
+def _read(table: Table, found: Collector) -> None:
+    layout = _layout(table)
+    found.line, fields = table.line, layout.fields
+    if "name" not in fields or (layout.has_value and not layout.has_unit):
+        missing = "unit" if "name" in fields else "name"
+        raise ValueError(f'the header has no column "{missing}"; expected {",".join(MAIN_FIELDS)}')
+    layout.note(found, "column")
+    day_first = is_day_first(table.distinct(fields["date"])) if "date" in fields else None
+    main = [key for name, key in fields.items() if name in MAIN_FIELDS] + layout.metrics[:1]
+    params, samples = fields.get("params"), fields.get("samples")
+
+    def read(cell: object, key: str) -> float | str | None:
+        return table.value(str(cell or ""), key)
+
+    for cells in table.rows(needed=1 + max(map(table.keys.index, main))):
+        row: Row = cells
+        if params in row:
+            row[params] = _json(row[params], "params", found)
+        if samples in row:
+            row[samples] = _samples(row[samples])
+        layout.add(row, found, read, table.parameter, day_first)
 
 
-def _params(cell: str, found: Collector) -> object:
+def _read_uploaded(table: Table, found: Collector) -> None:
+    for cells in table.rows():
+        nested = {key: _json(cells.get(key, "null"), key, found) for key in ("series", "samples")}
+        add_uploaded({**cells, **nested}, found)
+
+
+def _json(cell: str, key: str, found: Collector) -> object:
     try:
-        params = json.loads(cell)
+        value = json.loads(cell)
     except RecursionError as error:
         raise ValueError(limits.TOO_DEEP) from error
     except ValueError as error:
-        raise ValueError(f'"params" must be a JSON object, not {shown(cell)}') from error
-    check_nesting(params, found.line)
-    return params
+        raise ValueError(f'"{key}" must be a JSON object, not {shown(cell)}') from error
+    check_nesting(value, found.line)
+    return value
 
 
 def _samples(cell: str) -> list[float | None]:
@@ -176,4 +94,8 @@ def _samples(cell: str) -> list[float | None]:
         ) from None
 
 
-FORMAT = ResultFormat("paceline-csv", _recognises, _read)
+FORMAT = ResultFormat("paceline-csv", _has_values, _read)
+UPLOADED_FORMAT = ResultFormat(
+    "paceline-csv", lambda table: table.has("upload", "commit", "series", "value"), _read_uploaded
+)
+METRIC_COLUMNS_FORMAT = ResultFormat("table", _has_metrics, _read)

@@ -1,30 +1,90 @@
 """Paceline's own JSON: an export, the lines of `paceline parse`, or `paceline compare --json`."""
 
+from functools import lru_cache
+
 from benchmarks.formats.collector import Collector
+from benchmarks.formats.columns import key_of
 from benchmarks.formats.documents import JsonObject, Row, name_at, object_at, text_at
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
-from benchmarks.formats.paceline_rows import KNOWN_FIELDS, add_row, field_name
+from benchmarks.formats.paceline_rows import FIELDS, Layout, field_name
 from benchmarks.formats.text import shown
+from benchmarks.formats.values import Value, read_value
 
 VERSION = 1
+_PLAIN = frozenset(FIELDS)
 _FOR_ALL = ("commit", "date", "framework", "device", "pull_request", "segment", "testbed", "unit")
 
 
-def _field_names(content: JsonObject) -> set[str]:
-    return {field_name(key[:100]) for key in content.fields}
+def _holds_results(content: JsonObject) -> bool:
+    fields = {field_name(key): value for key, value in content.fields.items()}
+    if "results" in fields or "value" in fields or {"name", "unit"} <= fields.keys():
+        return True
+    is_flat = not any(
+        isinstance(each, dict | list) for key, each in fields.items() if key != "params"
+    )
+    layout = _layout(content.fields)
+    return is_flat and "name" in layout.fields and bool(layout.metrics)
 
 
 def _read_results(content: JsonObject, found: Collector) -> None:
     document, documents = content
-    if "results" not in _field_names(content):
-        add_row(_with_field_names(document, KNOWN_FIELDS, found), found)
+    listed = next((key for key in document if field_name(key) == "results"), None)
+    if listed is None:
+        _add(document, found)
         return
-    document = _with_field_names(document, frozenset(["format", "results", *_FOR_ALL]), found)
+    shared = {key: value for key, value in document.items() if field_name(key) in _FOR_ALL}
+    _check_version({key_of(key): value for key, value in document.items()})
+    for key in document:
+        if key not in shared and key_of(key) not in ("format", "results"):
+            found.note(f"the key {shown(key)} is left out")
+    for row in documents.each(document[listed], '"results"'):
+        _add(shared | row, found)
+
+
+def _add(row: Row, found: Collector) -> None:
+    layout = _layout(row)
+    if not (layout.has_value or layout.metrics):
+        name = name_at(row, layout.fields.get("name", "name"))
+        raise ValueError(f'{shown(name)} has no "value"')
+    layout.note(found, "key")
+    layout.add(row, found, _value)
+
+
+def _layout(row: Row) -> Layout:
+    if (keys := tuple(row)) and row.keys() <= _PLAIN:
+        return _plain_layout(keys)
+    return Layout({key: key for key in row}, {key: [value] for key, value in row.items()})
+
+
+@lru_cache(maxsize=64)
+def _plain_layout(keys: tuple[str, ...]) -> Layout:
+    """The layout of rows with Paceline's own keys alone, which does not depend on their values."""
+    return Layout({key: key for key in keys}, {key: [None] for key in keys})
+
+
+def _value(value: object, _key: str) -> Value:
+    return read_value(value, None if isinstance(value, str) and "," in value else ".")
+
+
+def _read_uploaded(content: JsonObject, found: Collector) -> None:
+    document, documents = content
     _check_version(document)
-    shared = {key: document[key] for key in _FOR_ALL if key in document}
-    for row in documents.each(document["results"], '"results"'):
-        add_row(shared | _with_field_names(row, KNOWN_FIELDS, found), found)
+    for row in documents.each(document["uploaded"], '"uploaded"'):
+        add_uploaded(row, found)
+
+
+def add_uploaded(row: Row, found: Collector) -> None:
+    """Add a row of the export `uploaded`, unless it never counted in the history."""
+    if str(row.get("counts")).lower() == "false":
+        found.note("results of voided uploads and of pull requests are left out")
+        return
+    series = object_at(row, "series")
+    own: Row = {
+        key: row[key] for key in ("commit", "value", "samples", "broken", "segment") if key in row
+    }
+    own |= {key: series.get(key) for key in ("metric", "unit", "better", "framework", "device")}
+    _add(own | {"name": series.get("case")}, found)
 
 
 def _read_comparison(content: JsonObject, found: Collector) -> None:
@@ -50,23 +110,9 @@ def _check_version(document: Row) -> None:
         raise ValueError(f"this release reads format {VERSION}, not {shown(version)}")
 
 
-def _with_field_names(row: Row, known: frozenset[str], found: Collector) -> Row:
-    if row.keys() <= known:
-        return row
-    fields: Row = {}
-    for key, value in row.items():
-        name = key if key in known else field_name(key[:100])
-        if name in known and name not in fields and (name == key or name not in row):
-            fields[name] = value
-        else:
-            found.note(f"the key {shown(key)} is left out")
-    return fields
-
-
-FORMAT = ResultFormat(
-    "paceline-json",
-    lambda content: bool(_field_names(content) & {"results", "name", "value"}),
-    _read_results,
+FORMAT = ResultFormat("paceline-json", _holds_results, _read_results)
+UPLOADED_FORMAT = ResultFormat(
+    "paceline-json", lambda content: {"format", "uploaded"} == content.fields.keys(), _read_uploaded
 )
 COMPARISON_FORMAT = ResultFormat(
     "paceline-compare",

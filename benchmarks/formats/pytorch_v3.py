@@ -1,8 +1,10 @@
 """Records of PyTorch's benchmark database, version 3: the mean of `benchmark_values`."""
 
 import re
+from collections.abc import Iterator
 
 from benchmarks.formats.collector import Collector
+from benchmarks.formats.columns import Role, role_of
 from benchmarks.formats.dates import date_or_note
 from benchmarks.formats.documents import (
     JsonObject,
@@ -13,18 +15,15 @@ from benchmarks.formats.documents import (
     text_at,
 )
 from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.numbers import read_number
 from benchmarks.formats.text import shown
-from benchmarks.formats.units import find_unit
+from benchmarks.formats.units import split_unit
+from benchmarks.formats.values import read_value
 
-_BRACKETED_UNIT = re.compile(r"(.+?)[ _]?[(\[]([^()\[\]]{1,20})[)\]]")
-_SUFFIXED_UNIT = re.compile(r"(.+)_(ns|us|ms|s|secs?|seconds|bytes|[kmg]i?b)", re.IGNORECASE)
-_RATE = re.compile(r"(?:per_s|per_sec|per_second|/s|tok_s|tokens_s)\Z", re.IGNORECASE)
-# These describe one run, and would start a new series each time.
-_PASSING = re.compile(
-    r"description|failure|(?:\A|_)(?:id|url|sha|commit|date|timestamp|version)\Z", re.IGNORECASE
-)
-_LONGEST_PARAMETER = 100
+_VALUES = "benchmark_values"
+_ARGUMENTS = ("args", "arguments", "config", "params", "parameters")
+_ADDRESS = re.compile(r"host|endpoint|request_id_prefix|metadata")
+_SHAPE = re.compile(r"shape|size|dim|dtype|input(?!_len)")
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 def _recognises(content: JsonObject) -> bool:
@@ -34,59 +33,65 @@ def _recognises(content: JsonObject) -> bool:
 def _read(content: JsonObject, found: Collector) -> None:
     record = content.fields
     benchmark, model, metric = (object_at(record, key) for key in ("benchmark", "model", "metric"))
-    params = _params(benchmark, model, metric, found)
+    params, labels = _params(benchmark, model, metric, found)
     if inputs := object_at(record, "inputs"):
         params["inputs"] = inputs
-    metric_name, unit = _split_unit(name_at(metric, "name"))
+    metric_name, unit = split_unit(name_at(metric, "name"))
     unit = str(params.pop("unit", unit))
     # Beside a runner's name, "cpu" or "cuda" still tells two results apart.
     device = _runner(record) or str(params.pop("device", ""))
+    # The database holds only numbers, so words such as "pass" stand in extra_info.
+    values = list_at(metric, _VALUES) or list_at(object_at(metric, "extra_info"), _VALUES)
     found.add(
         text_at(model, "name") or name_at(benchmark, "name"),
         params=params,
+        labels=labels,
         metric=metric_name,
         unit=unit,
-        samples=[read_number(each) for each in list_at(metric, "benchmark_values")],
+        samples=[read_value(str(each) if isinstance(each, bool) else each) for each in values],
         device=device,
         commit=text_at(record, "head_sha"),
         date=date_or_note(record.get("timestamp") or None, found),
     )
 
 
-def _params(benchmark: Row, model: Row, metric: Row, found: Collector) -> Row:
-    params = {
-        "benchmark": text_at(benchmark, "name"),
-        "mode": text_at(benchmark, "mode"),
-        "dtype": text_at(benchmark, "dtype"),
-        "backend": text_at(model, "backend"),
-    }
+def _params(benchmark: Row, model: Row, metric: Row, found: Collector) -> tuple[Row, Row]:
+    """The parameters, and the labels that may tell two results apart."""
+    params: Row = {key: text_at(benchmark, key) for key in ("mode", "dtype")}
+    params |= {"benchmark": text_at(benchmark, "name"), "backend": text_at(model, "backend")}
+    labels: Row = {}
     for part in (benchmark, model, metric):
-        for key, value in object_at(part, "extra_info").items():
-            if _PASSING.search(key) or len(str(value)) > _LONGEST_PARAMETER:
-                found.note(f"{shown(key)} of extra_info is left out")
-            else:
-                params[key] = value
-    return {
-        key: value.strip() if isinstance(value, str) else value
-        for key, value in params.items()
-        if value not in (None, "")
-    }
+        for key, value, role in _entries(object_at(part, "extra_info"), of_metric=part is metric):
+            if role is Role.PARAMETER:
+                params[key if params.get(key) in (None, value) else f"{key}_"] = value
+            elif role is Role.LABEL:
+                labels[key] = value
+            elif key != _VALUES:
+                found.note(f"{shown(key)} of extra_info is left out, as it is no parameter")
+    return {key: value for key, value in params.items() if value not in _EMPTY}, labels
 
 
-def _split_unit(name: str) -> tuple[str, str]:
-    """A metric's name and unit. The format has no unit field, so by custom it ends the name."""
-    if len(name) > 200:
-        return name, ""
-    if (match := _BRACKETED_UNIT.fullmatch(name)) and find_unit(match[2]).known:
-        return match[1], match[2]
-    if _RATE.search(name):
-        return name, "B/s" if name.lower().startswith("bytes_per") else "1/s"
-    match = _SUFFIXED_UNIT.fullmatch(name)
-    if match and not match[1].lower().endswith("_per"):
-        if rate := _SUFFIXED_UNIT.fullmatch(match[1]):  # bandwidth_gb_s
-            return rate[1], f"{rate[2]}/{match[2]}"
-        return match[1], match[2]
-    return name, ""
+def _entries(info: Row, *, of_metric: bool) -> Iterator[tuple[str, object, Role]]:
+    """Each entry with its role. A metric's own entries are mostly what was measured with it."""
+    for key, value in info.items():
+        if key in _ARGUMENTS and isinstance(value, dict):
+            for name, each in value.items():
+                is_chosen = role_of(name, []) is not Role.RUN and not _ADDRESS.fullmatch(name)
+                yield name, each, Role.PARAMETER if is_chosen else Role.RUN
+        elif value in _EMPTY:
+            continue
+        elif isinstance(value, dict | list):
+            is_measured = _holds_fractions(value) or (of_metric and not _SHAPE.search(key))
+            yield key, value, Role.METRIC if is_measured else Role.PARAMETER
+        elif (role := role_of(key, [value], beside_a_value=not of_metric)) is Role.UNSURE:
+            yield key, value, Role.LABEL if of_metric else Role.PARAMETER
+        else:
+            yield key, value, Role.PARAMETER if key in ("unit", "device") else role
+
+
+def _holds_fractions(value: object) -> bool:
+    """Whether there is a number in it with more digits than a person would choose."""
+    return bool(re.search(r"\d\.0*[1-9]\d{3}", str(value)[:2000]))
 
 
 def _runner(record: Row) -> str | None:

@@ -1,16 +1,17 @@
 """What every reader returns and every writer takes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import AwareDatetime, Field, model_validator
+from datetime import datetime
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
 
 from benchmarks.errors import UsageError
 from benchmarks.formats.case_ids import case_id
-from benchmarks.records.evidence import Record
 
 Better = Literal["lower", "higher"]
-_Positive = Annotated[float, Field(gt=0)]
+# What a direction rests on, from the weakest to the strongest.
+Basis = Literal["default", "name", "unit", "file"]
 
 
 class UnreadableResults(UsageError):
@@ -20,33 +21,31 @@ class UnreadableResults(UsageError):
         super().__init__(cause if line is None else f"line {line}: {cause}")
 
 
-class Reading(Record):
-    """A Reading is one result from a file. `value` and `samples` are in `unit`."""
+class Reading(NamedTuple):
+    """A Reading is one result from a file. `value` and `samples` are in `unit`.
+
+    It is a tuple, and shares its `params` with others of its case, since a file may hold 200,000.
+    """
 
     name: str
-    params: dict[str, Any] = Field(default_factory=dict)
-    framework: str | None = Field(default=None, max_length=50)
-    metric: str = Field(default="time", max_length=50)
-    value: _Positive | None = None
-    unit: str = Field(default="s", max_length=50)
+    params: Mapping[str, Any] = MappingProxyType({})
+    framework: str | None = None
+    metric: str = "time"
+    unit: str = "s"
     better: Better = "lower"
-    states_better: bool = False  # or it follows from the unit or the name
-    imported: bool = False  # from an earlier bot's comment, so it raises no alert
-    samples: list[_Positive] = Field(default_factory=list)
-    broken: str = ""  # why there is no value
-    device: str | None = Field(default=None, max_length=200)
-    commit: str | None = None
-    date: AwareDatetime | None = None
-    pull_request: str | None = None
-    segment: str = Field(default="", max_length=64)
+    better_from: Basis = "file"
+    device: str | None = None
+    segment: str = ""
     testbed: str = ""
+    former_case: str = ""  # as its parameters were spelled, if that differs
+    value: float | None = None
+    samples: Sequence[float] = ()
+    broken: str = ""  # why there is no value
+    imported: bool = False  # from an earlier bot's comment, so it raises no alert
+    commit: str | None = None
+    date: datetime | None = None
+    pull_request: str | None = None
     line: int | None = None
-
-    @model_validator(mode="after")
-    def _has_value_or_cause(self) -> Self:
-        if (self.value is None) != bool(self.broken):
-            raise ValueError("a reading has either a value or the cause of having none")
-        return self
 
     @property
     def case(self) -> str:

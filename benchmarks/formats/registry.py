@@ -10,9 +10,13 @@ from benchmarks.formats import (
 )
 from benchmarks.formats.documents import JsonObject
 from benchmarks.formats.interface import ResultFormat
+from benchmarks.formats.tables import Table
 
-TEXT_FORMATS: list[ResultFormat[str]] = [
+TABLE_FORMATS: list[ResultFormat[Table]] = [
+    paceline_csv.UPLOADED_FORMAT,
     paceline_csv.FORMAT,
+]
+TEXT_FORMATS: list[ResultFormat[str]] = [
     speed_stats.FORMAT,
 ]
 JSON_FORMATS: list[ResultFormat[JsonObject]] = [
@@ -20,5 +24,10 @@ JSON_FORMATS: list[ResultFormat[JsonObject]] = [
     google_benchmark.FORMAT,
     pytorch_v3.FORMAT,
     paceline_json.COMPARISON_FORMAT,
+    paceline_json.UPLOADED_FORMAT,
     paceline_json.FORMAT,
+]
+# These fit so many files that they are tried only when nothing else does.
+LOOSE_TABLE_FORMATS: list[ResultFormat[Table]] = [
+    paceline_csv.METRIC_COLUMNS_FORMAT,
 ]

@@ -12,6 +12,8 @@ _STAMP = re.compile(
     rf"^(?:[^\t\n]{{0,200}}+\t[^\t\n]{{0,200}}+\t)?\ufeff?(?:{_CLOCK}|\[{_CLOCK}\])(?: |\r?$)",
     re.MULTILINE,
 )
+_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_WORD = re.compile(r"[^\W_]+")
 
 
 def decode(content: bytes) -> str:
@@ -38,3 +40,8 @@ def shown(value: object) -> str:
         return "an object" if isinstance(value, dict) else "a list"
     text = repr(value[:61]) if isinstance(value, str) else json.dumps(value)
     return text if len(text) <= 60 else text[:59] + "…"
+
+
+def words_of(name: str) -> list[str]:
+    """A name's words in lower case, whether spaces, marks or capitals divide them."""
+    return _WORD.findall(_HUMP.sub(" ", name).lower())

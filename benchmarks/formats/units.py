@@ -1,7 +1,7 @@
-"""Normalises units, and tells a metric's name and its better direction from them."""
+"""Normalises units, and says what each tells of a metric's name and direction."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
 
@@ -36,11 +36,16 @@ _PER_SECOND = {"hz": "1/s", "ops": "1/s", "fps": "frames/s", "qps": "queries/s"}
 }
 _BITS = re.compile(r"[KMGT]i?b\b")
 _PER = re.compile(r"/|[ _]per[ _]", re.IGNORECASE)
-_LOWER = re.compile(r"time|latency|loss|error|count|mem|size|instruction|cycle|alloc|perplexity")
-_HIGHER = re.compile(
-    r"throughput|bandwidth|speed_?up|accuracy|score|flops|utili[sz]ation|compression_ratio"
-    r"|per_sec|(?<![a-z])(?:acc|fps|qps|tps|ops|mfu|f1|precision|recall)(?![a-z])"
+# These stay as they are spelled, and only tell the direction.
+_GAIN = re.compile(
+    r"x|×|times|[kmgtp]?(?:fl|i)?ops?|[kmgt]?(?:bps|bit/s)|[kmg]?[qrtfiw]ps"
+    r"|[^/]+(?:/[^/]+)*/ ?(?:s|sec|second|ms|min|minute|h|hour|w|watt|j|joule|\$)(?:/[^/]+)*"
 )
+_COST = re.compile(r"[mk]?(?:j|joules?|w|watts?|wh)|cycles?|allocs?|instructions?|bits?|usd|\$")
+_BRACKETED = re.compile(r"(.+?)[ _]?[(\[]([^()\[\]]{1,20})[)\]]")
+_SUFFIXED = re.compile(r"(.+)_(ns|us|ms|s|secs?|seconds|bytes|[kmg]i?b)", re.IGNORECASE)
+_RATE = re.compile(r"(?:per_s|per_sec|per_second|/s|tok_s|tokens_s)\Z", re.IGNORECASE)
+PASS = "pass"  # the unit of a check, whose value is 1 or 0
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Unit:
     factor: Decimal = Decimal(1)
     better: Better | None = None
     known: bool = True
+    is_ambiguous: bool = False  # the result's name may overrule `better`
 
     def convert(self, number: float) -> float:
         # In decimal, so that 43.8 ms and 0.0438 s are the same float.
@@ -61,7 +67,7 @@ def find_unit(spelling: str) -> Unit:
     spelling = spelling.strip()
     amount, *per = (part.strip() for part in _PER.split(spelling, maxsplit=1))
     if not per and (rate := _PER_SECOND.get(amount.lower())):
-        return find_unit(rate)
+        return replace(find_unit(rate), is_ambiguous=amount.lower() == "ops")
     seconds = _look_up(_SECONDS, amount)
     size = None if _BITS.match(amount) else _look_up(_BYTES, amount)
     if per and (period := _look_up(_SECONDS, per[0])) and not seconds:
@@ -77,14 +83,35 @@ def find_unit(spelling: str) -> Unit:
         return Unit("", "count")
     if spelling.lower() in ("%", "percent"):
         return Unit("%", "percent")
+    if spelling.lower() == PASS:
+        return Unit(PASS, "check", better="higher")
+    plain = _PER.sub("/", spelling.lower())
+    if _COST.fullmatch(plain.partition("/")[0].strip()) and not plain.endswith("/s"):
+        return Unit(spelling, spelling, better="lower")
+    if _GAIN.fullmatch(plain) and plain not in ("op", "flop"):
+        return Unit(spelling, spelling, better="higher", is_ambiguous="/" not in plain)
     return Unit(spelling, spelling, known=False)
 
 
-def better_by_name(metric: str) -> Better | None:
-    name = metric.lower().replace(" ", "_")
-    if _HIGHER.search(name):
-        return "higher"
-    return "lower" if _LOWER.search(name) else None
+def split_unit(name: str) -> tuple[str, str]:
+    """A metric's name and the unit that ends it, as in `latency (ms)` or `latency_ms`."""
+    if len(name) > 200:
+        return name, ""
+    if (match := _BRACKETED.fullmatch(name)) and is_converted(find_unit(match[2])):
+        return match[1], match[2]
+    if _RATE.search(name):
+        return name, "B/s" if name.lower().startswith("bytes_per") else "1/s"
+    match = _SUFFIXED.fullmatch(name)
+    if match and not match[1].lower().endswith("_per"):
+        if rate := _SUFFIXED.fullmatch(match[1]):  # bandwidth_gb_s
+            return rate[1], f"{rate[2]}/{match[2]}"
+        return match[1], match[2]
+    return name, ""
+
+
+def is_converted(unit: Unit) -> bool:
+    """Whether every spelling of it becomes the same symbol."""
+    return unit.symbol in ("s", "B", "1/s", "B/s", "%", "")
 
 
 def _rate(things: str, period: Decimal) -> Unit:

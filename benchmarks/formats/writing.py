@@ -14,6 +14,10 @@ from benchmarks.formats.spreadsheets import spreadsheet_safe
 __all__ = ["as_json", "spreadsheet_safe", "write_csv", "write_json"]
 
 _ALWAYS = {"name", "params", "framework", "value", "unit"}
+_JSON_FIELDS = (
+    *("name", "params", "framework", "metric", "value", "unit", "better", "imported", "samples"),
+    *("broken", "device", "commit", "date", "pull_request", "segment", "testbed"),
+)
 
 
 def write_csv(readings: Iterable[Reading]) -> Iterator[str]:
@@ -37,13 +41,16 @@ def write_json(readings: Iterable[Reading]) -> Iterator[str]:
 
 def as_json(reading: Reading) -> dict[str, Any]:
     """A reading's fields as JSON, without the optional ones that are empty."""
-    fields = vars(reading) | {"date": reading.date and reading.date.isoformat()}
-    del fields["line"], fields["states_better"]
-    return {name: value for name, value in fields.items() if value or name in _ALWAYS}
+    fields = reading._asdict() | {
+        "params": dict(reading.params),
+        "samples": list(reading.samples),
+        "date": reading.date and reading.date.isoformat(),
+    }
+    return {name: fields[name] for name in _JSON_FIELDS if fields[name] or name in _ALWAYS}
 
 
 def _cell(value: object) -> str:
-    if not value:
+    if not value and not isinstance(value, float):
         return ""
     if isinstance(value, dict | bool):
         return json.dumps(value)

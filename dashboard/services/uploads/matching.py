@@ -88,7 +88,9 @@ class Matcher:
     ) -> dict[SeriesKey, int]:
         """Each key's series id, created if new. `may_change` lets a file set `higher_is_better`."""
         higher = {key: each.better == "higher" for key, each in zip(keys, readings, strict=True)}
-        stated = {key for key, each in zip(keys, readings, strict=True) if each.states_better}
+        stated = {
+            key for key, each in zip(keys, readings, strict=True) if each.better_from == "file"
+        }
         if len(higher) > MOST_SERIES:
             raise BadUpload(f"it has more than {MOST_SERIES:,} distinct series; split the file")
         testbeds = {place: self._testbed(*place) for place in {key[-2:] for key in higher}}

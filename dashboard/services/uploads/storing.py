@@ -51,7 +51,7 @@ def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Uplo
         raise BadUpload("a base is only for a pull request's results; name the pull request")
     keys = [matcher.key(reading) for reading in parsed.readings]
     content = [
-        (sha, key, each.segment, each.better, each.value, each.samples, each.broken)
+        (sha, key, each.segment, each.better, each.value, list(each.samples), each.broken)
         for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
     ]
     identity = [pull_key, base, origin.comment and origin.comment[0], sorted(map(repr, content))]

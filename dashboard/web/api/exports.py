@@ -94,7 +94,7 @@ def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
             "commit__depth" if series.branch else "commit__position", "pk"
         )
         for row in points.values_list(*_OF_A_POINT.values()).iterator(4 * _AT_ONCE):
-            yield shared.model_copy(update=dict(zip(_OF_A_POINT, row, strict=True)))
+            yield shared._replace(**dict(zip(_OF_A_POINT, row, strict=True)))
 
 
 def _json(name: str, records: Iterable[dict[str, Any]]) -> Iterator[str]:

@@ -90,7 +90,7 @@ def test_a_wrong_type_anywhere_is_read_or_refused(document):
     ("piece", "count", "message"),
     [
         (b"", 0, "empty"),
-        (b"PK\x03\x04", 1, "workbook"),
+        (b"PK\x03\x04", 1, "no readable zip"),
         (b"a\n\xe9", 1, "line 2: not valid utf-8"),
         (b"\nhello", 1, "line 2: 'hello' starts no known format"),
         (b"a", LARGEST_BYTES + 1, "larger than 30 MB"),

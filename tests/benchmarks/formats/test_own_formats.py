@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.formats.case_ids import case_id
+from benchmarks.formats.case_ids import case_id, normal_parameter
 from benchmarks.formats.detect import read_results
 from benchmarks.formats.readings import Reading, UnreadableResults
 from benchmarks.formats.writing import as_json, write_csv, write_json
@@ -120,10 +120,10 @@ def test_units(unit, expected):
 
 
 def test_what_is_left_out_or_changed_is_noted():
-    row = '{"name": "a\\u0000\\ud800", "value": 1, "unit": "s", "x": 1, "framework": "%s"}\n'
+    row = '{"name": "a\\u0000\\ud800", "value": 1, "unit": "s", "note": 1, "framework": "%s"}\n'
     parsed = read(row % ("f" * 60) * 2)
     assert (parsed.readings[0].name, len(parsed.readings[0].framework)) == ("a\\u0000\\ud800", 50)
-    expected = ["'x'", "hidden characters", "NUL", "shortened", "repeats"]
+    expected = ["'note'", "hidden characters", "NUL", "shortened", "repetitions"]
     assert all(words in note for note, words in zip(parsed.notes, expected, strict=True))
 
 
@@ -150,8 +150,14 @@ shared = {
     "segment": texts,
     "testbed": texts,
 }
-readings = st.builds(Reading, broken=texts, **shared) | st.builds(
-    Reading, value=numbers, samples=st.lists(numbers, max_size=3), **shared
+
+
+def reading(params, **fields):
+    return Reading(params=normal_parameter(params), **fields)
+
+
+readings = st.builds(reading, broken=texts, **shared) | st.builds(
+    reading, value=numbers, samples=st.lists(numbers, max_size=3), **shared
 )
 
 

@@ -19,7 +19,7 @@ def test_it_prints_lines_that_it_can_read_again(tmp_path, capsys, monkeypatch):
     expected = {"name": "a", "params": {}, "framework": None, "value": 0.002, "unit": "s"}
     assert first | expected == first
     assert (second["value"], second["broken"]) == (None, "the value is zero")
-    assert "note: line 1: the column 'owner' is left out" in notes
+    assert "note: line 2: 'owner' is left out" in notes
 
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(printed.encode())))
     assert parse("-") == 0
