@@ -168,7 +168,8 @@ def history(
 def _resample(rng: np.random.Generator, pool: Floats, count: int) -> Floats:
     """Blocks keep the noise's bursts and second modes."""
     starts = rng.integers(len(pool) - _BLOCK, size=count // _BLOCK + 1)
-    return pool[(starts[:, None] + np.arange(_BLOCK)).ravel()[:count]]
+    points: Floats = pool[(starts[:, None] + np.arange(_BLOCK)).ravel()[:count]]
+    return points
 
 
 def watch(values: Floats, every: int | None) -> tuple[list[Alert], list[Alert]]:

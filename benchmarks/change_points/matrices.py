@@ -7,20 +7,19 @@ from scipy import ndimage
 from benchmarks.change_points.series import Floats, Integers
 
 # Single precision halves the time and memory, and is ample for values in units of noise.
-Matrix = NDArray[np.float32]
+Matrix = NDArray[np.floating]
 Mask = NDArray[np.bool_]
 
 _MEDIAN_REACH = 7
 
 
 def row_levels(rows: Matrix) -> Matrix:
-    """The mean of the middle half of each row, or 0 if the row is empty."""
+    """The mean of the middle half of each row, or NaN if the row is empty."""
     counts = np.count_nonzero(~np.isnan(rows), axis=1)[:, None]
     cut, ranks = (counts + 1) // 4, np.arange(rows.shape[1])
     middle = (ranks >= cut) & (ranks < counts - cut)
     totals = np.where(middle, np.sort(rows), 0).sum(axis=1)
-    levels: Matrix = (totals / np.maximum(counts - 2 * cut, 1)[:, 0]).astype(np.float32)
-    return levels
+    return np.asarray(totals / np.where(counts > 0, counts - 2 * cut, np.nan)[:, 0], np.float32)
 
 
 def row_spreads(rows: Matrix) -> Matrix:
@@ -36,13 +35,6 @@ def row_spreads(rows: Matrix) -> Matrix:
 
 def zero_gaps(rows: Matrix) -> Matrix:
     return np.where(np.isnan(rows), np.float32(0), rows)
-
-
-def running_sums(rows: Matrix | Mask) -> Matrix:
-    """The sum before each column, and then of the whole row."""
-    sums = np.zeros((len(rows), rows.shape[1] + 1), np.float32)
-    np.cumsum(rows, axis=1, out=sums[:, 1:])
-    return sums
 
 
 def long_run_ratio(ratios: Floats) -> Floats:
@@ -70,15 +62,20 @@ class Gaps:
 
     def __init__(self, present: Mask) -> None:
         self.present = present
+        self._none = bool(present.all())
         self.counts: Integers = np.count_nonzero(present, axis=1)
         self._filled = np.arange(present.shape[1]) < self.counts[:, None]
 
     def close(self, rows: Matrix) -> Matrix:
+        if self._none:
+            return rows
         closed = np.full(rows.shape, np.nan, np.float32)
         closed[self._filled] = rows[self.present]
         return closed
 
     def reopen(self, closed: Matrix) -> Matrix:
+        if self._none:
+            return closed
         rows = np.full(closed.shape, np.nan, np.float32)
         rows[self.present] = closed[self._filled]
         return rows

@@ -17,8 +17,9 @@ _SHARES = (0.004, 0.025, 0.12, 0.6)
 _SIZE = 1.5
 # The prior odds that a series has a change of its own at a given commit.
 _OWN = 1e-3
-# In log likelihood ratio.
-_PROPOSE = 10.0
+# In log likelihood ratio. Bursts of noise fake a short level, so it needs more.
+_PROPOSE = 7.0
+_BREVITY = 30.0
 _APART = 4
 _MOST = 16
 
@@ -28,6 +29,9 @@ class Candidate:
     """The series at `rows` may have moved at `index`, by these signed weights."""
 
     index: int
+    # The commits that were compared.
+    start: int
+    stop: int
     evidence: float
     share: float
     rows: Integers
@@ -47,26 +51,46 @@ def log_bayes_factors(scores: Matrix, weights: Matrix) -> Matrix:
     return factors
 
 
+def pooled_evidence(factors: Matrix, votes: Matrix) -> float:
+    """The log likelihood ratio of the likeliest share, from each series' log Bayes factor."""
+    ratios = 1 / (np.exp(-np.clip(factors, -30, 30)) + _OWN)
+    return float(_mixtures(ratios[:, None], votes)[1].max())
+
+
+def _mixtures(ratios: Matrix, votes: Matrix) -> tuple[list[float], Matrix]:
+    shares = [share for share in _SHARES if share * len(ratios) >= 1]
+    return shares, np.array([votes @ np.log(1 - p + p * ratios) for p in shares])
+
+
 def _scan(panel: Panel, left: int, right: int) -> list[Candidate]:
     scores, weights = panel.contrasts(left, right)
     ratios = _likelihood_ratios(log_bayes_factors(scores, weights), left, right)
-    ratios[weights == 0] = 1
-    shares = [share for share in _SHARES if share * len(ratios) >= 1]
-    mixtures = np.array([panel.votes @ np.log(1 - p + p * ratios) for p in shares])
+    np.copyto(ratios, 1, where=weights == 0)
+    shares, mixtures = _mixtures(ratios, panel.votes)
     evidence = mixtures.max(axis=0)
+    at = np.arange(len(evidence))
+    shorter = np.minimum(np.minimum(at + 1, len(at) - at), min(left, right))
+    strong = evidence >= _PROPOSE + _BREVITY / shorter
+    if not strong.any():
+        return []
     peaks = np.flatnonzero(
-        (evidence >= _PROPOSE) & (evidence == ndimage.maximum_filter1d(evidence, 2 * _APART + 1))
+        strong & (evidence == ndimage.maximum_filter1d(evidence, 2 * _APART + 1))
     )
     candidates = []
     for index in peaks[np.argsort(-evidence[peaks])[:_MOST]].tolist():
         share = shares[mixtures[:, index].argmax()]
-        odds = share / (1 - share) * ratios[:, index]
+        # Choosing the series that fit this very commit best would make it seem surer than it is.
+        nearby = ratios[:, max(index - 2, 0) : index + 3].max(axis=1)
+        odds = share / (1 - share) * nearby
         rows = np.flatnonzero(odds > 1)
         chances = odds[rows] / (1 + odds[rows]) * panel.votes[rows]
-        pull = chances * np.clip(scores[rows, index], -4, 4) / panel.errors[rows]
+        pull = chances * np.clip(scores[rows, index], -4, 4) / panel.errors[rows, 0]
         if len(rows) > 1:
+            start, stop = max(index - left, 0), min(index + right, len(evidence))
             candidates.append(
-                Candidate(index, float(evidence[index]), share, rows, pull.astype(np.float64))
+                Candidate(
+                    index, start, stop, float(evidence[index]), share, rows, pull.astype(np.float64)
+                )
             )
     return candidates
 

@@ -1,25 +1,31 @@
 """The noise that series have in common: a few factors, and near-duplicates."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, ndimage
 
-from benchmarks.change_points.matrices import Matrix, row_spreads, zero_gaps
+from benchmarks.change_points.matrices import Matrix, row_levels, row_spreads, zero_gaps
 
 # With fewer series, a factor cannot be told from the changes of one of them.
 FEWEST_SERIES = 8
-_MOST_FACTORS = 6
+_MOST_FACTORS = 12
 # How far an eigenvalue must exceed the largest that independent noise gives.
-_ABOVE_CHANCE = 1.4
-_DUPLICATE_COLUMNS = 128
+_ABOVE_CHANCE = 1.25
+# Comparing all series costs their number squared, so many are compared on fewer commits.
+_DUPLICATE_CELLS = 600_000
 _ROWS_AT_ONCE = 256
+# In standard errors.
+_OUTLYING = 2.0
 
 
 def fit_factors(residuals: Matrix) -> tuple[Matrix, Matrix]:
-    """Loadings (series by factors) and scores (factors by commits) of residuals around a trend."""
+    """Loadings (series by factors) and scores (factors by commits), the strongest factor last."""
     rows, columns = residuals.shape
     scales = np.maximum(row_spreads(residuals), 1e-6)[:, None]
     present = ~np.isnan(residuals)
-    points = zero_gaps(np.clip(residuals / scales, -4, 4))
+    points = residuals / scales
+    # A commit far out in most series is scaled down whole. Clipping would bend the loadings.
+    excess = np.fmax(row_levels(np.abs(points).T) / 1.5, 1)
+    points = zero_gaps(np.clip(points / excess, -4, 4))
     # In differences, a change of level is a single column and cannot pass for a factor.
     loadings = _principal_axes(_unit_rows(np.clip(np.diff(points), -3, 3)))
     scores = np.zeros((0, columns), np.float32)
@@ -32,9 +38,9 @@ def fit_factors(residuals: Matrix) -> tuple[Matrix, Matrix]:
         left = np.where(present, points - loadings @ scores, np.float32(np.nan))
         variances = row_spreads(left) ** 2
         # Without a floor, the quietest series would become the factor.
-        floor = max(float(np.quantile(variances, 0.3)), 1e-3)
+        floor = max(float(np.sort(variances)[rows * 3 // 10]), 1e-3)
         weights = present / np.maximum(variances, floor)[:, None]
-    return loadings * scales, scores
+    return loadings * scales, scores * excess
 
 
 def regress(targets: Matrix, design: Matrix, weights: Matrix) -> Matrix:
@@ -43,7 +49,7 @@ def regress(targets: Matrix, design: Matrix, weights: Matrix) -> Matrix:
     products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
     normal = (weights @ products).reshape(-1, width, width)
     moments = (weights * targets) @ design
-    ridge = 1e-4 * np.einsum("ij,ij->j", design, design) + 1e-12
+    ridge = 1e-5 * np.einsum("ij,ij->j", design, design) + 1e-12
     if width == 1:
         return np.asarray(moments / (normal[:, 0] + ridge))
     return np.linalg.solve(normal + np.diag(ridge), moments[:, :, None])[:, :, 0].astype(np.float32)
@@ -52,27 +58,44 @@ def regress(targets: Matrix, design: Matrix, weights: Matrix) -> Matrix:
 def robust_scores(contrasts: Matrix, loadings: Matrix, present: Matrix) -> Matrix:
     """The factors' scores in each column, by a fit that ignores the series that moved."""
     scores = regress(contrasts.T, loadings, present.T).T
-    for scale in (2.0, 2.0, 2.0):
-        weights = contrasts - _product(loadings, scores)
+    for _ in range(2):
+        # The weights of a Cauchy distribution, computed in place.
+        weights = contrasts - explained(loadings, scores)
         weights *= weights
-        weights += scale**2
+        weights += _OUTLYING**2
         np.divide(present, weights, out=weights)
-        weights *= scale**2
         scores = regress(contrasts.T, loadings, weights.T).T
     return scores
 
 
-def _product(loadings: Matrix, scores: Matrix) -> Matrix:
+def explained(loadings: Matrix, scores: Matrix) -> Matrix:
+    """The product, which for one factor is quicker by broadcasting."""
     return loadings * scores if len(scores) == 1 else loadings @ scores
+
+
+def offset_of_the_unmoved(
+    residuals: Matrix, loadings: Matrix, score: float, variance: float
+) -> float:
+    """What to add to a factor's score, so that it follows the series that did not move.
+
+    Where about half of the series moved, a fit lands between the two groups or on the wrong one.
+    Of the groups that agree, this prefers a large one that needs little shared noise.
+    """
+    offsets = np.linspace(-12, 12, 97) / max(float(np.sqrt(np.mean(loadings**2))), 1e-9)
+    distances = np.minimum((residuals - offsets[:, None] * loadings) ** 2, 60)
+    support = np.exp(-0.5 * distances).sum(axis=1)
+    modes = (support == ndimage.maximum_filter1d(support, 9)) & (support >= 0.2 * support.max())
+    merits = 4 * np.log(support) - (score + offsets) ** 2 / (2 * variance)
+    return float(offsets[modes][merits[modes].argmax()])
 
 
 def independence(differences: Matrix) -> Matrix:
     """Each series' share of one vote: a third, if two others have the same noise."""
-    # The cost is quadratic in the series, so a long history is thinned.
-    count = differences.shape[1]
-    kept = np.linspace(0, count - 1, min(count, _DUPLICATE_COLUMNS)).astype(np.intp)
-    points = _unit_rows(differences[:, kept])
-    chance = min(4.5 / len(kept) ** 0.5, 0.8)
+    rows, count = differences.shape
+    wanted = min(count, max(_DUPLICATE_CELLS // rows, 100))
+    points = _unit_rows(differences[:, np.linspace(0, count - 1, wanted).astype(np.intp)])
+    # The correlation that one pair in about ten times as many as there are series has by chance.
+    chance = min((2.6 * np.log(10 * rows).item() / wanted) ** 0.5, 0.8)
     copies = np.zeros(len(points), np.float32)
     for start in range(0, len(points), _ROWS_AT_ONCE):
         stop = start + _ROWS_AT_ONCE
