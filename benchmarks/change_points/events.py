@@ -18,6 +18,7 @@ from benchmarks.change_points.places import (
 )
 from benchmarks.change_points.scan import Candidate, log_bayes_factors, pooled_evidence, propose
 from benchmarks.change_points.series import Integers
+from benchmarks.change_points.shared_noise import design_effect
 
 # In commits: between places that are one event, from a candidate to its place, and to a revert.
 NEAR = 3
@@ -31,6 +32,8 @@ _CONFIRM = 7.0
 _STRONG = 14.0
 # In log likelihood: how much better another commit may fit a member's change.
 _ELSEWHERE = 7.0
+# The design effect that independent series show, from the error in the shared noise and by chance.
+_USUAL_OVERLAP = 1.3
 # Bounds the time, where many series drift.
 _MOST_TRIALS = 40
 
@@ -125,7 +128,7 @@ def _may_have_moved(points: Matrix, present: Mask) -> bool:
         scores, weights = contrasts.sliding(width, width, stride=2)
         medians.append(row_levels(np.where(weights > 0, scores, np.float32(np.nan)).T))
     noise = row_spreads(medians[0][None])[0]
-    return bool((np.abs(medians[1:]) > max(0.8, 4 * noise)).any())
+    return bool((np.abs(medians[1:]) > max(1, 4 * noise)).any())
 
 
 def _partial_event(panel: Panel, place: Place, share: float) -> Event | None:
@@ -136,14 +139,21 @@ def _partial_event(panel: Panel, place: Place, share: float) -> Event | None:
     # A member that moved much further than the others was taken for a lone step.
     lone = panel.lone_steps[:, max(place.index - 1, 0) : place.index + 2].sum(axis=1)
     rows = np.flatnonzero(moved | (lone != 0))
-    _, fits = _fit(panel.own_points(rows) / panel.errors[rows], panel.present[rows], place)
+    points = panel.own_points(rows) / panel.errors[rows]
+    _, fits = _fit(points, panel.present[rows], place)
     before, after = _levels(panel.denoised[rows], panel.lone_steps[rows], place)
     if panel.has_factors:
         after -= shared[rows]
     direction = np.where(lone != 0, lone, scores)[rows]
     kept = fits & ((after - before) * direction > 0)
     factors[rows[~kept]] = 0
-    if kept.sum() < 2 or pooled_evidence(factors, panel.votes) < _CONFIRM:
+    if kept.sum() < 2:
+        return None
+    weighted = np.sign(direction) * panel.votes[rows]
+    overlap = design_effect(points[kept], weighted[kept], place.index)
+    # Series that share noise which no factor explains have less to say, and must say more.
+    excess = max(overlap / _USUAL_OVERLAP, 1)
+    if pooled_evidence(factors / excess, panel.votes) < _CONFIRM * excess**2:
         return None
     return Event(place, rows[kept], before[kept], after[kept])
 

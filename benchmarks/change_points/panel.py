@@ -46,28 +46,26 @@ class Panel:
         residuals, whole, whole_units = _standardise(logs, gaps)
         loadings, scores = fit_factors(residuals)
         self.has_factors = bool(len(scores))
+        del residuals
         points, self.units = whole, whole_units
         # Shared noise that only wanders shows no factor, so there is always one for all series.
-        self._loadings = np.ones((len(logs), 1), np.float32)
+        self._loadings: Matrix = np.ones((len(logs), 1), np.float32)
         if self.has_factors:
             self.denoised = logs - explained(loadings, scores)
-            _, points, self.units = _standardise(self.denoised, gaps)
+            points, self.units = _standardise(self.denoised, gaps)[1:]
             self._loadings = loadings / self.units[:, None]
 
         # What a contrast's z-score is divided by. Calibration adds the autocorrelation.
         self.errors = np.maximum(row_spreads(np.diff(gaps.close(points))) / 2**0.5, 0.7)[:, None]
-        own = self._less_factors(points / self.errors)
-        # Three commits apart, differences also show the slower noise that duplicates share.
-        closed = gaps.close(own)
-        differences = zero_gaps(gaps.reopen(closed - np.roll(closed, 3, axis=1)))
-        self.votes = independence(np.clip(differences[:, 3:], -3, 3))
-        self.lone_steps = find_lone_steps(zero_gaps(own), self.present, self.votes)
+        self.votes, self.lone_steps = _survey(self._less_factors(points / self.errors), gaps)
         offsets = np.cumsum(self.lone_steps, axis=1) * self.errors
         self.points = self._centred(points - offsets)
         self.with_shared_noise = self.points
         if self.has_factors:
             offsets *= (self.units / whole_units)[:, None]
             self.with_shared_noise = self._centred(whole - offsets)
+
+        del whole, points, offsets
 
         self._contrasts = Contrasts(self.points, self.present)
         self._has_reference = len(logs) >= FEWEST_SERIES
@@ -101,7 +99,9 @@ class Panel:
                 self._factor_variance,
             )
             shared = loadings @ factors
-            scores = (scores - shared) / np.sqrt(1 + self._uncertainty @ factors**2)
+            # A machine's brief bad spell does not hit each series just as its usual noise does.
+            slack = shared * 2 / max(min(index - start, stop - index), 1)
+            scores = (scores - shared) / np.sqrt(1 + self._uncertainty @ factors**2 + slack**2)
         shared *= self.units[:, None] * self.errors / np.sqrt(np.maximum(weights, 1e-9))
         return scores[:, 0], weights[:, 0], shared[:, 0]
 
@@ -168,6 +168,15 @@ class Panel:
         typical, error = np.median(logs), np.sqrt(12 / counts)
         logs -= np.clip(logs - typical, -2 * error, error)
         self.errors *= np.sqrt(long_run_ratio(np.exp(logs)))[:, None]
+
+
+def _survey(own: Matrix, gaps: Gaps) -> tuple[Matrix, Matrix]:
+    """The series' votes and lone steps."""
+    # Three commits apart, differences also show the slower noise that duplicates share.
+    closed = gaps.close(own)
+    differences = zero_gaps(gaps.reopen(closed - np.roll(closed, 3, axis=1)))
+    votes = independence(np.clip(differences, -3, 3, out=differences)[:, 3:])
+    return votes, find_lone_steps(zero_gaps(own), gaps.present, votes)
 
 
 def _standardise(logs: Matrix, gaps: Gaps) -> tuple[Matrix, Matrix, Matrix]:

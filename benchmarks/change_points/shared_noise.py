@@ -22,7 +22,7 @@ def fit_factors(residuals: Matrix) -> tuple[Matrix, Matrix]:
     rows, columns = residuals.shape
     scales = np.maximum(row_spreads(residuals), 1e-6)[:, None]
     present = ~np.isnan(residuals)
-    points = residuals / scales
+    points: Matrix = residuals / scales
     # A commit far out in most series is scaled down whole. Clipping would bend the loadings.
     excess = np.fmax(row_levels(np.abs(points).T) / 1.5, 1)
     points = zero_gaps(np.clip(points / excess, -4, 4))
@@ -31,7 +31,7 @@ def fit_factors(residuals: Matrix) -> tuple[Matrix, Matrix]:
     scores = np.zeros((0, columns), np.float32)
     if not loadings.size:
         return np.zeros((rows, 0), np.float32), scores
-    weights = present.astype(np.float32)
+    weights: Matrix = present.astype(np.float32)
     for _ in range(2):
         scores = regress(points.T, loadings, weights.T).T
         loadings = regress(points, scores.T, present.astype(np.float32))
@@ -104,6 +104,18 @@ def independence(differences: Matrix) -> Matrix:
         copies[start:stop] += correlations.sum(axis=1)
         copies[stop:] += correlations[:, _ROWS_AT_ONCE:].sum(axis=0)
     return 1 / np.maximum(copies, 1)
+
+
+def design_effect(points: Matrix, weights: Matrix, index: int) -> float:
+    """How many times the variance of the rows' weighted sum exceeds what their weights allow for.
+
+    This shows correlations that are too weak to see pair by pair. The change at `index` is left
+    out.
+    """
+    differences = np.clip(points[:, 3:] - points[:, :-3], -3, 3)
+    differences[:, max(index - 3, 0) : index] = 0
+    total = weights @ _unit_rows(differences)
+    return float(total @ total / np.abs(weights).sum())
 
 
 def _principal_axes(points: Matrix) -> Matrix:

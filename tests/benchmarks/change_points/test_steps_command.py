@@ -5,6 +5,7 @@ import io
 import json
 import re
 
+import numpy as np
 import pytest
 
 from benchmarks.commands import steps
@@ -64,3 +65,26 @@ def test_bad_input_names_the_line_and_cause(answers, row, message):
 def test_empty_input_is_an_error(answers):
     with pytest.raises(UsageError, match="empty"):
         answers(b"\n")
+
+
+@pytest.mark.parametrize("size, fewest, most", [(0.04, 9, 10), (0.005, 0, 0)])
+def test_together_finds_a_shared_change_of_at_least_2_percent(answers, size, fewest, most):
+    scores = np.random.default_rng(0).normal(size=(20, 120))
+    scores[:10, 60:] += 1
+    rows = enumerate(np.exp(size * scores).tolist())
+    text = "\n".join(json.dumps({"id": i, "values": [None, *row]}) for i, row in rows)
+    found = answers(text.encode(), "--together")
+    assert [answer["id"] for answer in found] == list(range(20))
+    points = [point for answer in found[:10] for point in answer["change_points"]]
+    assert fewest <= len(points) <= most
+    places = {point["index"] for point in points}
+    assert len(places) <= 1 and all(abs(index - 61) <= 3 for index in places)
+
+
+def test_together_keeps_a_series_own_change_points(answers):
+    assert answers(LINE.encode(), "--together") == [ANSWER]
+
+
+def test_together_needs_equal_lengths(answers):
+    with pytest.raises(UsageError, match="line 2: this series has length 1 and the first has len"):
+        answers(LINE.encode() + b'\n{"id": 2, "values": [1]}', "--together")
