@@ -15,12 +15,15 @@ from dashboard.reports.weekly import send_due_report
 from dashboard.services.alerts.bisecting import advance_bisections, bisect_new_alerts
 from dashboard.services.alerts.checking import check_project
 from dashboard.services.alerts.notices import send_due_notices
+from dashboard.services.alerts.rules import projects_with_new_rules
 from dashboard.services.alerts.watching import watch
 from dashboard.services.broker import tidy_local_broker
 from dashboard.services.previews.store import expire
 from dashboard.services.queue.retention import forget_old_logs
 from dashboard.services.queue.schedules import queue_scheduled_runs
 from dashboard.services.queue.sweeper import sweep
+from dashboard.services.uploads.previewing import forget_held_files
+from dashboard.services.uploads.voiding import finish_recounts
 from dashboard.storage.projects.models import Project, Refresh
 from dashboard.storage.results.models import Series
 
@@ -56,10 +59,9 @@ def follow_schedules() -> None:
 
 def check_history() -> None:
     unchecked = Series.objects.exclude(unchecked_from=None).values("project")
-    for project in Project.objects.filter(pk__in=unchecked):
+    for project in Project.objects.filter(pk__in=unchecked) | projects_with_new_rules():
         check_project(project)
         bisect_new_alerts(project)
-    advance_bisections()
 
 
 def notify() -> None:
@@ -73,12 +75,15 @@ def expire_old_things() -> None:
     expire()
     forget_old_events()
     forget_old_logs()
+    forget_held_files()
     call_command("clearsessions")
 
 
 SECONDS_BETWEEN: dict[Callable[[], None], float] = {
     handle_events: 0.5,
-    check_history: 1,
+    check_history: 0.25,
+    advance_bisections: 1,
+    finish_recounts: 1,
     sweep_queue: settings.PACELINE_LEASE_SECONDS / 4,
     follow_schedules: 15,
     notify: 15,

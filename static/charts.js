@@ -26,6 +26,8 @@ async function draw(figure) {
   const byDate = isSteered(figure) && asked().get("x") === "date";
   const chart = new Chart(canvas, configure(data, { byDate, proposed: Number(figure.dataset.proposed) }));
   listen(figure, chart, data);
+  chart.commits = data.commits;
+  markPinned(figure);
   figure.dataset.drawn = "";
 }
 
@@ -52,13 +54,25 @@ function zoom(figure, from, to) {
   draw(figure);
 }
 
+function markPinned(figure) {
+  const chart = Chart.getChart(figure.querySelector("canvas"));
+  const { sha } = figure.querySelector(".point").dataset;
+  if (!chart || !sha) return;
+  const [position] = Object.entries(chart.commits).find(([, [own]]) => sha.startsWith(own) || own.startsWith(sha)) ?? [];
+  chart.pinned = Number(position);
+  chart.draw();
+}
+
 async function pin(figure, sha) {
   if (isSteered(figure)) history.replaceState(null, "", remember(figure, { at: sha }));
   const target = figure.querySelector(".point");
   target.dataset.sha = sha;
+  markPinned(figure);
   const html = await fetch(`${figure.parentElement.dataset.commits}${sha}/`).then((answer) => answer.text(), () => "");
   const links = new DOMParser().parseFromString(html, "text/html").getElementById("commit-links");
-  if (target.dataset.sha === sha) target.replaceChildren(links ?? "Could not be loaded");
+  if (target.dataset.sha !== sha) return;
+  target.replaceChildren(links ?? "Could not be loaded");
+  target.scrollIntoView({ block: "nearest" });
 }
 
 function listen(figure, chart, data) {

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,8 @@ def dispatch(program: str, commands: Commands, arguments: Sequence[str]) -> int:
 
 
 def run_command(program: str, module_name: str, arguments: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale
     try:
         module = importlib.import_module(module_name)
         parser = argparse.ArgumentParser(prog=program, description=module.__doc__)

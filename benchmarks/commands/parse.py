@@ -7,23 +7,20 @@ import argparse
 import json
 import sys
 
-from benchmarks.commands.input_file import read_input
-from benchmarks.formats.detect import LARGEST_BYTES, read_results
+from benchmarks.commands.parts import read_parts
 from benchmarks.formats.writing import as_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a result file, or - for stdin")
+    parser.add_argument(
+        "file", metavar="FILE", help="a result file, a folder of them, or - for stdin"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    parsed = read_results(read_input(args.file, LARGEST_BYTES + 1), args.file)
-    for reading in parsed.readings:
-        print(
-            json.dumps(
-                as_json(reading) | {"better_from": reading.better_from, "case": reading.case}
-            )
-        )
-    for note in parsed.notes:
-        print(f"note: {note}", file=sys.stderr)
+    for part in read_parts(args.file):
+        for each in part.parsed.readings:
+            print(json.dumps(as_json(each) | {"better_from": each.better_from, "case": each.case}))
+        for note in part.parsed.notes:
+            print(f"note: {note}", file=sys.stderr)
     return 0

@@ -1,5 +1,6 @@
 """Turns a configuration into the concrete cases that one pool measures."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -214,17 +215,24 @@ def _spell(params: Mapping[str, Any]) -> str:
 
 
 def rules_for(config: Config, case_id: str) -> ResolvedRules:
-    """A case's rules, inherited from its suite, if it has one, and from the project."""
-    name = case_id.partition("/")[0]
-    suite, case = config.suites.get(name) or _NO_RULES, config.cases.get(case_id, _NO_RULES)
+    """A case's rules, inherited from the project, from its suite, and from each start of its name.
+
+    So `[cases.decode]` also covers an upload's `decode/batch=8`.
+    """
+    name, *parts = case_id.split("/")
+    suite = config.suites.get(name) or _NO_RULES
+    starts = itertools.accumulate(parts, "{}/{}".format, initial=name) if config.cases else ()
+    cases = [config.cases[each] for each in starts if each in config.cases]
     entry = CATALOGUE.get(suite.kind(name)) if isinstance(suite, Suite) else None
     thresholds = dict(entry.thresholds) if entry else {}
     rules: dict[str, Any] = {"metric_thresholds": thresholds}
-    for level in (config, suite, case):
+    for level in (config, suite, *cases):
         for key in Rules.model_fields:
             if isinstance(percent := getattr(level, key), dict):
                 thresholds.update({metric: each / 100 for metric, each in percent.items()})
             elif percent is not None:
                 rules[key.removesuffix("_percent")] = percent / 100
-    rules["muted"] = bool(suite.muted if case.muted is None else case.muted)
+    rules["muted"] = next(
+        (each.muted for each in [*cases[::-1], suite] if each.muted is not None), False
+    )
     return ResolvedRules(**rules)

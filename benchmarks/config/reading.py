@@ -216,7 +216,7 @@ def _metric_problems(config: Config, files: dict[str, str]) -> Iterator[str]:
     levels += [(["suites", name], suite, [name]) for name, suite in config.suites.items()]
     levels += [(["cases", i], case, [i.partition("/")[0]]) for i, case in config.cases.items()]
     for place, rules, suites in [] if config.uploads_only or config.suites_file else levels:
-        known = [metric for suite in suites for metric in recorded[suite]]
+        known = [metric for suite in suites for metric in recorded.get(suite, [None])]
         for metric in (each for each in rules.metric_threshold_percent if each not in known):
             key = _key([*place, "metric_threshold_percent", metric])
             if metric in ("time", "memory"):
@@ -241,8 +241,13 @@ def _recorded_by(name: str, suite: Suite, files: dict[str, str]) -> list[str | N
 
 
 def _case_problems(config: Config) -> Iterator[str]:
-    # An upload may bring any case.
-    own = [case for case in config.cases if not config.uploads_only]
+    # An upload may bring any case, so only what looks meant for a suite is checked.
+    own = [
+        case
+        for case in config.cases
+        if not config.uploads_only
+        and difflib.get_close_matches(case.partition("/")[0], config.suites, cutoff=0.8)
+    ]
     named = [(["cases", case], known_cases(config)) for case in own]
     for name, pool in config.pools.items():
         named += [

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.digest import digest
 
-_LONGEST = 300
+LONGEST_CASE = 300
 _WORD = re.compile(r"(?!(?:True|False|None|inf|nan)\Z)[A-Za-z_][\w.-]*", re.ASCII)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,17}))(?:\.0+)?", re.ASCII)
 # 3.10 is not among them, since it may be a version other than 3.1.
@@ -38,11 +38,11 @@ def case_id(name: str, params: Mapping[str, Any]) -> str:
     elif params:
         text += "/" + ",".join(f"{key}={_spell(params[key])}" for key in sorted(params))
         exact = all(_WORD.fullmatch(key) and _is_plain(value) for key, value in params.items())
-    if exact and 0 < len(text) <= _LONGEST and text.isprintable():
+    if exact and 0 < len(text) <= LONGEST_CASE and text.isprintable():
         return text
     # The spelling loses something, so a digest keeps such cases apart.
     mark = f"#{digest(name, dict(params))[:12]}"
-    shown = text[: _LONGEST - len(mark)]
+    shown = text[: LONGEST_CASE - len(mark)]
     return "".join(each if each.isprintable() else " " for each in shown) + mark
 
 

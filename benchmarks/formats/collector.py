@@ -66,6 +66,7 @@ class Collector:
         broken: str = "",
         params: dict[str, Any] | None = None,
         labels: dict[str, Any] | None = None,
+        former_params: dict[str, Any] | None = None,
         framework: str | None = None,
         metric: str | None = None,
         better: Better | None = None,
@@ -80,12 +81,13 @@ class Collector:
         """Add a result. Without a value it takes the samples' mean, and a bad one breaks it.
 
         `labels`, such as versions, become parameters only where they alone tell two results apart.
+        `former_params` name the case as earlier releases stored it, so that its series goes on.
         """
         self._samples += len(samples)
         if len(self._readings) >= limits.MOST_RESULTS:
             raise ValueError(limits.TOO_MANY_RESULTS)
         if self._samples > limits.MOST_SAMPLES:
-            raise ValueError(f"more than {limits.MOST_SAMPLES:,} samples; split the file")
+            raise ValueError(limits.TOO_MANY_SAMPLES)
         numbers: Any = (value, samples)
         if words := [each for each in (value, *samples) if isinstance(each, str)]:
             word = min(words, key=lambda each: (is_skipped(each), has_passed(each)))
@@ -100,7 +102,7 @@ class Collector:
                 numbers, broken = (None, ()), broken or word
         key = (name, repr(params), framework, metric, unit, better, device, segment, testbed)
         if not (series := self._series.get(key)):
-            series = self._series[key] = self._describe(name, params or {}, *key[2:])
+            series = self._series[key] = self._describe(name, params or {}, former_params, *key[2:])
         if commit not in self._commits:
             self._commits[commit] = self._fit(commit, "commit", 64).lower() or None
         if labels:
@@ -136,6 +138,7 @@ class Collector:
         self,
         name: str,
         params: dict[str, Any],
+        former_params: dict[str, Any] | None,
         framework: str | None,
         metric: str | None,
         unit: str,
@@ -170,7 +173,8 @@ class Collector:
             self._fit(segment, "segment", 64),
             self._fit(testbed, "testbed", 64),
         )
-        if params and (former := case_id(name, spelled)) != shared.case:
+        spelled = self._plain(former_params) if former_params else spelled
+        if spelled and (former := case_id(name, spelled)) != shared.case:
             shared = shared._replace(former_case=former)
         return _Series(shared[:_OF_A_SERIES], scale, allow_zero)
 

@@ -8,7 +8,7 @@ from benchmarks.formats import archives, lookalikes, paceline_csv
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.documents import JSON_START, Documents, JsonObject
 from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.limits import LARGEST_BYTES, MOST_LINES, TOO_MANY_BYTES
+from benchmarks.formats.limits import LARGEST_BYTES, MOST_LINES, TOO_LARGE, TOO_MANY_BYTES
 from benchmarks.formats.readings import Parsed, UnreadableResults
 from benchmarks.formats.registry import (
     JSON_FORMATS,
@@ -21,6 +21,14 @@ from benchmarks.formats.tables import Table, possible_tables
 from benchmarks.formats.text import decode, with_plain_newlines, without_log_marks
 
 __all__ = ["LARGEST_BYTES", "find_table", "read_results"]
+
+
+class _NotRecognised(ValueError):
+    pass
+
+
+class _UnknownFormat(UnreadableResults):
+    """Among other files, such a one is left out with a note. A damaged one is not."""
 
 
 def read_results(content: bytes, name: str = "") -> Parsed:
@@ -60,6 +68,8 @@ def _read_files(files: Mapping[str, bytes], found: Collector) -> str:
         elif not (posixpath.basename(path) in archives.COMPANIONS and b'"version"' in content):
             try:
                 formats[_read_file(content, found)] = True
+            except _UnknownFormat as error:
+                found.note(f"it is left out, as {error.cause}")
             except UnreadableResults as error:
                 raise UnreadableResults(f"{path}: {error}") from None
     return ", ".join(formats)
@@ -68,17 +78,18 @@ def _read_files(files: Mapping[str, bytes], found: Collector) -> str:
 def _read_file(content: bytes, found: Collector) -> str:
     text = decode(content)
     if max(text.count("\n"), text.count("\r")) > MOST_LINES:
-        raise UnreadableResults(f"more than {MOST_LINES:,} lines; split the file")
+        raise UnreadableResults(f"more than {MOST_LINES:,} lines; {TOO_LARGE}")
     if not paceline_csv.is_export(text):
         text = without_log_marks(text)
     if not text or text.isspace():
-        raise UnreadableResults("the file is empty")
+        raise _UnknownFormat("the file is empty")
     try:
         return _read(text, found)
     except ValueError as error:
         if looks := lookalikes.describe_lookalike(text):
-            raise UnreadableResults(looks) from error
-        raise UnreadableResults(str(error), found.line) from error
+            raise _UnknownFormat(looks) from error
+        kind = _UnknownFormat if isinstance(error, _NotRecognised) else UnreadableResults
+        raise kind(str(error), found.line) from error
 
 
 def _read(text: str, found: Collector) -> str:
@@ -96,7 +107,7 @@ def _read(text: str, found: Collector) -> str:
         return _read_table(*match, found)
     first = text.lstrip()
     found.line = text.count("\n", 0, len(text) - len(first)) + 1
-    raise ValueError(lookalikes.describe_text(first.partition("\n")[0]))
+    raise _NotRecognised(lookalikes.describe_text(first.partition("\n")[0]))
 
 
 def _find_table(
@@ -119,11 +130,12 @@ def _read_json(text: str, start: int, found: Collector) -> str:
     if text[:start].strip():
         found.note("the text above the JSON is left out")
     documents = Documents(text, start, found)
-    formats = {}
+    formats: dict[str, bool] = {}
     for document in documents.each(documents.values, "results"):
         content = JsonObject(document, documents)
         if not (known := next((each for each in JSON_FORMATS if each.recognises(content)), None)):
-            raise ValueError(lookalikes.describe_object(list(document)))
+            kind = ValueError if formats else _NotRecognised
+            raise kind(lookalikes.describe_object(list(document)))
         known.read(content, found)
         formats[known.name] = True
     return ", ".join(formats)

@@ -15,7 +15,7 @@ Row = dict[str, Any]
 # Joined files may each bring a byte-order mark, and pasted ones a code fence.
 _BETWEEN = re.compile(r"(?:[\s\ufeff]++|```\w*+)*+")
 _LIST_OF_OBJECTS = re.compile(r"\[\s*+\{")
-_MOST_MEMBERS = 1000
+_MOST_MEMBERS = 20_000  # Bencher's format has a key for each benchmark
 JSON_START = re.compile(r"""^[ \t\ufeff]*+(?:\{\s*+(?:["'}/]|\Z)|\[\s*+(?:[\[{\]]|\Z))""", re.M)
 
 
@@ -24,7 +24,9 @@ class Documents:
 
     def __init__(self, text: str, start: int, found: Collector) -> None:
         if text.count("{") + text.count("[") > limits.MOST_CONTAINERS:
-            raise UnreadableResults(f"more than {limits.MOST_CONTAINERS:,} objects and lists")
+            raise UnreadableResults(
+                f"more than {limits.MOST_CONTAINERS:,} objects and lists; {limits.TOO_LARGE}"
+            )
         self._found = found
         self._decoder: Any = json.JSONDecoder()
         self._lines: dict[int, int] = {}  # by id()

@@ -3,6 +3,7 @@
 LARGEST_BYTES = 30_000_000
 MOST_LINES = 2_000_000
 MOST_RESULTS = 200_000
+MOST_SERIES = 20_000  # in one upload
 MOST_SAMPLES = 3_000_000
 MOST_CONTAINERS = 2_000_000  # JSON objects and lists
 MOST_COLUMNS = 1000
@@ -13,4 +14,6 @@ LONGEST_NAME = 20_000  # with its parameters
 TOO_LARGE = "split the file, or send it with `paceline upload`, which does"
 TOO_MANY_BYTES = f"larger than {LARGEST_BYTES // 10**6} MB; {TOO_LARGE}"
 TOO_MANY_RESULTS = f"more than {MOST_RESULTS:,} results; {TOO_LARGE}"
+TOO_MANY_SAMPLES = f"more than {MOST_SAMPLES:,} samples; {TOO_LARGE}"
+TOO_MANY_SERIES = f"more than {MOST_SERIES:,} distinct series; {TOO_LARGE}"
 TOO_DEEP = f"nested more than {DEEPEST_NESTING} levels deep"

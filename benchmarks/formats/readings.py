@@ -19,6 +19,7 @@ class UnreadableResults(UsageError):
 
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause if line is None else f"line {line}: {cause}")
+        self.cause, self.line = cause, line
 
 
 class Reading(NamedTuple):

@@ -28,6 +28,8 @@ def size(count: float) -> str:
 def quantity(value: float | None, unit: str) -> str:
     if value is None:
         return NOTHING
+    if unit == "pass":
+        return "pass" if value == 1 else "flaky" if value else "fail"
     if unit == "s" and 1e-9 <= value < 1e6:
         return duration(value)
     if unit == "B" and 10 * 2**20 <= value < 2**50:

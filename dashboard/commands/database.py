@@ -6,14 +6,19 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.core.management import call_command
 from django.db import OperationalError, connection
+from django.db.migrations.recorder import MigrationRecorder
 from filelock import FileLock
 
 from benchmarks.errors import UsageError
+from dashboard.services.uploads.voiding import finish_recounts
 
 
 def migrate() -> None:
     with explained_outage(), FileLock(settings.PACELINE_HOME / "migrate.lock"):
+        applied = len(MigrationRecorder(connection).applied_migrations())
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+        if applied < len(MigrationRecorder(connection).applied_migrations()):
+            finish_recounts()  # which a migration may have asked for
 
 
 def database_name() -> str:

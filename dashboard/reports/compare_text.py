@@ -9,6 +9,18 @@ from dashboard.reports.markdown_text import plain, table
 from dashboard.reports.run_view import RunView
 from dashboard.services.git.revisions import Revision
 
+_HEADINGS = [
+    "Case",
+    "Metric",
+    "Framework",
+    "Device",
+    "Verdict",
+    "Change",
+    "Before",
+    "After",
+    "Remark",
+]
+
 
 def write_comparison(
     old: Revision,
@@ -21,8 +33,9 @@ def write_comparison(
     for run in runs:
         parts += run_parts(run, site, len(run.rows), name_pool=len(runs) > 1)
     if differences:
-        headings = ["Case", "Metric", "Device", "Verdict", "Change", "Before", "After", "Remark"]
-        parts += ["### From the history", table(headings, map(_cells, differences), text_columns=4)]
+        summary = figures.count_verdicts(each.word for each in differences)
+        parts += ["### From the history", f"Of {len(differences):,} series: {summary}."]
+        parts.append(table(_HEADINGS, map(_cells, differences), text_columns=5))
     elif not runs:
         parts.append("There are no results for these commits.")
     return "\n\n".join(parts) + "\n"
@@ -32,8 +45,8 @@ def _cells(each: Difference) -> list[str]:
     series = each.series
     remark = "; ".join(filter(None, [each.judgement.reason, each.stand_ins]))
     return [
-        *map(plain, (series.case, series.metric, str(series.testbed))),
-        figures.metric_verdict(each.judgement.verdict, series.unit),
+        *map(plain, (series.case, series.metric, series.framework, str(series.testbed))),
+        each.word + " (muted)" * each.muted,
         figures.change(each.judgement),
         *(plain(figures.quantity(value, series.unit)) for value in (each.before, each.after)),
         plain(remark),

@@ -142,8 +142,8 @@ def _uploads(pull: PullView, most_rows: int) -> Iterator[str]:
     against = f" against `{uploads.base[:10]}`" if uploads.base else ""
     yield f"`{pull.head[:10]}`{against}, not measured in turns · [details]({pull.url}#uploads)"
     if rows := uploads.rows[: min(most_rows, _MOST_UPLOADED)]:
-        headings = ["Case", "Device", "Verdict", "Remark", "Change", "Head", "Base"]
-        yield table(headings, map(_uploaded_cells, rows), text_columns=4)
+        headings = ["Case", "Framework", "Device", "Verdict", "Remark", "Change", "Head", "Base"]
+        yield table(headings, map(_uploaded_cells, rows), text_columns=5)
     if uploads.count > len(rows):
         yield f"{uploads.count - len(rows)} more are on the page."
 
@@ -151,8 +151,9 @@ def _uploads(pull: PullView, most_rows: int) -> Iterator[str]:
 def _uploaded_cells(row: UploadRow) -> list[str]:
     return [
         plain(row.case if row.metric == "time" else f"{row.case} ({row.metric})"),
+        plain(row.framework),
         plain(row.device),
-        figures.metric_verdict(row.judgement.verdict, row.unit),
+        figures.metric_verdict(row.judgement.verdict, row.unit) + " (muted)" * row.muted,
         plain(row.judgement.reason, 150),
         figures.change(row.judgement),
         *(plain(figures.quantity(value, row.unit)) for value in (row.head, row.base)),

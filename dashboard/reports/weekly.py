@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from benchmarks.reports import figures
 from dashboard.reports.markdown_text import plain, table
+from dashboard.services.alerts.grouping import subject_of
 from dashboard.services.alerts.notices import announce
 from dashboard.services.queue.schedules import is_due
 from dashboard.services.results.relative import RelativeSpeed, relative_speeds
@@ -27,6 +28,7 @@ class WeeklyChange:
     """A WeeklyChange is the change points of one commit, or of one range of them."""
 
     worst: ChangePoint
+    subject: str
     more: int
     where: str
     pull: PullRequest | None
@@ -35,7 +37,7 @@ class WeeklyChange:
     def what(self) -> str:
         series, more = self.worst.series, f", and {self.more} more" if self.more else ""
         branch = f" on {series.branch}" if series.branch else ""
-        return f"{series.case}: {series.metric} {figures.percent(self.worst.change)}{more}{branch}"
+        return f"{self.subject}: {series.metric} {figures.percent(self.worst.change)}{more}{branch}"
 
     @property
     def fate(self) -> str:
@@ -141,8 +143,8 @@ def _changes(project: Project, end: datetime) -> Iterator[WeeklyChange]:
         ):
             alert = each.alert  # a bisection may have narrowed it
             span = (alert.since.place, alert.until.place) if alert else (each.since, each.until)
-            alike[span, each.is_worse].append(each)
-        for ((since, until), _), points in alike.items():
+            alike[span, each.is_worse, each.series.framework].append(each)
+        for ((since, until), *_), points in alike.items():
             if commit := line.filter(at=until).first():
                 worst = max(points, key=lambda each: abs(each.change))
                 is_one, how = (
@@ -155,7 +157,11 @@ def _changes(project: Project, end: datetime) -> Iterator[WeeklyChange]:
                     else f"{how} the {until - since} commits up to {commit}"
                 )
                 yield WeeklyChange(
-                    worst, len(points) - 1, where, commit.find_pull_request() if is_one else None
+                    worst,
+                    subject_of(project, worst.series),
+                    len(points) - 1,
+                    where,
+                    commit.find_pull_request() if is_one else None,
                 )
 
 

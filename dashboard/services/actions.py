@@ -91,12 +91,14 @@ def void_run(actor: Actor, run: Run, reason: str) -> str:
 
 
 @transaction.atomic
-def void_upload(actor: Actor, upload: Upload, reason: str) -> str:
+def void_upload(actor: Actor, upload: Upload, reason: str, *, all_parts: bool = False) -> str:
     if upload.imported:
         raise Declined("An earlier bot's comment decides nothing, and stays as it was read.")
-    if not uploads_voiding.void_upload(upload, actor.name, reason):
+    uploads = list(upload.parts) if all_parts else [upload]
+    what = f"upload {upload.pk}" + f" and its {len(uploads) - 1} other parts" * (len(uploads) > 1)
+    if not uploads_voiding.void_uploads(uploads, what.capitalize(), actor.name, reason):
         raise Declined(f"Upload {upload.pk} is void already.")
-    return actor.did(upload.project, f"Voided upload {upload.pk}: {reason}")
+    return actor.did(upload.project, f"Voided {what}: {reason}")
 
 
 @transaction.atomic
@@ -119,8 +121,7 @@ def void_worker(
 def restore(actor: Actor, void: Void) -> str:
     uploads = list(void.uploads.all())
     voiding.restore(void)
-    for upload in uploads:
-        uploads_voiding.recount(upload)
+    uploads_voiding.recount_soon(uploads)
     return actor.did(void.project, f"Let these samples count again: {void.what}")
 
 

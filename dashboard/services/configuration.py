@@ -37,7 +37,9 @@ def apply_project(file: ProjectFile, actor: Actor = COMMAND_LINE) -> tuple[Proje
         if renamed := Project.named(name):
             raise Declined(f"name: project {name} was renamed to {renamed}; use that, or another")
         configuration = Configuration.objects.create(**content, actor=actor.name)
-        project = Project.objects.create(name=name, configuration=configuration)
+        project = Project.objects.create(
+            name=name, configuration=configuration, checked_configuration=configuration
+        )
         project.versions.add(configuration)
         return project, "created"
     earlier = project.configuration

@@ -92,7 +92,8 @@ def shorten(value: object, longest: int) -> str:
 @register.filter
 def chart_query(series: Series) -> str:
     """The query of the charts page that shows this series."""
-    return urlencode({"case": series.case, "metric": series.metric, "testbed": series.testbed_id})
+    fields = {"case": series.case, "metric": series.metric, "testbed": series.testbed_id}
+    return urlencode(fields | ({"branch": series.branch} if series.branch else {}))
 
 
 @register.filter

@@ -14,16 +14,17 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 const day = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 10);
 
 function spell(value, unit) {
+  if (unit === "pass") return { 0: "fail", 1: "pass" }[value] ?? "";
   const scales = UNITS[unit] ?? [[1, unit]];
   const [scale, name] = scales.find(([size]) => value >= size) ?? scales.at(-1);
   const [size, prefix] = MULTIPLES.find(([least]) => value / scale >= least * 10) ?? [1, ""];
   return value ? `${Number((value / scale / size).toPrecision(4))}${prefix} ${name}` : "0";
 }
 
-// `rank` counts subjects and references apart, so that a case's two lines share a colour.
+// Every line of a chart has a colour of its own, and a reference's is dashed as well.
 function lineSets(line, rank, xOf, alone) {
-  const tone = colour(line.reference && alone ? "--reference" : `--line-${rank % SHAPES.length}`);
-  const dashes = [...(line.reference && !alone ? [6, 3] : []), ...(rank >= SHAPES.length ? [2, 2] : [])];
+  const tone = colour(line.reference && alone ? "--reference" : `--line-${rank}`);
+  const dashes = line.reference && !alone ? [6, 3] : [];
   const data = line.x.map((position, place) => ({ x: xOf(position), y: line.y[place], position }));
   const hollow = colour("--page");
   const imported = new Set(line.imported);
@@ -40,7 +41,7 @@ function lineSets(line, rank, xOf, alone) {
       label: line.label, data, isLine: true, order: 1, showLine: !thinned,
       borderColor: tone, backgroundColor: tone, borderWidth: data.length > 150 ? 1 : 1.5,
       borderDash: dashes,
-      pointStyle: SHAPES[(rank + line.reference + 2 * (rank >= SHAPES.length)) % SHAPES.length], pointRadius: radius,
+      pointStyle: SHAPES[rank % SHAPES.length], pointRadius: radius,
       pointBorderWidth: thinned && !imported.size ? 0 : 1,
       pointBackgroundColor: imported.size ? data.map((_, place) => (imported.has(place) ? hollow : tone)) : tone,
       segment: new Set(line.segment).size > 1 ? { borderDash: (part) => (crosses(part) ? [3, 3] : undefined) } : undefined,
@@ -61,6 +62,18 @@ const overlays = {
     ctx.fillStyle = `${colour("--accent")}33`;
     if (selection) ctx.fillRect(selection[0], chartArea.top, selection[1] - selection[0], height);
   },
+  // The pinned commit gets a ring around its point in each line.
+  afterDatasetsDraw({ ctx, data, scales, pinned }) {
+    ctx.save();
+    Object.assign(ctx, { strokeStyle: colour("--ink"), lineWidth: 2 });
+    for (const { x, y, position } of data.datasets.filter((set) => set.isLine).flatMap((set) => set.data)) {
+      if (position !== pinned) continue;
+      ctx.beginPath();
+      ctx.arc(scales.x.getPixelForValue(x), scales.y.getPixelForValue(y), 7, 0, 2 * Math.PI);
+      ctx.stroke();
+    }
+    ctx.restore();
+  },
 };
 
 // The nearest point that has something to say; the band's edges have not.
@@ -76,8 +89,7 @@ Chart.Interaction.modes.telling = (chart, event) => {
 export function configure({ unit, lines, marks, commits }, { byDate, proposed }) {
   const xOf = (position) => (byDate ? (commits[position]?.[1] ?? NaN) : position);
   const alone = lines.filter((line) => !line.reference).length <= 1 && lines.length <= 2;
-  const rankOf = (line) => lines.filter((other) => other.reference === line.reference).indexOf(line);
-  const datasets = lines.flatMap((line) => lineSets(line, rankOf(line), xOf, alone));
+  const datasets = lines.flatMap((line, rank) => lineSets(line, rank, xOf, alone));
   for (const [kind, { tone, ...look }] of Object.entries(MARKS)) {
     const data = marks.filter((mark) => mark.kind === kind).map(({ x, text }) => ({ x: xOf(x), y: 0.97, position: x, text }));
     const paint = { backgroundColor: colour(tone), borderColor: colour(tone), pointRadius: kind === "step" ? 3 : 5 };
@@ -116,7 +128,7 @@ export function configure({ unit, lines, marks, commits }, { byDate, proposed })
         y: {
           grace: "12%", grid,
           // Overlaid cases of other sizes would lie flat on a linear axis.
-          ...(isWide && (alone ? { min: 0 } : { type: "logarithmic", title: { display: true, text: "logarithmic" } })),
+          ...(isWide && (alone || values.includes(0) ? { min: 0 } : { type: "logarithmic", title: { display: true, text: "logarithmic" } })),
           ticks: { maxTicksLimit: 7, callback: (value) => (value < 0 ? "" : spell(value, unit)) },
         },
         marks: { axis: "y", type: "linear", display: false, min: 0, max: 1 },

@@ -26,7 +26,8 @@ SECRETS = re.compile(r"\bdemo\b|vault|Test CPU|Unannounced|hidden-case")
 MAINTAINERS = {
     "approve", "measure", "bisect", "triage", "triage_many", "change_runs", "new_upload", "rerun",
     "cancel", "reprioritise", "void_run", "void_upload", "restore", "stop_bisection", "accept",
-    "start_run", "run_suite",
+    "start_run", "run_suite", "settle_suggestions", "set_direction", "set_unit", "join_series",
+    "part_series",
 }  # fmt: skip
 ADMINS = {
     "settings", "set_role", "create_token", "revoke", "pause", "void_worker", "version", "revert",
@@ -113,9 +114,9 @@ def scene(add_project, repo, worker_named, client, settings):
                 route,
             )
             route = re.sub(r"<(?:\w+:)?(\w+)>", lambda m: words[m[1]], route)
-            return route + f"?series={numbers['series']}&from={shas[0]}" * route.endswith(
-                (".json", ".md")
-            )
+            return route + f"?series={numbers['series']}&from={shas[0]}" * (
+                "/api/" not in route
+            ) * route.endswith((".json", ".md"))
 
         lists = [route for route, name in routes() if (name or "").endswith("_changelist")]
         found = [
@@ -187,7 +188,7 @@ def test_each_role_can_do_what_it_may_and_no_more(scene, member, private):
             }, path
         elif not FOR_ALL.fullmatch(path.partition("?")[0]):
             is_api_write = path.startswith("/api/") and re.search(
-                r"/(rerun|cancel|stop|docs/\w+)$", path
+                r"/(rerun|cancel|stop|preview|docs/\w+)$", path
             )
             usual = 405 if is_api_write else 200
             exceptions = {"configuration.tar": 404, "/pr/7/": 302} if private else {}

@@ -1,10 +1,17 @@
+import html
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.formats.detect import read_results
+from benchmarks.records.evidence import Failure, Side
 from dashboard.forges.polling import poll
+from dashboard.reports.charts.comparing import compare
 from dashboard.reports.charts.thinning import BUCKETS, thin
+from dashboard.services.git.revisions import find_revision
 from dashboard.storage.projects.models import Role
 from tests.dashboard.conftest import History
 from tests.support import synthetic_values
@@ -83,9 +90,9 @@ def test_compare_opens_with_what_changed_since_the_last_release(history, repo, c
     history.add(synthetic_values((40, 1)), 260, name="pool")
     repo.git("tag", "--annotate", "--message=Release", "v1.0", history.shas[270])
     poll(history.project)
-    assert "1 slower, 1 unchanged" in client.get(COMPARE).text
+    assert re.findall(r">(\d+ [a-z]+)</a>", client.get(COMPARE).text) == ["1 slower", "1 unchanged"]
     assert (
-        "| conv | time | unnamed machine | slower | +"
+        "| conv | time | Ember | unnamed machine | slower | +"
         in client.get("/projects/demo/compare.md").text
     )
     assert "1 faster" in client.get(f"{COMPARE}?from=2999-01-01&to={history.shas[270][:8]}").text
@@ -110,9 +117,9 @@ def test_compare_is_not_fooled_by_an_outlier_or_the_machine(
 def test_compare_says_when_it_cannot_tell(history, client):
     history.add(synthetic_values((20, 1)), segment="old")
     history.add(synthetic_values((20, 2)), 20, segment="new")
-    page = client.get(f"{COMPARE}?from={history.shas[15]}").text
+    page = client.get(f"{COMPARE}?from={history.shas[15]}&to={history.shas[44]}").text
     assert "1 inconclusive" in page and "changed in between" in page
-    assert "measured 260 commits before main" in page
+    assert f"measured 5 commits before {history.shas[44][:7]}" in page
 
 
 @pytest.mark.parametrize(
@@ -137,3 +144,80 @@ def test_an_off_branch_tag_is_measured_on_request_and_a_fork_is_no_base(
     assert worker.finish_run(change=0.2) == history.project.runs.get(kind="comparison", base=tagged)
     assert "Slower in 2 of 2 cases" in client.get(COMPARE).text
     assert "Slower in 2 of 2 cases" in client.get("/projects/demo/compare.md").text
+
+
+def compared(client, old, new="main", page="compare.md"):
+    text = client.get(f"/projects/demo/{page}", {"from": old, "to": new}).text
+    return [line[2:-2].split(" | ") for line in text.splitlines() if line.startswith("| ")][2:]
+
+
+def test_compare_judges_every_series_and_pages_after(history, client):
+    noise = synthetic_values((16, 1))
+    history.upload(
+        {
+            "name": f"case{case:03}",
+            "commit": sha,
+            "value": value * (1.5 if case == 159 and at > 7 else 1),
+        }
+        for case in range(160)
+        for at, (sha, value) in enumerate(zip(history.shas[-16:], noise, strict=True))
+    )
+    rows = compared(client, history.shas[-9])
+    assert (len(rows), rows[0][0], rows[0][4]) == (160, "case159", "slower")
+    pages = [client.get(COMPARE, {"from": history.shas[-9], "page": n}).text for n in (1, 2)]
+    assert [page.count('<th scope="row"') for page in pages] == [100, 60]
+
+
+def test_later_commits_do_not_explain_a_tags_slowdown_away(history, client):
+    history.add(synthetic_values((37, 10), (3, 15), (30, 10)), 230, unit="ms")
+    (row,) = compared(client, history.shas[250], history.shas[269])
+    assert (row[4], row[7]) == ("slower", "15.0 ms")
+
+
+def test_cases_without_a_result_come_first_and_say_why(history, client):
+    history.add(synthetic_values((60, 1), (40, 1.3)), 200, name="slow")
+    history.add([*synthetic_values((48, 1)), *["OOM"] * 52], 200, name="large")
+    history.add(synthetic_values((50, 1)), 200, name="old")
+    history.add(synthetic_values((41, 1)), 200, name="moved", device="V100")
+    history.add(synthetic_values((59, 1)), 241, name="moved", device="A100")
+    rows = [(row[0], row[4], row[8]) for row in compared(client, history.shas[240])]
+    assert rows[:3] == [
+        ("large", "broken", "OOM; its last value is from 52 commits before"),
+        ("moved", "missing", "main ran on another machine: A100"),
+        (
+            "old",
+            "stale",
+            "it has not been measured for unusually long; measured 50 commits before main",
+        ),
+    ]
+    assert rows[3][:2] == ("slow", "slower")
+    assert rows[4][2].endswith("ran on another machine: V100")
+    assert compared(client, history.shas[280])[0][4] == "broken"
+
+
+def test_a_case_that_a_worker_finds_broken_is_broken_in_compare(add_project, repo, worker, client):
+    project = add_project()
+    good = worker.finish_run().head
+    repo.commit("Break it")
+    poll(project)
+    worker.finish_run(failures=[Failure(side=Side.HEAD, kind="crash", message="out of memory")])
+    project.refresh_from_db()
+    differences = compare(project, *(find_revision(project, each) for each in (good, "main")))
+    assert {each.status for each in differences} == {"broken"}
+
+
+def test_a_charts_links_and_its_export_keep_the_filters(history, client):
+    for name in ("conv", "pool"):
+        for framework in ("Ember", "JAX", "PyTorch"):
+            history.add([1, 2, 3], name=name, framework=framework)
+    query = "?q=con&framework=Ember&from=4"
+    page = html.unescape(client.get(f"/projects/demo/history/{query}").text)
+    title, export = (re.search(rf'href="([^"]*{each}[^"]*)"', page)[1] for each in ("case=", "csv"))
+    assert "framework=Ember" in title and "from=4" in title
+    readings = read_results(b"".join(client.get(export).streaming_content)).readings
+    assert [(each.name, each.framework, each.value) for each in readings] == [
+        ("conv", "Ember", 2),
+        ("conv", "Ember", 3),
+    ]
+    relative = client.get(f"/projects/demo/history/{query}&y=relative").context["page"].rows
+    assert [each.framework for each in relative[0].series] == ["Ember", "PyTorch"]

@@ -22,7 +22,7 @@ def test_compare_and_the_alerts_agree_on_cause_and_size(history, subject, refere
     assert bool(history.alerts()) == is_code
     project = history.project
     ends = [find_revision(project, history.shas[at]) for at in (265, 299)]
-    [difference], _ = compare(project, *ends)
+    [difference] = compare(project, *ends)
     assert (difference.judgement.verdict == "slower") == is_code
     assert ("the machine changed" in difference.judgement.reason) != is_code
     found = project.series.get(framework="Ember").change_points.get()

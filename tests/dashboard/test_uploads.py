@@ -1,18 +1,29 @@
+import itertools
 import json
+import random
+import statistics
+from collections import defaultdict
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
+from django.db.transaction import Atomic
 
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import read_results
 from dashboard.forges.polling import poll
 from dashboard.forges.refreshing import refresh_due
+from dashboard.services.actions import restore, void_upload
+from dashboard.services.audit import Actor
+from dashboard.services.configuration import apply_project
 from dashboard.services.results.history import read_points, repack
+from dashboard.services.uploads import storing
 from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.projects.models import Role
 from dashboard.storage.results.models import Point
 from dashboard.storage.uploads.models import UploadedResult
-from tests.support import CPU, results_csv, synthetic_values
+from dashboard.tasks import check_history
+from tests.support import CPU, project_file, results_csv, synthetic_values
 
 PULL = "/projects/demo/pulls/7/"
 
@@ -56,7 +67,7 @@ def test_a_value_that_repeats_counts_again_unless_its_whole_commit_does(history)
         history.upload(rows, commit=history.shas[0])
     history.upload([{"name": "moving", "value": 2.5}], commit=history.shas[0])
     assert sorted(charted(history.project)) == [[2.5], [10]]
-    assert UploadedResult.objects.count() == 8
+    assert UploadedResult.objects.count() == 9
 
 
 def test_only_a_stated_direction_changes_that_of_a_series(history):
@@ -202,3 +213,92 @@ def test_the_upload_page_keeps_what_was_typed_when_it_refuses(history, member):
     file = SimpleUploadedFile("ci.csv", b"name,value,unit\nconv,1,s")
     stored = client.post(address, {"file": file, "commit": history.shas[0]}, follow=True)
     assert "Stored 1 results" in stored.text
+
+
+def test_the_page_previews_a_file_before_it_stores_it(history, member):
+    client, address = member(history.project, Role.MAINTAINER), "/projects/demo/uploads/new/"
+    file = SimpleUploadedFile("ci.csv", b"name,wobble,stddev\nconv,1.25,0.1")
+    preview = client.post(address, {"file": file, "commit": history.shas[0], "preview": ""})
+    assert all(each in preview.text for each in ("wobble", ">guess<", "stddev&#x27; is left out"))
+    assert not (history.project.uploads.exists() or history.project.series.exists())
+    client.post(address, preview.context["fields"])
+    assert (charted(history.project), history.project.uploads.get().name) == ([[1.25]], "ci.csv")
+
+
+def test_voiding_a_file_keeps_what_its_correction_repeats(history, client):
+    good = synthetic_values((30, 1))
+    wrong, corrected = history.add([*good[:25], *[9] * 5]), history.add(good)
+    void_upload(Actor("ana"), wrong, "five wrong values")
+    assert (charted(history.project), UploadedResult.objects.count()) == ([good], 35)
+    shown = client.get(corrected.get_absolute_url()).context["page"].rows
+    assert [each.sha for each in shown] == history.shas[29::-1]
+    assert client.get("/projects/demo/uploads/").text.count(">void</span>") == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_points_follow_from_the_uploads_that_are_not_void_in_any_order(history, seed):
+    draws, files, voids = random.Random(seed), {}, {}
+    for _ in range(25):
+        if files and draws.random() < 0.4:
+            if (upload := draws.choice(list(files))) in voids:
+                restore(Actor("ana"), voids.pop(upload))
+            else:
+                void_upload(Actor("ana"), upload, "a test")
+                voids[upload] = history.project.voids.latest("pk")
+        else:
+            file = {
+                sha: {name: draws.choice([1, 2, 7]) for name in draws.choice(["a", "ab"])}
+                for sha in draws.sample(history.shas[:3], draws.randint(1, 3))
+            }
+            rows = [{"commit": c, "name": n, "value": v} for c in file for n, v in file[c].items()]
+            files[history.upload(rows)] = file
+        # What several uploads say of a commit in the very same words counts once.
+        live = {
+            (c, *file[c].items()) for each, file in files.items() if each not in voids for c in file
+        }
+        expected = defaultdict(list)
+        for sha, *results in live:
+            for name, value in results:
+                expected[name, sha].append(value)
+        points = Point.objects.values_list("series__case", "commit__sha", "value")
+        assert {(*key,): value for *key, value in points} == {
+            key: statistics.median(values) for key, values in expected.items()
+        }
+        assert sorted(itertools.chain(*charted(history.project))) == sorted(
+            each[2] for each in points
+        )
+
+
+def test_a_large_upload_that_was_cut_off_is_completed_by_sending_it_again(history, monkeypatch):
+    values, calls, real = synthetic_values((290, 1)), itertools.count(), storing.keep_history
+
+    def failing(*arguments):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(storing, "keep_history", failing)
+    monkeypatch.setattr(transaction, "atomic", lambda *_, **__: Atomic(None, True, False))
+    with pytest.raises(KeyboardInterrupt):
+        history.add(values)
+    assert not history.project.uploads.get().complete
+    assert history.add(values).complete
+    assert (charted(history.project), UploadedResult.objects.count()) == ([values], 290)
+
+
+def test_a_pull_requests_counts_checks_and_muted_cases(history, pull, repo):
+    def verdict(number, **row):
+        history.upload([{"name": f"case{number}", "unit": "", **row}], pull_key="7")
+        rows = history.project.upload_verdicts.get().rows
+        return next(each["judgement"] for each in rows if each["case"] == f"case{number}")
+
+    history.add([0], 299, name="case1", metric="graph_breaks", unit="")
+    history.add(["pass"], 299, name="case2", metric="accuracy", unit="")
+    history.add([1], 299, name="case3", unit="", device="V100")
+    assert verdict(1, metric="graph_breaks", value=7)["verdict"] == "slower"
+    assert verdict(2, metric="accuracy", value="fail")["verdict"] == "slower"
+    assert verdict(3, value=1, device="A100")["reason"].endswith("ran on V100, and head on A100")
+    muting = "uploads_only = true\n[subject]\nname = 'Ember'\n[cases]\n"
+    apply_project(project_file(muting + "case1.muted = true\ncase2.muted = true", repo.path))
+    check_history()
+    assert history.project.upload_verdicts.get().verdict == "inconclusive"

@@ -50,3 +50,33 @@ def test_sentences_that_a_release_stored_as_keys_still_count(paceline):
         "conv: 3x3 1 8 commits are left.",
         "True",
     ], read.stderr
+
+
+READ_AGAIN = """
+import json
+from benchmarks.formats.detect import read_results
+from dashboard.services.alerts.checking import check_project
+from dashboard.services.results.history import read_points
+from dashboard.services.uploads.storing import Origin, store_upload
+from dashboard.storage.projects.models import Project
+project = Project.objects.get()
+row = {"name": "matmul", "params": {"n": "8"}, "value": 10, "unit": "ms", "commit": project.tip}
+store_upload(project, read_results(json.dumps(row).encode()), Origin("ci"))
+check_project(project)
+for each in project.series.exclude(last_position=None).order_by("case"):
+    print(each.case, len(read_points([each.pk])[each.pk]), each.higher_is_better)
+print(*sorted(each.series.case for a in project.alerts.all() for each in a.change_points.all()))
+"""
+
+
+def test_what_a_release_misread_or_lost_is_put_right(paceline):
+    restored = paceline.run("restore", ROOT / "tests/released/a417d75/uploads.zip")
+    assert restored.returncode == 0, restored.stderr
+    read = paceline.run("shell", "--no-imports", "--command", READ_AGAIN)
+    assert read.stdout.splitlines() == [
+        "bert 40 False",
+        "conv 30 False",
+        "decode 40 True",
+        "matmul/n=8 21 False",
+        "bert decode",
+    ], read.stderr

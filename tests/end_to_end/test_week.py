@@ -120,6 +120,7 @@ class Team(Bot):
                 self.project.refresh_from_db()
                 assert self.project.poll_error == ""
             tasks.check_history()
+            tasks.advance_bisections()
             tasks.notify()
             self.settle()
             if not (order := self.worker.claim(Hello(testbed=CPU, revision=REVISION))):

@@ -1,17 +1,21 @@
 """What the stored history says has changed between two commits."""
 
 import copy
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from benchmarks.change_points.causes import accounts_for
 from benchmarks.config.plans import rules_for
-from benchmarks.judging.recorded import judge_exact
-from benchmarks.judging.unpaired import ENOUGH_PROCESSES, judge_unpaired
+from benchmarks.judging.counts import judge_levels
+from benchmarks.judging.unpaired import ENOUGH_PROCESSES
 from benchmarks.records.verdict import Judgement, Limits, Verdict, rank_of
+from benchmarks.reports import figures
+from benchmarks.words import counted, listed
+from dashboard.reports.charts.absences import find_breakages, is_overdue
 from dashboard.reports.charts.levels import Levels, read_levels
 from dashboard.services.git.revisions import Revision
 from dashboard.services.results.history import (
@@ -21,91 +25,213 @@ from dashboard.services.results.history import (
     read_with_lead,
     segment_number,
 )
+from dashboard.services.results.joins import joined_into
 from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
-from dashboard.storage.results.models import Point, Series
+from dashboard.storage.results.models import Series
 from dashboard.storage.search import containing
 
-MOST_SERIES = 150
+MISSING, STALE = "missing", "stale"
+_FIRST = (Verdict.BROKEN, MISSING, STALE)
 _HISTORY = 60
+_CASES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
 class Difference:
     series: Series
+    status: str  # its verdict, unless the newer commit's result is missing or stale
     before: float | None
     after: float | None
     judgement: Judgement
-    threshold: float
-    reference_change: float | None
-    stand_ins: str  # when a commit itself has no point
+    threshold: float = 0
+    reference_change: float | None = None
+    stand_ins: str = ""  # when a commit itself has no point
+    muted: bool = False
+
+    @property
+    def word(self) -> str:
+        """Its status as it is shown: a count is worse, and not slower."""
+        is_verdict = self.status == self.judgement.verdict
+        return (
+            figures.metric_verdict(self.judgement.verdict, self.series.unit)
+            if is_verdict
+            else self.status
+        )
 
 
-def compare(
-    project: Project, old: Revision, new: Revision, search: str = ""
-) -> tuple[list[Difference], bool]:
-    """Each series' difference between two commits, worst first, and whether some were left out."""
-    label = project.config.reference.label if project.config.reference else None
-    wanted = (
-        project.series.filter(containing("case", search)) if search else project.series
-    ).select_related("testbed")
+def compare(project: Project, old: Revision, new: Revision, search: str = "") -> list[Difference]:
+    """Every series' difference between two commits: those without a result, then the worst."""
+    wanted = project.series.filter(containing("case", search)) if search else project.series.all()
     wanted = wanted.exclude(framework__in=list(project.config.all_references)[1:])
-    wanted = wanted.filter(branch=(branch := _branch_of(old, new)))
+    wanted = wanted.filter(branch=(branch := _branch_of(old, new)), joined_to=None)
     old, new = (_placed_on(branch, each) for each in (old, new))
+    series = list(wanted.select_related("testbed").defer("params").order_by("case", "pk"))
+    # A series that ended before both commits is retired, unless it has been failing since.
     earliest = min(old.position or 0, new.position or 0)
-    found = list(
-        wanted.exclude(last_position__lt=earliest).order_by("case", "pk")[: MOST_SERIES + 1]
+    ended = {
+        each: each.last_position for each in series if 0 < (each.last_position or 0) < earliest
+    }
+    failing = find_breakages(project, new, {each: last or 0 for each, last in ended.items()})
+    retired = {s for s in ended if s.pk not in failing or failing[s.pk].position < earliest}
+    series = [each for each in series if each not in retired]
+    cases = [list(own) for _, own in itertools.groupby(series, lambda each: each.case)]
+    differences = [
+        difference
+        for start in range(0, len(cases), _CASES_AT_ONCE)
+        for batch in [[each for own in cases[start : start + _CASES_AT_ONCE] for each in own]]
+        for difference in _Comparison(project, old, new, batch, len(series)).differences()
+    ]
+    return sorted(differences, key=_worst_first)
+
+
+def _worst_first(each: Difference) -> tuple[bool, float, float]:
+    rank = (
+        _FIRST.index(each.status) - len(_FIRST) if each.status in _FIRST else rank_of(each.status)
     )
-    series = found[:MOST_SERIES]
-    before, after = _points_at(old, series), _points_at(new, series)
-    pairs = {each: _comparable(before[each.pk], after[each.pk]) for each in series}
-    change_points = defaultdict(list)
-    for number, position in ChangePoint.objects.filter(
-        series__in=series, kind=Kind.STEP, position__range=_near(pairs.values())
-    ).values_list("series", "position"):
-        change_points[number].append(position)
-    levels = {
-        each: read_levels(first, second, change_points[each.pk], each.last_position or 0)
-        for each, (first, second) in pairs.items()
-        if len(first) and len(second)
-    }
-    controls = {each.benchmark_key: levels[each] for each in levels if each.framework == label}
-    upgrades = upgrade_positions([each.pk for each in levels if each.framework == label])
-    first_at, last_at = sorted((old.position or 0, new.position or 0))
-    upgraded = {  # so its change says nothing of the machine
-        each.benchmark_key
-        for each in levels
-        if any(first_at < at <= last_at for at in upgrades[each.pk])
-    }
-    differences = []
-    for each, (first, second) in pairs.items():
-        if each.framework == label or not len(first) + len(second):
-            continue
-        own, control = levels.get(each), controls.get(each.benchmark_key)
-        limits = rules_for(project.measuring.config, each.case).limits(
-            each.metric, exact=each.exact
-        )
-        differences.append(
-            Difference(
-                each,
-                own.values[0] if own else _last(first),
-                own.values[1] if own else _last(second),
-                _judge(
-                    each,
-                    (first, second),
-                    own,
-                    None if each.benchmark_key in upgraded else control,
-                    limits,
-                    len(series),
-                ),
-                limits.threshold,
+    return each.muted, rank, -abs(each.judgement.change or 0)
+
+
+class _Comparison:
+    """A _Comparison judges all series of some cases. `count` is that of the whole comparison."""
+
+    def __init__(
+        self, project: Project, old: Revision, new: Revision, series: Sequence[Series], count: int
+    ) -> None:
+        self._project, self._old, self._new, self._count = project, old, new, count
+        self._label = project.config.reference.label if project.config.reference else None
+        before, after = _points_at(old, series), _points_at(new, series)
+        self._pairs = {each: _comparable(before[each.pk], after[each.pk]) for each in series}
+        self._rules = {
+            case: rules_for(project.measuring.config, case) for case in {s.case for s in series}
+        }
+        self._levels = self._read_levels()
+        lasts = {
+            each: max(1, int(after[each.pk]["position"][-1])) if len(after[each.pk]) else 0
+            for each in series
+            if each.framework != self._label
+        }
+        self._breakages = find_breakages(project, new, lasts)
+        self._by_benchmark = defaultdict(list)
+        for each in series:
+            self._by_benchmark[each.case, each.metric, each.unit, each.framework].append(each)
+
+    def differences(self) -> Iterator[Difference]:
+        theirs = [each for each in self._levels if each.framework == self._label]
+        controls = {each.benchmark_key: self._levels[each] for each in theirs}
+        upgrades = upgrade_positions([each.pk for each in theirs])
+        first, last = sorted((self._old.position or 0, self._new.position or 0))
+        # Its change then says nothing of the machine.
+        upgraded = {
+            s.benchmark_key for s in theirs if any(first < at <= last for at in upgrades[s.pk])
+        }
+        for series, (before, after) in self._pairs.items():
+            if series.framework == self._label:
+                continue
+            if not (len(before) or len(after) or series.pk in self._breakages):
+                continue
+            own, control = self._levels.get(series), controls.get(series.benchmark_key)
+            judgement = self._judge(series, None if series.benchmark_key in upgraded else control)
+            status, judgement = self._status(series, judgement)
+            has_result = status not in (Verdict.BROKEN, MISSING)
+            values = own.values if own and not series.exact else (_last(before), _last(after))
+            stand_ins = [_stand_in(self._old, before), _stand_in(self._new, after) * has_result]
+            yield Difference(
+                series,
+                status,
+                values[0],
+                values[1] if has_result else None,
+                judgement,
+                self._limits(series).threshold,
                 reference_change=control.change if control else None,
-                stand_ins=", ".join(filter(None, [_stand_in(old, first), _stand_in(new, second)])),
+                stand_ins=", ".join(filter(None, stand_ins)),
+                muted=self._rules[series.case].muted,
             )
+
+    def _limits(self, series: Series) -> Limits:
+        return self._rules[series.case].limits(series.metric, exact=series.exact)
+
+    def _read_levels(self) -> dict[Series, Levels]:
+        change_points = defaultdict(list)
+        steps = ChangePoint.objects.filter(
+            series__in=self._pairs, kind=Kind.STEP, position__range=_near(self._pairs.values())
         )
-    differences.sort(key=lambda d: (rank_of(d.judgement.verdict), -abs(d.judgement.change or 0)))
-    return differences, len(found) > MOST_SERIES
+        for number, position in steps.values_list("series", "position"):
+            change_points[number].append(position)
+        return {
+            each: read_levels(before, after, change_points[each.pk], self._limits(each).threshold)
+            for each, (before, after) in self._pairs.items()
+            if len(before) and len(after)
+        }
+
+    def _status(self, series: Series, judgement: Judgement) -> tuple[str, Judgement]:
+        """The status and the judgement, which change if the newer commit has no result."""
+        (before, after), new = self._pairs[series], self._new
+        last = int(after["position"][-1]) if len(after) else 0
+        if breakage := self._breakages.get(series.pk):
+            ago = (new.position or 0) - last
+            since = (
+                f"; its last value is from {counted(ago, 'commit')} before" if last and ago else ""
+            )
+            return Verdict.BROKEN, Judgement(Verdict.BROKEN, 0, reason=breakage.cause[:200] + since)
+        is_late = bool(len(after) and new.position and is_overdue(after, new.position))
+        if not len(after) or (is_late and len(before) and last == before["position"][-1]):
+            since = f" from the last {counted((new.position or 0) - last, 'commit')}" * bool(last)
+            reason = self._other_machine(series, 1) or f"{new.name[:20]} has no result{since}"
+            return MISSING, Judgement(Verdict.SKIPPED, 0, reason=reason)
+        if is_late and judgement.verdict is not Verdict.SLOWER:
+            reason = self._other_machine(series, 1) or "it has not been measured for unusually long"
+            return STALE, replace(judgement, verdict=Verdict.INCONCLUSIVE, reason=reason)
+        return judgement.verdict, judgement
+
+    def _other_machine(self, series: Series, side: int) -> str:
+        """Says so if the older (0) or the newer (1) commit has this benchmark from elsewhere."""
+        revision = (self._old, self._new)[side]
+        machines = [
+            str(each.testbed)
+            for each in self._by_benchmark[
+                series.case, series.metric, series.unit, series.framework
+            ]
+            if each != series and len(points := self._pairs[each][side])
+            if not (revision.position and is_overdue(points, revision.position))
+        ]
+        return (
+            f"{revision.name[:20]} ran on another machine: {listed(machines)}" if machines else ""
+        )
+
+    def _judge(self, series: Series, control: Levels | None) -> Judgement:
+        if (levels := self._levels.get(series)) is None:
+            if reason := self._other_machine(series, 0):
+                return Judgement(Verdict.INCONCLUSIVE, 0, reason=reason)
+            return Judgement(Verdict.NEW, 0, reason=f"{self._old.name[:20]} has no result")
+        (before, after), limits = (side[-1] for side in self._pairs[series]), self._limits(series)
+        if before["segment"] != after["segment"]:
+            reason = "the driver, recipe, environment or suite changed in between"
+            return Judgement(Verdict.INCONCLUSIVE, 0, levels.change, reason=reason)
+        if before["position"] == after["position"] != 0:
+            return Judgement(Verdict.SKIPPED, 0, reason="nothing was measured in between")
+        old, new = ([[value] for value in level] for level in (levels.before, levels.after))
+        if series.exact:
+            old, new = [[float(before["value"])]], [[float(after["value"])]]
+        judgement = judge_levels(
+            old,
+            new,
+            limits,
+            self._count,
+            levels.history,
+            higher_is_better=series.higher_is_better,
+            is_exact=series.exact,
+            may_be_a_count=series.may_be_a_count,
+        )
+        if not judgement.decided and min(len(old), len(new)) < ENOUGH_PROCESSES:
+            return replace(judgement, reason="it rests on a point or two, which may be outliers")
+        is_called = judgement.verdict in (Verdict.SLOWER, Verdict.FASTER) and not series.exact
+        size = levels.log_ratio if is_called else 0
+        if size and control and accounts_for(control.log_ratio, size, limits.threshold):
+            reason = "the reference moved as much, so the machine changed"
+            return replace(judgement, verdict=Verdict.INCONCLUSIVE, reason=reason)
+        return judgement
 
 
 def _branch_of(*revisions: Revision) -> str:
@@ -127,11 +253,11 @@ def _points_at(revision: Revision, series: Sequence[Series]) -> dict[int, Points
     if position := revision.position:
         return read_with_lead({each.pk: position + 1 for each in series}, _HISTORY, position)
     found = {each.pk: NO_POINTS for each in series}
-    for point in (
-        Point.objects.filter(commit=revision.commit, series__in=series) if revision.commit else []
-    ):
+    roots = {each: root for root, own in joined_into(found).items() for each in own}
+    for point in revision.commit.point_set.filter(series__in=roots) if revision.commit else []:
         record = np.array([(0, point.value, segment_number(point.segment), False)], RECORD)
-        found[point.series_id] = np.concatenate([found[point.series_id], record])
+        root = roots[point.series_id]
+        found[root] = np.concatenate([found[root], record])
     return found
 
 
@@ -160,44 +286,8 @@ def _near(pairs: Iterable[tuple[Points, Points]]) -> tuple[int, int]:
     return min(ends, default=0), max(ends, default=0)
 
 
-def _judge(
-    series: Series,
-    pair: tuple[Points, Points],
-    levels: Levels | None,
-    control: Levels | None,
-    limits: Limits,
-    case_count: int,
-) -> Judgement:
-    if levels is None:
-        return Judgement(Verdict.SKIPPED, 0, reason="one of the commits has no result")
-    before, after = (side[-1] for side in pair)
-    if before["segment"] != after["segment"]:
-        reason = "the driver, recipe, environment or suite changed in between"
-        return Judgement(Verdict.INCONCLUSIVE, 0, levels.change, reason=reason)
-    if before["position"] == after["position"] != 0:
-        return Judgement(Verdict.SKIPPED, 0, reason="nothing was measured in between")
-    if series.exact:
-        values = float(before["value"]), float(after["value"])
-        return judge_exact(*values, limits, higher_is_better=series.higher_is_better)
-    old, new = ([[value] for value in level] for level in (levels.before, levels.after))
-    judgement = judge_unpaired(
-        old, new, limits, case_count, levels.history, higher_is_better=series.higher_is_better
-    )
-    if not judgement.decided and min(len(old), len(new)) < ENOUGH_PROCESSES:
-        return replace(judgement, reason="it rests on a point or two, which may be outliers")
-    is_called = judgement.verdict in (Verdict.SLOWER, Verdict.FASTER)
-    if (
-        is_called
-        and control
-        and accounts_for(control.log_ratio, levels.log_ratio, limits.threshold)
-    ):
-        reason = "the reference moved as much, so the machine changed"
-        return replace(judgement, verdict=Verdict.INCONCLUSIVE, reason=reason)
-    return judgement
-
-
 def _stand_in(revision: Revision, points: Points) -> str:
     gap = (
         revision.position - int(points["position"][-1]) if revision.position and len(points) else 0
     )
-    return f"measured {gap} commit{'s' * (gap > 1)} before {revision.name[:20]}" if gap else ""
+    return f"measured {counted(gap, 'commit')} before {revision.name[:20]}" if gap else ""

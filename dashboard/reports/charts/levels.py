@@ -1,5 +1,6 @@
 """Chooses the points that stand for each of two places in one series."""
 
+import itertools
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from benchmarks.records.verdict import log_ratio, relative_change
 from dashboard.services.results.history import Points
 
 _LEVEL_POINTS = 7
-_TOO_NEW_FOR_A_CHANGE_POINT = 5  # commits
 _OUTLIER_DEVIATIONS = 3.5
 
 
@@ -39,18 +39,28 @@ class Levels:
         return relative_change(*self.values)
 
 
-def read_levels(before: Points, after: Points, change_points: Sequence[int], newest: int) -> Levels:
-    """The levels at two commits, each from recent points back to a change point or the other."""
+def read_levels(
+    before: Points, after: Points, change_points: Sequence[int], least: float
+) -> Levels:
+    """The levels at two commits, each from recent points back to a change point or the other.
+
+    Later commits have no say, so a slowdown that was reverted still counts where it stood.
+    Points that differ by less than `least` are never taken for different levels.
+    """
     ends = [int(each["position"][-1]) for each in (before, after)]
     history = max(before, after, key=lambda each: (len(each), each["position"][-1]))["value"]
-    reach, borders = _OUTLIER_DEVIATIONS * noise(history), [*change_points, min(ends) + 1]
+    reach, borders = (
+        max(_OUTLIER_DEVIATIONS * noise(history), least),
+        [*change_points, min(ends) + 1],
+    )
     levels = []
     for points, end in zip((before, after), ends, strict=True):
         start = max((at for at in borders if at <= end), default=0)
         values = points["value"][points["position"] >= start][-_LEVEL_POINTS:].tolist()
         middle = statistics.median_low(values)
-        usual = [each for each in values if abs(log_ratio(middle, each)) <= reach]
-        # A far point at the tip may be a new level. An older one has proved to be an outlier.
-        may_be_new = end > newest - _TOO_NEW_FOR_A_CHANGE_POINT and values[-1] not in usual
-        levels.append(values[-1:] if may_be_new else usual)
+        is_usual = [abs(log_ratio(middle, each)) <= reach for each in values]
+        if is_usual[-1]:
+            levels.append(list(itertools.compress(values, is_usual)))
+        else:  # the commit's own point is at a new level, with those just before it
+            levels.append(values[len(values) - is_usual[::-1].index(True) :])
     return Levels(levels[0], levels[1], history.tolist())

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import Subquery
 
+from benchmarks.judging.counts import lift_for
+from benchmarks.records.verdict import relative_change
 from dashboard.reports.charts.choosing import natural_order
 from dashboard.services.results.history import Points, read_with_lead
 from dashboard.services.results.points import upgrade_positions
@@ -29,7 +31,7 @@ class CaseSummary:
 
     @property
     def relative_speed(self) -> float | None:
-        if self.reference is None:
+        if not (self.reference and self.now):
             return None
         return (
             self.now / self.reference if self.series.higher_is_better else self.reference / self.now
@@ -79,7 +81,7 @@ def _summarise(series: Series, points: Points, control: Points | None, tip: int)
         series,
         now,
         reference=_level(theirs[-_LEVEL_POINTS:]) if theirs else None,
-        change=now / _level(alike[:_LEVEL_POINTS]) - 1 if has_past else None,
+        change=relative_change(_level(alike[:_LEVEL_POINTS]), now) if has_past else None,
         sparkline=_sparkline(points),
         behind=tip - (series.last_position or 0),
     )
@@ -91,7 +93,7 @@ def _level(values: list[float]) -> float:
 
 
 def _sparkline(points: Points) -> str:
-    logs = np.log(np.resize(points["value"], max(2, len(points))))
+    logs = np.log(np.resize(points["value"] + lift_for(points["value"]), max(2, len(points))))
     heights = (logs - (logs.max() + logs.min()) / 2) / max(np.ptp(logs), _LEAST_RANGE)
     ys = ((0.5 - heights) * (_HEIGHT - 2) + 1).round().astype(int).tolist()
     xs = np.linspace(0, _WIDTH, len(logs)).round().astype(int).tolist()

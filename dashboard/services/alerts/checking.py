@@ -1,27 +1,32 @@
 """Updates the stored change points of the series whose points have changed."""
 
 import contextlib
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-import numpy as np
 from django.db import transaction
 from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 from filelock import FileLock, Timeout
 
+from benchmarks.change_points.detection import DetectedChangePoint
 from benchmarks.config.plans import rules_for
+from benchmarks.judging.counts import is_steady
 from dashboard.services.alerts.finding import (
     FoundChange,
     find_changes,
+    find_count_changes,
     find_exact_changes,
     find_recovered,
-    has_drifted_back,
     without_upgrades,
 )
 from dashboard.services.alerts.grouping import regroup
+from dashboard.services.alerts.pooling import find_shared, with_one_cause
+from dashboard.services.alerts.revising import revise
+from dashboard.services.alerts.rules import follow_rules
 from dashboard.services.git.mirror import mirror_path
 from dashboard.services.results.history import NO_POINTS, Points, read_with_lead, segment_number
 from dashboard.services.results.outlines import outline_blocks
@@ -31,9 +36,8 @@ from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point, Series
 
 _LEAD = 300  # points before the first changed one that the detector is shown
-_REVISED = 100  # of those, the newest may gain or lose a change point; the rest are settled
-_SHIFT = 4  # points by which a change point may move, and still be the same one
-_SERIES_AT_ONCE = 200
+_SERIES_AT_ONCE = 400
+_MOST_LENT = 1_000_000  # points that are read only for their evidence
 
 
 def check_project(project: Project) -> None:
@@ -42,88 +46,131 @@ def check_project(project: Project) -> None:
         contextlib.suppress(Timeout),
         FileLock(mirror_path(project).with_suffix(".alerts"), timeout=1),
     ):
-        due = project.series.exclude(unchecked_from=None).order_by("case", "pk")
-        waiting = list(due)
-        for start in range(0, len(waiting), _SERIES_AT_ONCE):
-            _check(project, waiting[start : start + _SERIES_AT_ONCE])
+        follow_rules(project)
+        due = project.series.exclude(unchecked_from=None).values("testbed")
+        series = project.series.filter(testbed__in=due).defer("params", "correction")
+        for batch in _batches(series.order_by("testbed", "branch", "case", "pk")):
+            if any(each.unchecked_from is not None for each in batch):
+                _check(project, batch)
 
 
-def _check(project: Project, due: Sequence[Series]) -> None:
-    config = project.config
-    references = list(config.all_references)
-    forks = dict(project.release_branches.values_list("name", "fork_position"))
+def _batches(series: Iterable[Series]) -> Iterator[list[Series]]:
+    """Batches of even size, each of one testbed and branch, and with all series of its cases."""
+    for _, group in itertools.groupby(series, lambda each: (each.testbed_id, each.branch)):
+        alike = list(group)
+        size = len(alike) / math.ceil(len(alike) / _SERIES_AT_ONCE)
+        batch: list[Series] = []
+        for _, own in itertools.groupby(alike, lambda each: each.case):
+            if len(batch := [*batch, *own]) >= size:
+                yield batch
+                batch = []
+        yield batch
+
+
+def _check(project: Project, batch: Sequence[Series]) -> None:
+    """Check a batch's changed series. The others lend their evidence, and may share a find."""
+    due = [each for each in batch if each.unchecked_from is not None]
     starts: dict[tuple[object, ...], int] = {}
     for series in due:
         start = series.unchecked_from or 0
         starts[series.benchmark_key] = min(start, starts.get(series.benchmark_key, start))
-    related = project.series.filter(case__in={series.case for series in due})
-    everyone = [series for series in related if series.benchmark_key in starts]
-    points = read_with_lead({each.pk: starts[each.benchmark_key] for each in everyone}, _LEAD)
-    upgrades = upgrade_positions([s.pk for s in everyone if s.framework in references])
-    levelled = {
-        s.pk: without_upgrades(points[s.pk], [] if s.exact else upgrades[s.pk]) for s in everyone
-    }
-    controls = {
-        s.benchmark_key: levelled[s.pk] for s in everyone if [s.framework] == references[:1]
-    }
-    proven = _proven(project, points)
+    tip = max(each.last_position or 0 for each in batch)
+    lent_from = max(min(starts.values()), tip - _MOST_LENT // len(batch))
+    firsts = {each.pk: starts.get(each.benchmark_key, lent_from) for each in batch}
+    batch = [
+        s for s in batch if s.benchmark_key in starts or (s.last_position or 0) >= lent_from - _LEAD
+    ]
+    points = read_with_lead({each.pk: firsts[each.pk] for each in batch}, _LEAD)
+    limits = {each.pk: _threshold(project, each) for each in batch}
+    changes = _find(project, batch, points, limits, starts.keys())
     stored = defaultdict(list)
-    for change_point in ChangePoint.objects.filter(_within(points)):
+    for change_point in ChangePoint.objects.filter(_within(changes, points, firsts)):
         stored[change_point.series_id].append(change_point)
-    changes = []
-    for series in everyone:
-        own, is_reference = levelled[series.pk], series.framework in references
-        control = NO_POINTS if is_reference else controls.get(series.benchmark_key, NO_POINTS)
-        smallest = _threshold(project, series)
-        drift = max(smallest, config.alerts.drift_percent / 100)
-        if series.exact:
-            found = find_exact_changes(points[series.pk], smallest)
-        else:
-            found = find_changes(own, control, proven[series.pk], smallest, drift)
-        if is_reference:
-            found = [replace(each, cause=ChangePoint.Cause.MACHINE) for each in found]
-        # What happened before a release branch forked is the default branch's.
-        changes.append(
-            (series, [each for each in found if each.position > forks.get(series.branch, 0)])
-        )
-    with transaction.atomic():
-        touched: set[int] = set()
-        changed = [
-            series
-            for series, found in changes
-            if _store(
-                series,
-                points[series.pk],
-                starts[series.benchmark_key],
-                found,
-                stored[series.pk],
-                touched,
-            )
-        ]
-        for series in changed:
-            _mark_recovered(series, _threshold(project, series), touched)
-        if changed:
-            regroup(project, changed, touched)
-    firsts = (int(each["position"][0]) for each in points.values() if len(each))
-    outline_blocks([series.pk for series in due], min(firsts, default=0))
+    revisions = [
+        revise(each, points[each.pk], firsts[each.pk], found, stored[each.pk], limits[each.pk])
+        for each, found in changes.items()
+    ]
+    # From position 0, it is the series' direction, its rules or its joins that have changed.
+    if changed := [each for each in revisions if each or not firsts[each.series.pk]]:
+        with transaction.atomic():
+            touched = {alert for each in changed for alert in each.save()}
+            marked = [each.series for each in changed if each or stored[each.series.pk]]
+            for series in marked:
+                if not firsts[series.pk]:
+                    touched |= {each.alert_id for each in stored[series.pk] if each.alert_id}
+                _mark_recovered(series, limits[series.pk], touched)
+            regroup(project, marked, touched)
+    oldest = min((int(each["position"][0]) for each in points.values() if len(each)), default=0)
+    outline_blocks([series.pk for series in due], oldest)
     _mark_checked(due)
 
 
+def _find(
+    project: Project,
+    batch: Sequence[Series],
+    points: Mapping[int, Points],
+    thresholds: Mapping[int, float],
+    due: Collection[tuple[object, ...]],
+) -> dict[Series, list[FoundChange]]:
+    """The changes in the series that are due, and in those that share one with others."""
+    references = list(project.config.all_references)
+    upgrades = upgrade_positions([s.pk for s in batch if s.framework in references])
+    levelled = {
+        s.pk: without_upgrades(points[s.pk], [] if s.exact else upgrades[s.pk]) for s in batch
+    }
+    controls = {s.benchmark_key: levelled[s.pk] for s in batch if [s.framework] == references[:1]}
+    counts = {s.pk for s in batch if s.may_be_a_count and _is_a_count(points[s.pk])}
+    shared: dict[int, list[DetectedChangePoint]] = {}
+    for framework in {each.framework for each in batch} - {*references}:
+        noisy = [
+            s.pk for s in batch if s.framework == framework and not (s.exact or s.pk in counts)
+        ]
+        shared |= find_shared({number: points[number] for number in noisy})
+    proven, changes = _proven(project, points), {}
+    forks = dict(project.release_branches.values_list("name", "fork_position"))
+    for series in batch:
+        own, smallest = levelled[series.pk], thresholds[series.pk]
+        joint = [each for each in shared.get(series.pk, []) if abs(each.change) >= smallest]
+        if series.benchmark_key not in due and not joint:
+            continue
+        is_reference = series.framework in references
+        control = NO_POINTS if is_reference else controls.get(series.benchmark_key, NO_POINTS)
+        limits = smallest, max(smallest, project.config.alerts.drift_percent / 100)
+        if series.exact:
+            found = find_exact_changes(own, smallest)
+        elif series.pk in counts:
+            found = find_count_changes(own, control, limits)
+        else:
+            found = find_changes(own, control, proven[series.pk], joint, limits)
+        if is_reference:
+            found = [replace(each, cause=ChangePoint.Cause.MACHINE) for each in found]
+        # What happened before a release branch forked is the default branch's.
+        changes[series] = [each for each in found if each.position > forks.get(series.branch, 0)]
+    return dict(zip(changes, with_one_cause(list(changes.values())), strict=True))
+
+
+def _is_a_count(points: Points) -> bool:
+    return bool(len(points)) and (not points["value"].all() or is_steady(points["value"]))
+
+
 def _threshold(project: Project, series: Series) -> float:
-    return (
-        rules_for(project.measuring.config, series.case)
-        .limits(series.metric, exact=series.exact)
-        .threshold
-    )
+    rules = rules_for(project.measuring.config, series.case)
+    return rules.limits(series.metric, exact=series.exact).threshold
 
 
-def _within(points: Mapping[int, Points]) -> Q:
+def _within(series: Iterable[Series], points: Mapping[int, Points], starts: Mapping[int, int]) -> Q:
     """A filter for the change points among these points, or all of them if a history is short."""
+    numbers = [each.pk for each in series]
     first = min(
-        (int(each["position"][0]) if len(each) >= _LEAD else 0 for each in points.values()),
+        (
+            int(points[each]["position"][0])
+            if len(points[each]) >= _LEAD and starts[each] > 1
+            else 0
+            for each in numbers
+        ),
         default=0,
     )
-    return Q(series__in=points) & (Q(position__gte=first) | Q(kind=Kind.DRIFT, recovered=False))
+    return Q(series__in=numbers) & (Q(position__gte=first) | Q(kind=Kind.DRIFT, recovered=False))
 
 
 def _proven(project: Project, points: Mapping[int, Points]) -> defaultdict[int, list[FoundChange]]:
@@ -147,69 +194,6 @@ def _proven(project: Project, points: Mapping[int, Points]) -> defaultdict[int, 
             )
             proven[series].append(found)
     return proven
-
-
-def _store(
-    series: Series,
-    points: Points,
-    start: int,
-    found: Sequence[FoundChange],
-    stored: list[ChangePoint],
-    touched: set[int],
-) -> bool:
-    """Store the found change points, and return whether any changed. Adds alerts to `touched`."""
-    positions = points["position"]
-    earlier = int(np.searchsorted(positions, start))
-    settled = int(positions[earlier - _REVISED]) if earlier > _REVISED else 0
-    slack = _SHIFT * math.ceil(np.ptp(positions) / len(positions)) if len(positions) else 0
-    # A drift is a remark on the history as it then stood, so only a change of that revises it.
-    lasting = [
-        change_point
-        for change_point in stored
-        if change_point.kind == Kind.DRIFT and change_point.position < start
-    ]
-    lasting = [
-        change_point
-        for change_point in lasting
-        if not any(each.explains(change_point) for each in found)
-    ]
-    unmatched = [change_point for change_point in stored if change_point not in lasting]
-    edited = []
-    for each in sorted(found, key=lambda each: not each.proven):
-        if any(each.meets(change_point) for change_point in lasting):
-            continue
-        alike = [change_point for change_point in unmatched if each.meets(change_point, slack)]
-        change_point = min(
-            alike, key=lambda change_point: abs(change_point.position - each.position), default=None
-        )
-        if change_point:
-            unmatched.remove(change_point)
-        if each.position >= settled and not (change_point and _is_current(change_point, each)):
-            change_point = change_point or ChangePoint(series=series)
-            vars(change_point).update(asdict(each))
-            edited.append(change_point)
-    for change_point in lasting:
-        if not change_point.recovered and has_drifted_back(change_point, points):
-            change_point.recovered = True
-            edited.append(change_point)
-    gone = [change_point for change_point in unmatched if change_point.position >= settled]
-    touched.update(
-        change_point.alert_id for change_point in [*edited, *gone] if change_point.alert_id
-    )
-    for change_point in edited:
-        change_point.save()
-    for change_point in gone:
-        change_point.delete()
-    return bool(edited or gone)
-
-
-def _is_current(change_point: ChangePoint, found: FoundChange) -> bool:
-    """Whether the stored change point still matches. A small move of its levels is ignored."""
-    same = all(
-        getattr(change_point, name) == getattr(found, name)
-        for name in ("since", "position", "until", "cause", "proven")
-    )
-    return same and abs(change_point.size - found.size) < 0.05 * abs(found.size)
 
 
 def _mark_recovered(series: Series, smallest: float, touched: set[int]) -> None:

@@ -11,12 +11,16 @@ from benchmarks.change_points.causes import SAME_SIZE, accounts_for
 from benchmarks.change_points.detection import DetectedChangePoint as Detected
 from benchmarks.change_points.detection import find_change_points
 from benchmarks.change_points.drift import find_drift
+from benchmarks.change_points.pooling import combine
+from benchmarks.change_points.series import level
+from benchmarks.judging.counts import is_steady, leading_zeros, lift_for
 from benchmarks.records.verdict import log_ratio, relative_change
 from dashboard.services.results.history import Points
 from dashboard.storage.alerts.models import ChangePoint, Kind
 
 _LEVEL_POINTS = 20  # the reference's level is read from at most this many, on each side
 _FEWEST_LEVEL_POINTS = 2
+_CONTEXT_POINTS = 150
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class FoundChange:
     after: float
     cause: ChangePoint.Cause = ChangePoint.Cause.CODE
     proven: bool = False
+    pooled: bool = False
 
     @property
     def size(self) -> float:
@@ -45,7 +50,7 @@ class FoundChange:
 
     def explains(self, drift: "FoundChange | ChangePoint") -> bool:
         """Whether this change point accounts for `drift`. A faint one looks like drift at first."""
-        share = self.size / (math.log(drift.after) - math.log(drift.before))
+        share = self.size / log_ratio(drift.before, drift.after)
         return (
             self.kind == Kind.STEP
             and drift.since < self.position <= drift.until
@@ -60,33 +65,40 @@ def without_upgrades(control: Points, upgrades: Sequence[int]) -> Points:
         at = levelled["position"]
         before = levelled["value"][(start <= at) & (at < position)][-_LEVEL_POINTS:]
         after = levelled["value"][(position <= at) & (at < end)][:_LEVEL_POINTS]
-        if len(before) and len(after):
+        if len(before) and len(after) and before.all() and after.all():
             levelled["value"][at >= position] *= np.median(before) / np.median(after)
     return levelled
 
 
 def find_changes(
-    points: Points, control: Points, proven: Sequence[FoundChange], smallest: float, drift: float
+    points: Points,
+    control: Points,
+    proven: Sequence[FoundChange],
+    shared: Sequence[Detected],
+    limits: tuple[float, float],
 ) -> list[FoundChange]:
-    """The change points and drift in a series.
+    """The change points and drift in a series, of at least the two `limits`.
 
     `control` holds the reference's points, and `proven` the changes that paired runs found.
+    `shared` are those that its newest segment has together with other series.
     """
-    found, segments = list(proven), _segments(points)
+    found, segments, (smallest, drift) = list(proven), split_segments(points), limits
     detected: list[Detected] = []
     for own in segments:
         detected = find_change_points(own["value"], smallest)
+        if own is segments[-1]:
+            detected = combine(detected, shared)
         reference = control[control["segment"] == own["segment"][0]]
-        found += [
-            each
-            for each in _explain(own, detected, reference, smallest)
-            if not any(each.meets(known) for known in proven)
-        ]
+        explained = _explain(own, detected, reference, smallest)
+        for change_point, each in zip(detected, explained, strict=True):
+            is_pooled = own is segments[-1] and change_point.index in {it.index for it in shared}
+            if not any(each.meets(known) for known in proven):
+                found.append(replace(each, pooled=is_pooled))
     joined = _join(segments)
     change_points = (
         detected if len(segments) == 1 else find_change_points(joined["value"], smallest)
     )
-    drifts = _drift(joined, change_points, _join(_segments(control)), drift)
+    drifts = _drift(joined, change_points, _join(split_segments(control)), drift)
     return [
         *found,
         *(
@@ -100,7 +112,7 @@ def find_changes(
 def find_exact_changes(points: Points, smallest: float) -> list[FoundChange]:
     """The changes in a series without noise, where each new value is one."""
     found = []
-    for own in _segments(points):
+    for own in split_segments(points):
         pairs = zip(own["position"].tolist(), own["value"].tolist(), strict=True)
         for (since, before), (at, after) in itertools.pairwise(pairs):
             if abs(relative_change(before, after)) > smallest:
@@ -109,6 +121,45 @@ def find_exact_changes(points: Points, smallest: float) -> list[FoundChange]:
                     FoundChange(Kind.STEP, segment, since, at, at, before, after, proven=True)
                 )
     return found
+
+
+def find_count_changes(
+    points: Points, control: Points, limits: tuple[float, float]
+) -> list[FoundChange]:
+    """The changes in an uploaded series that is steady, or else that is noisy and has zeros."""
+    if is_steady(values := points["value"]):
+        return [replace(each, proven=False) for each in find_exact_changes(points, limits[0])]
+    lift, lifted = lift_for(values), points.copy()
+    lifted["value"] += lift
+    found = [
+        replace(each, before=max(0.0, each.before - lift), after=max(0.0, each.after - lift))
+        for each in find_changes(lifted, control, [], [], limits)
+    ]
+    first = leading_zeros(values)
+    if first > 1 and (left := find_exact_changes(points[first - 1 : first + 1], limits[0])):
+        found += [replace(left[0], proven=False)] * (not any(each.meets(left[0]) for each in found))
+    return found
+
+
+def is_contradicted(
+    change_point: ChangePoint, points: Points, neighbours: Sequence[int], smallest: float
+) -> bool:
+    """Whether the points around a change point, up to its neighbours, show little of it left.
+
+    It is well below the size that raised it, so an estimate that wavers withdraws nothing.
+    """
+    if change_point.kind == Kind.DRIFT:  # its size leaves out steps and segments, unlike its points
+        return change_point.until not in points["position"]
+    own = points[points["segment"] == change_point.segment]
+    at, positions = change_point.position, own["position"]
+    start = max((each for each in neighbours if each < at), default=0)
+    end = min((each for each in neighbours if each > at), default=2**31)
+    before = own["value"][(start <= positions) & (positions < at)][-_CONTEXT_POINTS:]
+    after = own["value"][(at <= positions) & (positions < end)][:_CONTEXT_POINTS]
+    if not (len(before) and len(after)):
+        return True
+    left = log_ratio(level(before), level(after)) * math.copysign(1, change_point.size)
+    return left < max(math.log1p(smallest) / 2, SAME_SIZE * abs(change_point.size))
 
 
 def find_recovered(worsenings: Sequence[float], smallest: float) -> set[int]:
@@ -134,15 +185,15 @@ def has_drifted_back(drift: ChangePoint, points: Points) -> bool:
     later = points[(points["segment"] == drift.segment) & (points["position"] > drift.until)]
     if len(later) < _LEVEL_POINTS // 2:
         return False
-    left = math.log(np.median(later["value"][-_LEVEL_POINTS // 2 :]) / drift.before)
-    return left / math.log(drift.after / drift.before) < SAME_SIZE
+    left = log_ratio(drift.before, float(np.median(later["value"][-_LEVEL_POINTS // 2 :])))
+    return left / drift.size < SAME_SIZE
 
 
 def _is_alike(size: float, other: float, smallest: float) -> bool:
     return accounts_for(other, size, smallest) and abs(size - other) < SAME_SIZE * abs(size)
 
 
-def _segments(points: Points) -> list[Points]:
+def split_segments(points: Points) -> list[Points]:
     """The points split by segment, with the segment that reaches furthest last."""
     parts = [points[points["segment"] == each] for each in np.unique(points["segment"])]
     return sorted(parts, key=lambda part: (part["position"][-1], part["position"][0]))
@@ -218,5 +269,5 @@ def _moved_alike(
         values = control["value"][(control["position"] >= first) & (control["position"] <= last)]
         if len(values) < _FEWEST_LEVEL_POINTS:
             return False
-        levels.append(math.log(np.median(values)))
-    return accounts_for(levels[1] - levels[0], size, smallest)
+        levels.append(float(np.median(values)))
+    return accounts_for(log_ratio(*levels), size, smallest)

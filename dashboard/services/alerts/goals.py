@@ -11,7 +11,7 @@ from dashboard.services.results.relative import (
     has_goals,
     relative_speeds,
 )
-from dashboard.storage.alerts.models import UNRESOLVED, Alert, Kind
+from dashboard.storage.alerts.models import Alert, Kind
 from dashboard.storage.projects.models import Project
 
 # How far below it must be: by a median of several points, or by fewer. The reference has one
@@ -70,5 +70,5 @@ def _open(project: Project, key: str, title: str, standing: RelativeSpeed) -> No
 
 
 def _close(alert: Alert, finding: Alert.Finding, status: Alert.Status) -> None:
-    Alert.objects.filter(pk=alert.pk, status__in=UNRESOLVED).update(status=status)
+    Alert.objects.filter(pk=alert.pk, chosen="").update(status=status)
     Alert.objects.filter(pk=alert.pk).update(finding=finding)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from benchmarks.config.plans import rules_for
+from benchmarks.formats.units import PASS
 from benchmarks.metrics.built_in import TIME
 from benchmarks.reports import figures
 from dashboard.services.alerts.notices import announce
@@ -20,6 +21,7 @@ _STATUS_BY_FINDING: dict[str, Alert.Status] = {
     Finding.ACCEPTED: Status.INTENDED,
     Finding.RECOVERED: Status.FIXED,
     Finding.WITHDRAWN: Status.INVALID,
+    Finding.MUTED: Status.INVALID,
     Finding.NOT_REPRODUCED: Status.INVALID,
 }
 _NEWS_FROM = 1.5  # times the size of what was closed
@@ -37,9 +39,9 @@ def regroup(project: Project, changed: Collection[Series], touched: set[int]) ->
     reopened = {}
     for change_point in loose:
         if _deserves_alert(project, change_point) and (alert := _alert_for(project, change_point)):
-            if _reopens(change_point, alert):
-                reopened[alert.pk] = f" for series {change_point.series_id}"
-                Alert.objects.filter(pk=alert.pk).update(status=Status.OPEN, chosen="", finding="")
+            if _is_news(change_point, alert):
+                reopened[alert.pk] = f" for change point {change_point.pk}"
+                Alert.objects.filter(pk=alert.pk).update(status=Status.OPEN, finding="")
             ChangePoint.objects.filter(pk=change_point.pk).update(alert=alert)
             touched.add(alert.pk)
     for number in sorted(touched):
@@ -49,7 +51,7 @@ def regroup(project: Project, changed: Collection[Series], touched: set[int]) ->
 def review(number: int, occasion: str = "") -> None:
     """Update an alert's range, title and status, and announce it. Call it in a transaction.
 
-    A status that a person chose gives way only to a new finding.
+    A status that a person chose stays, and a finding is only shown beside it.
     """
     alert = Alert.objects.select_for_update(no_key=True).get(pk=number)
     change_points = sorted(
@@ -61,11 +63,9 @@ def review(number: int, occasion: str = "") -> None:
         alert.acceptance = _acceptance(alert, change_points[0]) if alert.kind == Kind.STEP else None
     if (finding := _finding(alert, change_points)) != alert.finding:
         alert.finding = finding
-        closed_by_hand = alert.chosen and alert.chosen not in UNRESOLVED
-        by_itself = None if closed_by_hand else _STATUS_BY_FINDING.get(finding)
-        alert.status = by_itself or alert.chosen or Status.OPEN
+        alert.status = alert.chosen or _STATUS_BY_FINDING.get(finding, Status.OPEN)
     alert.save()
-    if alert.status == Status.OPEN and is_recent(alert):
+    if alert.status == Status.OPEN and change_points and is_recent(alert):
         where = f"as of {alert.until}" if alert.kind == Kind.DRIFT else span(alert)
         key, text = f"alert {alert.pk}{occasion}", f"{alert.title}, {where}."
         announce(alert.project, key, text, alert.get_absolute_url())
@@ -88,12 +88,12 @@ def _size(change_point: ChangePoint) -> float:
     return abs(change_point.size)
 
 
-def _reopens(change_point: ChangePoint, alert: Alert) -> bool:
-    """Whether a late change point reopens a closed alert, which absorbs only more of the same."""
+def _is_news(change_point: ChangePoint, alert: Alert) -> bool:
+    """Whether a late change point is more than a closed alert was about."""
     if alert.status in UNRESOLVED or change_point.recovered:
         return False
-    if not (earlier := list(alert.change_points.all())):
-        return alert.case != change_point.series.case
+    if not (earlier := list(alert.change_points.filter(voided=False))):
+        return alert.status == Status.INVALID or alert.case != change_point.series.case
     if alert.finding == Finding.RECOVERED:
         return True
     return _size(change_point) > _NEWS_FROM * max(map(_size, earlier))
@@ -114,7 +114,8 @@ def _alert_for(project: Project, change_point: ChangePoint) -> Alert | None:
         series=change_point.series_id, segment=change_point.segment, alert__isnull=False
     )
     for alert in overlapping.exclude(pk__in=others.values("alert")).order_by("pk"):
-        if _may_join(change_point, alert):
+        # A person's decision is never undone, so news beside it gets an alert of its own.
+        if _may_join(change_point, alert) and not (alert.chosen and _is_news(change_point, alert)):
             return alert
     ends = project.commits_on(branch).filter(at__in=[change_point.since, change_point.until])
     if len(found := list(ends.order_by("at"))) < 2:
@@ -130,7 +131,9 @@ def _may_join(change_point: ChangePoint, alert: Alert) -> bool:
     A nightly run proves a change somewhere in a day's commits. Another case's change on that day
     says nothing of where, so each needs its own alert and bisection.
     """
-    points = [change_point, *alert.change_points.all()]
+    points = [change_point, *alert.change_points.select_related("series")]
+    if len({each.series.framework for each in points}) > 1:
+        return False
     wide = {
         (each.since, each.until) for each in points if each.proven and each.until > each.since + 1
     }
@@ -158,7 +161,9 @@ def _title(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
     change = f"{series.metric} {figures.percent(worst.change)}"
     if series.metric == TIME.name and not series.higher_is_better:
         change = f"{worst.change:.1%} slower"
-    if series.exact:
+    if series.unit == PASS:
+        change = f"{series.metric} {'fails' if worst.after < worst.before else 'passes'}"
+    elif series.exact or not (worst.before and worst.after):
         change = f"{series.metric} {worst.before:,.10g} to {worst.after:,.10g}"
     if alert.kind == Kind.DRIFT:
         change += (
@@ -166,12 +171,19 @@ def _title(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
         )
     more = f", and {len(change_points) - 1} more" if len(change_points) > 1 else ""
     where = f" on {alert.branch}" if alert.branch else ""
-    return f"{series.case}: {change}{more}{where}"
+    return f"{subject_of(alert.project, series)}: {change}{more}{where}"
+
+
+def subject_of(project: Project, series: Series) -> str:
+    """A series' case, with its framework in front unless that is the project's own."""
+    is_ours = series.framework == project.config.subject.label
+    return series.case if is_ours else f"{series.framework}, {series.case}"
 
 
 def _finding(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
     if not change_points:
-        return Finding.WITHDRAWN
+        is_muted = rules_for(alert.project.measuring.config, alert.case).muted
+        return Finding.MUTED if is_muted else Finding.WITHDRAWN
     if all(change_point.recovered for change_point in change_points):
         return Finding.RECOVERED
     if alert.acceptance:

@@ -8,10 +8,12 @@ from django.db.models import Max, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from benchmarks.config.plans import rules_for
 from benchmarks.messages import ANY_POOL
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import BASE_BROKEN, Verdict
 from dashboard.services.alerts.goals import check_goals
+from dashboard.services.alerts.grouping import subject_of
 from dashboard.services.alerts.notices import announce
 from dashboard.services.queue.estimates import unserved_pools
 from dashboard.storage.projects.models import Project
@@ -101,12 +103,14 @@ def _watch_uploads(project: Project) -> None:
         recent = project.commits.filter(sha__in={r.sha for r in results}, committed_at__gt=since)
         positions = dict(recent.values_list("sha", "position"))
         for result in results:
+            if rules_for(project.measuring.config, result.series.case).muted:
+                continue
             if (positions.get(result.sha) or 0) > (good := result.series.last_position or 0):
                 _tell_of_breakage(
                     project,
                     f"after {good}",
                     result.sha,
-                    result.series.case,
+                    subject_of(project, result.series),
                     upload.get_absolute_url(),
                 )
                 break

@@ -8,13 +8,15 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import connection, transaction
 from django.utils import timezone
 from numpy.typing import NDArray
 
+from dashboard.services.results.joins import joined_into, roots_of
+from dashboard.services.results.rechecking import mark_voided
 from dashboard.storage.projects.models import Commit
 from dashboard.storage.results.models import Block, Point, Series
 from dashboard.storage.sql import among, insert_rows, join_bytes, locking, select
@@ -24,6 +26,8 @@ BLOCK_POSITIONS = 256
 RECORD = np.dtype([("position", "<i4"), ("value", "<f8"), ("segment", "<u4"), ("imported", "?")])
 Points = NDArray[np.void]
 NO_POINTS: Points = np.empty(0, RECORD)
+_Row = tuple[int, int | None, float, str, bool]  # series, position, value, segment, imported
+_POINTS_AT_ONCE = 100_000
 
 
 def segment_number(segment: str) -> int:
@@ -45,16 +49,18 @@ def put_points(points: Sequence[NewPoint], *, on_release_branch: bool = False) -
     """Store points, replacing any others of the same series, commit and segment."""
     if not points:
         return
-    ends = _lock({point.series for point in points})
+    ends, joined = _lock({point.series for point in points})
     rows = ((point.series, point.commit.pk, *point[2:]) for point in points)
     insert_rows(Point, NewPoint._fields, rows, identity=3)
     if on_release_branch:  # its history is short
         repack(list(ends))
         return
+    if joined:
+        repack(joined, min(point.commit.place for point in points if point.series in joined))
     fresh = _by_block(
         (point.series, point.commit.position, point.value, point.segment, point.imported)
         for point in points
-        if point.commit.position
+        if point.commit.position and point.series not in joined
     )
     if not fresh:
         return
@@ -75,25 +81,62 @@ def put_points(points: Sequence[NewPoint], *, on_release_branch: bool = False) -
 @transaction.atomic(savepoint=False)
 def repack(series: Collection[int], start: int = 0) -> None:
     """Rebuild the blocks from position `start` on, after points were deleted or commits moved."""
-    _lock(series)
-    released = Series.objects.filter(pk__in=series).exclude(branch="").in_bulk()
+    roots = roots_of(series)
+    members = joined_into({*roots.values()})
+    ends, joined = _lock({each for own in members.values() for each in own})
+    released = Series.objects.filter(pk__in=members).exclude(branch="").in_bulk()
     first_block = start // BLOCK_POSITIONS
-    Block.objects.filter(series__in=series, number__gte=first_block).delete()
-    Block.objects.filter(series__in=released).delete()
-    for one in series:
-        points = Point.objects.filter(
-            series=one, commit__position__gte=first_block * BLOCK_POSITIONS
-        )
-        columns = ("series", "commit__position", "value", "segment", "imported")
-        rows = points.order_by("pk").values_list(*columns)
-        _save(_by_block(_release_rows(released[one]) if one in released else rows))
-        newest = Block.objects.filter(series=one).order_by("-number").first()
-        last = int(np.frombuffer(newest.packed, RECORD)["position"][-1]) if newest else None
-        Series.objects.filter(pk=one).update(last_position=last)
-        _mark([one], start, last)
+    Block.objects.filter(series__in=members, number__gte=first_block).delete()
+    Block.objects.filter(series__in=[*released, *joined]).delete()
+    Series.objects.filter(pk__in=ends).update(last_position=None)
+    _mark(joined, 0, None)
+    longest = max((end or 0 for end in ends.values()), default=0) - first_block * BLOCK_POSITIONS
+    at_once, waiting = max(1, _POINTS_AT_ONCE // max(longest, BLOCK_POSITIONS)), sorted(members)
+    for some in (waiting[at : at + at_once] for at in range(0, len(waiting), at_once)):
+        own = {each: root for root in some if root not in released for each in members[root]}
+        rows = [*_rows(own, first_block * BLOCK_POSITIONS)]
+        rows += [row for root in some if root in released for row in _release_rows(released[root])]
+        _save(blocks := _by_block(rows))
+        lasts = {root: int(blocks[root, number]["position"][-1]) for root, number in sorted(blocks)}
+        alike = defaultdict(list)
+        for root in some:
+            alike[lasts.get(root) or _last_position(root)].append(root)
+        for last, same in alike.items():
+            _mark(same, start, last)
 
 
-def _release_rows(series: Series) -> list[tuple[int, int | None, float, str, bool]]:
+def remove_points(points: Sequence[tuple[int, int, int]]) -> None:
+    """Delete points that were voided, each given by its id, its series and its position."""
+    if not points:
+        return
+    numbers, series, positions = zip(*points, strict=True)
+    with connection.cursor() as cursor:
+        cursor.execute(f"DELETE FROM results_point WHERE id {among(numbers)}")
+    repack({*series}, max(1, min(positions)))
+    mark_voided(zip(series, positions, strict=True))
+
+
+def _rows(roots: Mapping[int, int], first: int) -> Iterable[_Row]:
+    """The points from position `first` on, under their roots. `roots` has the preferred first."""
+    rank = {each: at for at, each in enumerate(roots)}
+    rows = select(
+        "SELECT series_id, position, value, segment, imported FROM results_point point "
+        "JOIN projects_commit c ON c.id = commit_id "
+        f"WHERE series_id {among(roots)} AND position >= {first:d} ORDER BY point.id"
+    )
+    if all(each == root for each, root in roots.items()):
+        return rows
+    rows.sort(key=lambda row: -rank[row[0]])
+    under_roots: list[Any] = [(roots[series], *rest) for series, *rest in rows]
+    return {(row[0], row[1], row[3]): row for row in under_roots}.values()
+
+
+def _last_position(series: int) -> int | None:
+    newest = Block.objects.filter(series=series).order_by("-number").first()
+    return int(np.frombuffer(newest.packed, RECORD)["position"][-1]) if newest else None
+
+
+def _release_rows(series: Series) -> list[_Row]:
     """A release branch's points, after those of the default branch that lead up to its fork."""
     same = ("project", "case", "metric", "unit", "framework", "testbed")
     twins = Series.objects.filter(
@@ -152,15 +195,14 @@ def _blocks(series: Collection[int], first: int, last: int | None) -> str:
     )
 
 
-def _lock(series: Collection[int]) -> dict[int, int | None]:
-    """Lock the series' rows, and return each one's last position."""
-    query = f"SELECT id, last_position FROM results_series WHERE id {among(series)} ORDER BY id"
-    return dict(select(query + locking()))
+def _lock(series: Collection[int]) -> tuple[dict[int, int | None], set[int]]:
+    """Lock the series' rows. Returns each one's last position, and those joined to another."""
+    query = f"SELECT id, last_position, joined_to_id FROM results_series WHERE id {among(series)}"
+    rows = select(f"{query} ORDER BY id{locking()}")
+    return {row[0]: row[1] for row in rows}, {row[0] for row in rows if row[2]}
 
 
-def _by_block(
-    rows: Iterable[tuple[int, int | None, float, str, bool]],
-) -> dict[tuple[int, int], Points]:
+def _by_block(rows: Iterable[_Row]) -> dict[tuple[int, int], Points]:
     records = defaultdict(list)
     for series, position, value, segment, imported in rows:
         assert position is not None

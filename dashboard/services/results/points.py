@@ -9,7 +9,7 @@ from benchmarks.metrics.built_in import THROUGHPUT
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
-from dashboard.services.results.history import NewPoint, put_points, repack
+from dashboard.services.results.history import NewPoint, put_points, remove_points
 from dashboard.services.results.segments import history_key
 from dashboard.storage.results.models import Point, ReferenceVersion, Series
 from dashboard.storage.runs.models import Job, Run
@@ -45,9 +45,8 @@ def record_points(job: Job) -> None:
         else:
             wanted.append(point)
     put_points(wanted, on_release_branch=bool(run.branch))
-    if lost := [point for point in known.values() if point.run_id == run.pk]:
-        Point.objects.filter(pk__in=[point.pk for point in lost]).delete()
-        repack({each.series_id for each in lost}, min(each.commit.place for each in lost))
+    lost = [point for point in known.values() if point.run_id == run.pk]
+    remove_points([(each.pk, each.series_id, each.commit.place) for each in lost])
 
 
 def _points_of(job: Job, segment: str) -> Iterator[tuple[Side, Series, NewPoint]]:

@@ -109,6 +109,7 @@ def _live_series(project: Project) -> Iterator[Series]:
 
 def _level(own: Series, ours: Points, theirs: Points, start: int) -> tuple[float, int, int] | None:
     """The median of the last few ratios from `start` on, their number, and the first's position."""
+    ours, theirs = (each[each["value"] > 0] for each in (ours, theirs))  # a zero has no ratio
     keys = [(each["position"].astype(np.int64) << 32) | each["segment"] for each in (ours, theirs)]
     _, left, right = np.intersect1d(*keys, return_indices=True)
     if not len(left):

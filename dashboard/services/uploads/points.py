@@ -1,106 +1,119 @@
-"""Turns uploaded results into history. A point is the median of all that was uploaded for it."""
+"""Turns uploaded results into history. A point is the median of all results that count for it."""
 
 import statistics
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from django.db import connection
 from django.utils import timezone
 
-from benchmarks.formats.readings import Reading
-from dashboard.services.results.history import NewPoint, put_points
+from dashboard.services.results.history import NewPoint, put_points, remove_points
+from dashboard.services.results.rechecking import mark_voided
 from dashboard.storage.projects.models import Commit, Project
-from dashboard.storage.sql import among, find, insert_rows, locking, one_of, select
-from dashboard.storage.uploads.models import UploadedResult
+from dashboard.storage.sql import among, find, locking, one_of, select
+from dashboard.storage.uploads.models import UploadedResult, counts_in_history
 
-_AT_ONCE = 400
-_COLUMNS = ("upload", "series", "sha", "segment", "value", "samples", "broken")
+# What one transaction takes on, so that others never wait long for the database.
+RESULTS_A_STEP = 5000
+COMMITS_A_STEP = 256
+_PAUSE_SECONDS = 0.03
 _Item = TypeVar("_Item")
-_Key = tuple[int, str, str]  # series, commit and segment
+Values = dict[tuple[int, str, str], list[tuple[float, bool]]]  # by series, commit and segment
 
 
-class IncomingResult(NamedTuple):
-    upload: int
-    series: int
-    sha: str
-    reading: Reading
-
-    @property
-    def key(self) -> _Key:
-        return self.series, self.sha, self.reading.segment
+def batches(items: Sequence[_Item], size: int = COMMITS_A_STEP) -> Iterator[Sequence[_Item]]:
+    for start in range(0, len(items), size):
+        yield items[start : start + size]
 
 
-def batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
-    for start in range(0, len(items), _AT_ONCE):
-        yield items[start : start + _AT_ONCE]
+def let_others_write() -> None:
+    """SQLite has no queue of writers: one that waits gets its turn only in a pause."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        time.sleep(_PAUSE_SECONDS)
+
+
+def steps(series_by_commit: Mapping[str, Collection[int]]) -> Iterator[tuple[list[int], list[str]]]:
+    """Series and commits, a step's worth at a time. A series' neighbouring points go together."""
+    for shas in batches(list(series_by_commit)):
+        counts: dict[int, int] = defaultdict(int)
+        for sha in shas:
+            for series in series_by_commit[sha]:
+                counts[series] += 1
+        some, size = [], 0
+        for series in sorted(counts):
+            some.append(series)
+            if (size := size + counts[series]) >= RESULTS_A_STEP:
+                yield some, list(shas)
+                some, size = [], 0
+        if some:
+            yield some, list(shas)
 
 
 def lock_commits(project: Project, dates: Mapping[str, datetime | None]) -> dict[str, Commit]:
     """Lock the commits' rows against a concurrent poll, creating those that are not known yet."""
-    commits: dict[str, Commit] = {}
-    for batch in batches(sorted(dates)):
-        wanted = f"project_id = %s AND sha {one_of(batch)} ORDER BY sha{locking()}"
-        if len(found := find(Commit, wanted, project.pk, *batch)) < len(batch):
-            waiting = [
-                Commit(project=project, sha=sha, committed_at=dates[sha] or timezone.now())
-                for sha in batch
-            ]
-            Commit.objects.bulk_create(waiting, ignore_conflicts=True)
-            found = find(Commit, wanted, project.pk, *batch)
-        commits |= {commit.sha: commit for commit in found}
-    return commits
-
-
-def keep_rows(rows: Sequence[IncomingResult]) -> None:
-    cells = ((*place, it.segment, it.value, it.samples, it.broken) for *place, it in rows)
-    insert_rows(UploadedResult, _COLUMNS, cells)
-
-
-def add_points(
-    project: Project, rows: Sequence[IncomingResult], commits: Mapping[str, Commit]
-) -> int:
-    """Store uploaded results and update their points. Returns how many changed nothing."""
-    shas = {commit.pk: sha for sha, commit in commits.items()}
-    stored = select(
-        "SELECT series_id, commit_id, segment, value, run_id FROM results_point "
-        f"WHERE commit_id {among(shas)}"
-    )
-    known = {(series, shas[commit], segment): value for series, commit, segment, value, _ in stored}
-    measured = {
-        (series, shas[commit], segment) for series, commit, segment, _, run in stored if run
-    }
-    # A commit whose values all stand already comes from an export, or from a file that has grown.
-    renewed = {row.sha for row in rows if row.key in known and known[row.key] != row.reading.value}
-    kept = [row for row in rows if row.key not in known or row.sha in renewed]
-    values = counted_values(project, commits) if known else defaultdict(list)
-    changed: dict[_Key, bool] = {}
-    for row in kept:
-        if row.reading.value is not None and row.key not in measured:
-            values[row.key].append(row.reading.value)
-            changed[row.key] = row.reading.imported
-    keep_rows(kept)
-    put_points(
-        [
-            NewPoint(key[0], commits[key[1]], key[2], median(values[key]), imported=imported)
-            for key, imported in changed.items()
+    shas = sorted(dates)
+    wanted = f"project_id = %s AND sha {one_of(shas)} ORDER BY sha{locking()}"
+    if len(found := find(Commit, wanted, project.pk, *shas)) < len(shas):
+        waiting = [
+            Commit(project=project, sha=sha, committed_at=dates[sha] or timezone.now())
+            for sha in shas
         ]
-    )
-    return len(rows) - sum(row.key not in measured for row in kept)
+        Commit.objects.bulk_create(waiting, ignore_conflicts=True)
+        found = find(Commit, wanted, project.pk, *shas)
+    return {commit.sha: commit for commit in found}
 
 
-def counted_values(project: Project, shas: Collection[str]) -> defaultdict[_Key, list[float]]:
-    results = UploadedResult.objects.filter(
-        sha__in=shas, upload__project=project, upload__pull_key="", upload__void=None
-    )
-    values = defaultdict(list)
-    for series, sha, segment, value in results.values_list("series", "sha", "segment", "value"):
+def update_points(
+    series: Collection[int], commits: Mapping[str, Commit], *, after_void: bool = False
+) -> int:
+    """Make the points of these series at these locked commits follow from the results that count.
+
+    Returns how many are left alone because a worker measured them.
+    """
+    results = UploadedResult.objects.filter(sha__in=commits, series__in=series, upload__pull_key="")
+    counted = results.annotate(counts=counts_in_history())
+    values: Values = defaultdict(list)
+    columns = ("series", "sha", "segment", "value", "imported", "counts")
+    for number, sha, segment, value, imported, counts in counted.values_list(*columns):
         if value is not None:
-            values[series, sha, segment].append(value)
-    return values
+            values[number, sha, segment] += [(value, bool(imported))] if counts else []
+    return write_points(values, commits, after_void=after_void)
 
 
-def median(values: list[float]) -> float:
+def write_points(values: Values, commits: Mapping[str, Commit], *, after_void: bool = False) -> int:
+    """Store each key's median, or delete its point if it has no values. As `update_points`."""
+    shas = {commit.pk: sha for sha, commit in commits.items()}
+    rows = select(
+        "SELECT series_id, commit_id, segment, id, run_id, value, imported FROM results_point "
+        f"WHERE series_id {among({key[0] for key in values})} AND commit_id {among(shas)}"
+    )
+    stored = {(series, shas[commit], segment): rest for series, commit, segment, *rest in rows}
+    fresh, lost, measured = [], [], 0
+    for key, own in values.items():
+        (series, sha, segment), (number, run, *held) = key, stored.get(key, (None, None))
+        if run:
+            measured += 1
+        elif own:
+            value, imported = own[0] if len(own) == 1 else _typical(own)
+            if held != [value, imported]:
+                fresh.append(NewPoint(series, commits[sha], segment, value, imported=imported))
+        elif number:
+            lost.append((number, series, commits[sha].place))
+    put_points(fresh)
+    remove_points(lost)
+    if after_void:
+        mark_voided((each.series, each.commit.place) for each in fresh)
+    return measured
+
+
+def median(values: Sequence[float]) -> float:
     """The median, computed so that it cannot overflow as a sum of two values can."""
     low, high = statistics.median_low(values), statistics.median_high(values)
     return low + (high - low) / 2
+
+
+def _typical(results: Sequence[tuple[float, bool]]) -> tuple[float, bool]:
+    return median([value for value, _ in results]), all(imported for _, imported in results)

@@ -1,160 +1,167 @@
-"""Stores an uploaded file's results in one transaction. A repeated upload changes nothing."""
+"""Stores an uploaded file's results. Sending the same results again changes nothing.
 
-import hashlib
-import json
-import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+A small file takes one transaction. A large one takes many short ones, so that it holds up no other
+upload, and if it is cut off, sending it again completes it.
+"""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.utils import timezone
+from django.urls import reverse
 
 from benchmarks.formats.readings import Parsed, Reading
+from benchmarks.words import counted
+from dashboard.services.uploads.incoming import Incoming, Origin, check_upload, describe_unplaced
 from dashboard.services.uploads.judging import judge_uploads, judge_uploads_against
-from dashboard.services.uploads.matching import BadUpload, Matcher
+from dashboard.services.uploads.keeping import NewResult, keep_history, keep_results
+from dashboard.services.uploads.matching import SeriesKey
+from dashboard.services.uploads.newcomers import find_renames
 from dashboard.services.uploads.points import (
-    IncomingResult,
-    add_points,
+    COMMITS_A_STEP,
+    RESULTS_A_STEP,
+    Values,
     batches,
-    keep_rows,
+    let_others_write,
     lock_commits,
+    steps,
+    update_points,
+    write_points,
 )
-from dashboard.storage.projects.models import Commit, Project, Refresh
+from dashboard.services.uploads.series import Match, SeriesFinder
+from dashboard.storage.projects.models import Project, Refresh
+from dashboard.storage.results.models import JoinSuggestion
 from dashboard.storage.uploads.models import Upload
 
-_OWN_FORMATS = ("paceline-csv", "paceline-json")
-
-
-@dataclass(frozen=True)
-class Origin:
-    """An Origin is the metadata that the uploader gives with a file."""
-
-    actor: str
-    name: str = ""
-    commit: str = ""
-    pull_key: str = ""
-    base: str = ""
-    device: str = ""
-    framework: str = ""
-    comment: tuple[int, datetime] | None = None  # an earlier bot's: its id and date
+__all__ = ["Origin", "store_upload"]
 
 
 def store_upload(project: Project, parsed: Parsed, origin: Origin) -> tuple[Upload, bool]:
-    """Store a parsed file. Returns the upload, and whether it is new."""
-    matcher = Matcher(project, origin.device, origin.framework)
-    pull_key = _pull_key(parsed.readings, origin)
-    shas = _commits(matcher, parsed, origin, pull_key)
-    base = matcher.sha(origin.base) if origin.base else ""
-    if base and not pull_key:
-        raise BadUpload("a base is only for a pull request's results; name the pull request")
-    keys = [matcher.key(reading) for reading in parsed.readings]
-    content = [
-        (sha, key, each.segment, each.better, each.value, list(each.samples), each.broken)
-        for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
-    ]
-    identity = [pull_key, base, origin.comment and origin.comment[0], sorted(map(repr, content))]
-    upload = Upload(
-        project=project,
-        digest=hashlib.sha256(json.dumps(identity).encode()).hexdigest(),
-        name=origin.name[:200],
-        format=parsed.format[:50],
-        pull_key=pull_key,
-        head=shas[0] if len(set(shas)) == 1 else "",
-        base=base,
-        actor=origin.actor,
-        imported=origin.comment is not None,
-        created_at=origin.comment[1] if origin.comment else timezone.now(),
-        count=len(shas),
-        broken=sum(reading.value is None for reading in parsed.readings),
-        notes=list(parsed.notes),
-    )
+    """Store a parsed file. Returns the upload, and whether any of it is new."""
+    incoming = check_upload(project, parsed, origin)
+    upload = incoming.upload
+    is_small = upload.count <= RESULTS_A_STEP and len(incoming.by_commit) <= COMMITS_A_STEP
+    upload.complete = is_small or bool(upload.pull_key)
     try:
         with transaction.atomic():
             upload.save()
-            dates = {sha: each.date for sha, each in zip(shas, parsed.readings, strict=True)}
-            commits = {} if pull_key else lock_commits(project, dates)
-            series = matcher.series(keys, parsed.readings, may_change=not pull_key)
-            results = [
-                IncomingResult(upload.pk, series[key], sha, each)
-                for sha, key, each in zip(shas, keys, parsed.readings, strict=True)
-            ]
-            if pull_key:
-                _add_to_pull_request(upload, results)
-            else:
-                _add_to_history(upload, results, commits)
+            if is_at_once := upload.complete:
+                _Storing(upload, incoming).store()
     except IntegrityError:
-        if earlier := project.uploads.filter(digest=upload.digest).first():
+        if not (earlier := project.uploads.filter(digest=upload.digest).first()):
+            raise
+        if earlier.complete:
             return earlier, False
-        raise
+        upload, is_at_once = earlier, False
+    if not is_at_once:
+        _Storing(upload, incoming).store()
     return upload, True
 
 
-def _pull_key(readings: Sequence[Reading], origin: Origin) -> str:
-    keys = {reading.pull_request or origin.pull_key for reading in readings}
-    if len(keys) > 1:
-        raise BadUpload("pull_request differs between the results; upload a file for each")
-    key = keys.pop().removeprefix("#") if keys else origin.pull_key
-    if not re.fullmatch(r"[^\x00-\x20]{0,255}", key):
-        raise BadUpload(f"{key[:60]!r} is no pull request; give its number, or its branch")
-    return key
+class _Storing:
+    def __init__(self, upload: Upload, incoming: Incoming) -> None:
+        self._upload, self._incoming, self._project = upload, incoming, upload.project
+        self._matches: dict[SeriesKey, Match] = {}
+        self._positions: dict[str, int | None] = {}
+        self._passed_over: Counter[str] = Counter()
+
+    def store(self) -> None:
+        upload = self._upload
+        with transaction.atomic(savepoint=False):
+            finder = SeriesFinder(self._project, self._incoming.series)
+            started = finder.start_new()
+            self._matches = finder.matches()
+        if upload.pull_key:
+            self._add_to_pull_request()
+            return
+        self._add_to_history()
+        with transaction.atomic(savepoint=False):
+            finder.follow_directions()
+            for some in batches([*self._positions]):
+                judge_uploads_against(self._project, some)
+        suggested = find_renames(self._incoming, finder, started, self._positions)
+        JoinSuggestion.objects.bulk_create(suggested)
+        if (notes := list(self._notes(len(suggested)))) or not upload.complete:
+            upload.notes, upload.complete = [*self._incoming.upload.notes, *notes], True
+            upload.save(update_fields=["notes", "complete"])
+
+    def _results(self, sha: str) -> list[NewResult]:
+        return [_converted(each, self._matches[key]) for key, each in self._incoming.by_commit[sha]]
+
+    def _add_to_pull_request(self) -> None:
+        upload = self._upload
+        keep_results(upload, {sha: self._results(sha) for sha in self._incoming.by_commit})
+        if not upload.imported:
+            judge_uploads(self._project, upload.pull_key, upload.head)
+            transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))
+
+    def _add_to_history(self) -> None:
+        by_commit = self._incoming.by_commit
+        unwritten: dict[str, set[int]] = {}
+        for shas in _whole_commits(by_commit):
+            results = {sha: self._results(sha) for sha in shas}
+            with transaction.atomic(savepoint=False):
+                commits = lock_commits(
+                    self._project, {sha: by_commit[sha][-1][1].date for sha in shas}
+                )
+                repeated, is_alone = keep_history(self._upload, results)
+                if (
+                    self._upload.complete and is_alone
+                ):  # the usual upload, which needs no more reading
+                    self._passed_over["measured"] += write_points(_values(results), commits)
+                else:
+                    unwritten |= {
+                        sha: {each.series for each in own} for sha, own in results.items()
+                    }
+            self._passed_over["repeated"] += repeated
+            self._positions |= {sha: commit.position for sha, commit in commits.items()}
+            let_others_write()
+        in_order = sorted(unwritten, key=lambda sha: self._positions[sha] or 0)
+        for series, some in steps({sha: unwritten[sha] for sha in in_order}):
+            with transaction.atomic(savepoint=False):
+                commits = lock_commits(self._project, dict.fromkeys(some))
+                self._passed_over["measured"] += update_points(series, commits)
+            let_others_write()
+
+    def _notes(self, suggestions: int) -> Iterator[str]:
+        if count := self._passed_over["repeated"]:
+            yield f"an earlier upload holds {counted(count, 'result')} too; each counts once"
+        if count := self._passed_over["measured"]:
+            yield f"it leaves alone {counted(count, 'point')} measured by a worker"
+        if unplaced := [sha for sha, position in self._positions.items() if position is None]:
+            yield describe_unplaced(self._project, unplaced)
+        if suggestions:
+            page = settings.PACELINE_URL + reverse("series_list", args=[self._project.name])
+            yield f"{suggestions:,} earlier series may go on under a new name; join them at {page}"
 
 
-def _commits(matcher: Matcher, parsed: Parsed, origin: Origin, pull_key: str) -> list[str]:
-    if not parsed.readings:
-        raise BadUpload("the file holds no result" + "".join(f"; {n}" for n in parsed.notes[:3]))
-    if origin.comment:
-        return [""] * len(parsed.readings)
-    given = origin.commit
-    if pull_key and not given:
-        pull = matcher.project.pull_requests.filter(key=pull_key).first()
-        if not any(each.commit for each in parsed.readings):
-            if not pull:
-                raise BadUpload(f"pull request {pull_key} has not been seen; name its commit too")
-            given = pull.head
-    # A tool records what was checked out, which for a pull request is a trial merge.
-    rows_decide = parsed.format in _OWN_FORMATS or not given
-    shas = [
-        matcher.sha(reading.commit, reading.line)
-        if rows_decide and reading.commit
-        else matcher.sha(given, None if given else reading.line)
-        for reading in parsed.readings
-    ]
-    if pull_key and len(set(shas)) > 1:
-        raise BadUpload(
-            f"the results are of {len(set(shas))} commits, and a pull request's must be of one; "
-            "upload history without a pull request"
-        )
-    return shas
+def _converted(reading: Reading, match: Match) -> NewResult:
+    value, samples = reading.value, reading.samples
+    if match.factor != 1:
+        value, samples = value and value * match.factor, [each * match.factor for each in samples]
+    return NewResult(
+        match.series, reading.segment, value, samples, reading.broken, reading.imported
+    )
 
 
-def _add_to_pull_request(upload: Upload, results: Sequence[IncomingResult]) -> None:
-    keep_rows(results)
-    if not upload.imported:
-        judge_uploads(upload.project, upload.pull_key, upload.head)
-        transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))
+def _whole_commits(by_commit: Mapping[str, Sequence[object]]) -> Iterator[list[str]]:
+    """The commits, a step's worth at a time."""
+    some: list[str] = []
+    size = 0
+    for sha, own in by_commit.items():
+        if some and (size + len(own) > RESULTS_A_STEP or len(some) == COMMITS_A_STEP):
+            yield some
+            some, size = [], 0
+        some.append(sha)
+        size += len(own)
+    yield some
 
 
-def _add_to_history(
-    upload: Upload, results: Sequence[IncomingResult], commits: dict[str, Commit]
-) -> None:
-    by_commit = defaultdict(list)
-    for result in results:
-        by_commit[result.sha].append(result)
-    passed_over = 0
-    for batch in batches(sorted(commits)):
-        own = [result for sha in batch for result in by_commit[sha]]
-        passed_over += add_points(upload.project, own, {sha: commits[sha] for sha in batch})
-        judge_uploads_against(upload.project, batch)
-    notes = []
-    if passed_over:
-        notes.append(f"{passed_over} results were there already, or measured by a worker")
-    if unplaced := [sha for sha, commit in commits.items() if commit.position is None]:
-        notes.append(
-            f"{len(unplaced)} of its commits, such as {unplaced[0][:10]}, had not been seen on "
-            f"{upload.project.config.default_branch}; their results are charted once they are"
-        )
-    if notes:
-        upload.notes += notes
-        upload.save(update_fields=["notes"])
+def _values(results: Mapping[str, Sequence[NewResult]]) -> Values:
+    values = defaultdict(list)
+    for sha, own in results.items():
+        for each in own:
+            if each.value is not None:
+                values[each.series, sha, each.segment].append((each.value, each.imported))
+    return values

@@ -35,7 +35,8 @@ class Alert(models.Model):
 
         ACCEPTED = "accepted", "It was accepted on its pull request."
         RECOVERED = "recovered", "The results have recovered."
-        WITHDRAWN = "withdrawn", "The results no longer show it, or the reference moved too."
+        WITHDRAWN = "withdrawn", "The results no longer show it, or the rules no longer count it."
+        MUTED = "muted", "Its case is muted."
         NOT_REPRODUCED = "not reproduced", "A paired run ruled it out, so the machine changed."
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
@@ -93,7 +94,11 @@ class ChangePoint(models.Model):
     before = models.FloatField()
     after = models.FloatField()
     proven = models.BooleanField(default=False)  # by a paired run
+    pooled = models.BooleanField(default=False, db_default=False)  # found with other series
     recovered = models.BooleanField(default=False)
+    # The one that it reached. None if it stays only when the next check finds it again.
+    threshold = models.FloatField(null=True)
+    voided = models.BooleanField(default=False, db_default=False)  # results at it were, since
     alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="change_points")
 
     class Meta:

@@ -97,6 +97,10 @@ class Project(models.Model):
     tip_configuration = models.ForeignKey(
         Configuration, models.SET_NULL, null=True, related_name="+"
     )
+    # The one whose thresholds the alerts follow, until the next check has caught up.
+    checked_configuration = models.ForeignKey(
+        Configuration, models.SET_NULL, null=True, related_name="+"
+    )
     branch_tips = models.JSONField(default=dict)  # on plain git: pull requests' possible targets
     suites_problem = models.TextField(blank=True)  # with the tip's `suites_file`
     next_poll_at = models.DateTimeField(default=timezone.now)

@@ -3,7 +3,9 @@
 from functools import cached_property
 
 from django.db import models
+from django.urls import reverse
 
+from benchmarks.formats.units import PASS
 from benchmarks.judging.outcome import Outcome
 from benchmarks.metrics.built_in import THROUGHPUT
 from benchmarks.metrics.registry import METRICS, PER_LAUNCH
@@ -13,7 +15,11 @@ from dashboard.storage.projects.models import Commit, Project
 from dashboard.storage.runs.models import Job, Run, Testbed, Void, Worker
 
 # The series that tell of a case's speed, and not of its memory or the like.
-OF_SPEED = ~models.Q(metric__in=[each.name for each in PER_LAUNCH]) & models.Q(recorded=False)
+OF_SPEED = (
+    ~models.Q(metric__in=[each.name for each in PER_LAUNCH])
+    & ~models.Q(unit=PASS)
+    & models.Q(recorded=False)
+)
 
 
 class StoredLaunch(models.Model):
@@ -87,6 +93,15 @@ class CaseTrace(models.Model):
 class Series(models.Model):
     """A Series is the history of one metric of one case, on one framework and testbed."""
 
+    class Basis(models.TextChoices):
+        """What an uploaded series' direction rests on, from the weakest to the strongest."""
+
+        DEFAULT = "default", "assumed, as nothing says"
+        NAME = "name", "guessed from its name"
+        UNIT = "unit", "by its unit"
+        FILE = "file", "as its file says"
+        MAINTAINER = "maintainer", "as a maintainer set it"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="series")
     case = models.CharField(max_length=300)
     metric = models.CharField(max_length=50)  # an upload may bring any
@@ -101,8 +116,22 @@ class Series(models.Model):
     unchecked_from = models.PositiveIntegerField(null=True)  # a position; alerts are due from there
     revision = models.PositiveIntegerField(default=0)
     changed_at = models.DateTimeField(null=True)
+    better_from = models.CharField(max_length=10, choices=Basis, blank=True, db_default="")
+    params = models.JSONField(null=True)  # from an upload; a long case shows only their start
+    # Of its unit, by a maintainer: the "metric" and "unit" that files give, what the numbers are
+    # read "as", and the "factor" from that to the series' unit.
+    correction = models.JSONField(null=True)
+    # It keeps its points, and that series shows them as its own.
+    joined_to = models.ForeignKey("self", models.SET_NULL, null=True, related_name="joined")
 
     class Meta:
+        indexes = [
+            models.Index(
+                fields=["project"],
+                condition=models.Q(unchecked_from__isnull=False),
+                name="unchecked",
+            )
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["project", "case", "metric", "unit", "framework", "testbed", "branch"],
@@ -113,6 +142,23 @@ class Series(models.Model):
     def __str__(self) -> str:
         return f"{self.framework} {self.case} {self.metric}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("series", args=[self.pk])
+
+    @property
+    def is_uploaded(self) -> bool:
+        return bool(self.better_from)
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether its direction is a guess."""
+        return self.better_from in (self.Basis.DEFAULT, self.Basis.NAME)
+
+    @property
+    def may_be_a_count(self) -> bool:
+        """Whether only its values can tell if it has noise, as an uploaded file does not say."""
+        return self.is_uploaded and self.unit != "s" and not self.unit.endswith("/s")
+
     @property
     def is_judged(self) -> bool:
         """Whether a worker's runs give its metric a verdict."""
@@ -122,6 +168,18 @@ class Series(models.Model):
     def benchmark_key(self) -> tuple[str, str, str, int, str]:
         """The key that this series shares with other frameworks' series of the same work."""
         return self.case, self.metric, self.unit, self.testbed_id, self.branch
+
+
+class JoinSuggestion(models.Model):
+    """A JoinSuggestion says that a new series may continue an old one under another name."""
+
+    old = models.ForeignKey(Series, models.CASCADE, related_name="+")
+    new = models.ForeignKey(Series, models.CASCADE, related_name="+")
+    ended_at = models.PositiveIntegerField()  # the old one's last position; it lapses if that moves
+    reason = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.old} may continue as {self.new}"
 
 
 class Point(models.Model):

@@ -47,12 +47,20 @@ class Testbed(models.Model):
 
     @classmethod
     def named(cls, name: str, variant: str = "") -> "Testbed":
-        return cls._with(digest("named", name, variant), {"name": name})
+        return cls._with(cls.fingerprint_of_name(name, variant), {"name": name})
+
+    @staticmethod
+    def fingerprint_of_name(name: str, variant: str) -> str:
+        return digest("named", name, variant)
+
+    @classmethod
+    def with_fingerprint(cls, fingerprint: str) -> "Testbed | None":
+        return next(iter(find(cls, "fingerprint = %s", fingerprint)), None)
 
     @classmethod
     def _with(cls, fingerprint: str, facts: dict[str, object]) -> "Testbed":
-        if known := find(cls, "fingerprint = %s", fingerprint):
-            return known[0]
+        if known := cls.with_fingerprint(fingerprint):
+            return known
         return cls.objects.get_or_create(fingerprint=fingerprint, defaults={"facts": facts})[0]
 
 

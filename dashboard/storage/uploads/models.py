@@ -26,10 +26,18 @@ class Upload(models.Model):
     broken = models.PositiveIntegerField()
     notes = models.JSONField(default=list)
     void = models.ForeignKey(Void, models.SET_NULL, null=True, related_name="uploads")
+    source = models.CharField(max_length=64, blank=True, db_default="")  # a digest of a large file
+    part_of = models.CharField(
+        max_length=64, blank=True, db_default=""
+    )  # shared by its other parts
+    complete = models.BooleanField(default=True, db_default=True)  # all its results are stored
+    needs_recount = models.BooleanField(default=False, db_default=False)  # as after a void
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_upload")]
         indexes = [
+            models.Index(fields=["source"], condition=~models.Q(source=""), name="large_uploads"),
+            models.Index(fields=["id"], condition=models.Q(needs_recount=True), name="to_recount"),
             models.Index(fields=["project", "pull_key"]),
             models.Index(fields=["project", "head"]),
         ]
@@ -40,9 +48,24 @@ class Upload(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("upload", args=[self.pk])
 
+    @property
+    def all_results(self) -> "models.QuerySet[UploadedResult]":
+        """Its results, with those that an earlier upload holds for it."""
+        if not (originals := set(self.repeats.values_list("original", flat=True))):
+            return self.results.all()
+        same = self.repeats.filter(original=models.OuterRef("upload"), sha=models.OuterRef("sha"))
+        candidates = UploadedResult.objects.filter(upload__in=[self.pk, *originals])
+        return candidates.filter(models.Q(upload=self) | models.Exists(same))
+
+    @property
+    def parts(self) -> "models.QuerySet[Upload]":
+        """All parts of the file or folder that it is one of."""
+        own = self.project.uploads
+        return own.filter(part_of=self.part_of) if self.part_of else own.filter(pk=self.pk)
+
 
 class UploadedResult(models.Model):
-    """An UploadedResult is one raw value from an upload. Rows are only ever added."""
+    """An UploadedResult is one value from an upload, in its series' unit. None is ever deleted."""
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="results")
     series = models.ForeignKey(Series, models.CASCADE, related_name="+", db_index=False)
@@ -51,12 +74,45 @@ class UploadedResult(models.Model):
     value = models.FloatField(null=True)
     samples = models.JSONField(default=list)
     broken = models.TextField(blank=True)  # why there is no value
+    imported = models.BooleanField(null=True)  # an export says that an earlier bot measured it
 
     class Meta:
-        indexes = [models.Index(fields=["sha", "series"])]
+        indexes = [
+            models.Index(fields=["sha", "series"]),
+            models.Index(fields=["series"], condition=models.Q(value=None), name="broken_results"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.series} in {self.upload}"
+
+
+class Repeat(models.Model):
+    """A Repeat says that an upload holds the very same results for a commit as an earlier one.
+
+    They are stored and counted once, so a file that grows can be sent again and again.
+    """
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="repeats")
+    original = models.ForeignKey(Upload, models.CASCADE, related_name="+", db_index=False)
+    sha = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["original", "sha", "upload"], name="one_repeat")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.upload} repeats {self.original} at {self.sha[:10]}"
+
+
+def counts_in_history() -> models.Q:
+    """A filter for the results of which some upload that is not void holds a copy."""
+    repeats = Repeat.objects.filter(
+        original=models.OuterRef("upload"), sha=models.OuterRef("sha"), upload__void=None
+    )
+    return models.Q(upload__pull_key="") & (
+        models.Q(upload__void=None) | models.Q(models.Exists(repeats))
+    )
 
 
 class UploadVerdict(models.Model):

@@ -5,14 +5,16 @@ import io
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from benchmarks.formats.readings import Reading
 from benchmarks.formats.writing import spreadsheet_safe, write_csv, write_json
+from dashboard.reports.charts.filtering import SeriesFilter
+from dashboard.services.results.joins import points_of
 from dashboard.storage.projects.models import Project
 from dashboard.web.api import schemas, tables
 from dashboard.web.api.access import readable
@@ -39,8 +41,20 @@ _OF_A_POINT = {
 }
 
 
+_Text = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
+_Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
 class Selection(Schema):
-    series: list[int] = []
+    series: list[int] = Field([], description="In place of the filters below.")
+    branch: _Text = Field("", description="A release branch, in place of the default one.")
+    metric: _Text = ""
+    q: _Text = Field("", description="A part of the case.")
+    case: list[_Text] = []
+    testbed: list[_Number] = []
+    framework: list[_Text] = []
+    first: _Number | None = Field(None, alias="from", description="A commit's position.")
+    last: _Number | None = Field(None, alias="to")
 
 
 @router.get(
@@ -56,9 +70,7 @@ def export(
     """Export a table. `results` holds the points of all or the chosen series, and re-uploads."""
     owner = readable(request, project)
     if table == "results":
-        pieces = (write_csv if extension == "csv" else write_json)(
-            _readings(owner, selection.series)
-        )
+        pieces = (write_csv if extension == "csv" else write_json)(_readings(owner, selection))
     else:
         rows, schema = _TABLES[table]
         stored = rows(owner).order_by("pk").iterator(_AT_ONCE)
@@ -75,10 +87,11 @@ def export(
     return StreamingHttpResponse(joined, content_type=_TYPES[extension], headers=headers)
 
 
-def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
-    wanted = set(chosen)
-    for series in tables.series(project).order_by("pk"):
-        if series.pk not in wanted if wanted else series.branch:
+def _readings(project: Project, wanted: Selection) -> Iterator[Reading]:
+    filters = wanted.branch, wanted.metric, wanted.q, wanted.case, wanted.testbed, wanted.framework
+    chosen, listed = set(wanted.series), SeriesFilter(*filters).apply(project)
+    for series in (project.series if chosen else listed).select_related("testbed").order_by("pk"):
+        if chosen and series.pk not in chosen:
             continue
         shared = Reading(
             name=series.case,
@@ -90,9 +103,10 @@ def _readings(project: Project, chosen: list[int]) -> Iterator[Reading]:
             testbed=series.testbed.fingerprint,
             value=1,
         )
-        points = series.points.order_by(
-            "commit__depth" if series.branch else "commit__position", "pk"
-        )
+        place = "commit__depth" if series.branch else "commit__position"
+        ends = {f"{place}__gte": wanted.first, f"{place}__lte": wanted.last}
+        points = points_of(series).filter(**{key: at for key, at in ends.items() if at})
+        points = points.order_by(place, "pk")
         for row in points.values_list(*_OF_A_POINT.values()).iterator(4 * _AT_ONCE):
             yield shared._replace(**dict(zip(_OF_A_POINT, row, strict=True)))
 

@@ -11,6 +11,7 @@ from ninja.errors import HttpError
 from benchmarks.config.plans import known_cases
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.verdict import WORST_FIRST
+from dashboard.services.results.joins import joined_into, points_of
 from dashboard.storage.alerts.models import Alert, Bisection
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.runs.models import Run, State
@@ -133,10 +134,10 @@ def list_points(request: HttpRequest, project: str, series: int, paging: Query[P
     """A series' points, newest commit first. A commit in two segments gives two items."""
     owner = readable(request, project)
     own = get_or_404(tables.series(owner), series)
-    at = "depth" if own.branch else "position"
-    commits = owner.commits_on(own.branch).filter(point__series=series).distinct()
+    at, members = "depth" if own.branch else "position", joined_into([own.pk])[own.pk]
+    commits = owner.commits_on(own.branch).filter(point__series__in=members).distinct()
     found = page(request, commits.only(at), paging, at)
-    listed = own.points.filter(commit__in=found["items"]).order_by(f"-commit__{at}", "-pk")
+    listed = points_of(own).filter(commit__in=found["items"]).order_by(f"-commit__{at}", "-pk")
     placed = {"position": F(f"commit__{at}"), "date": F("commit__committed_at")}
     rows = listed.values("commit__sha", "value", "segment", "imported", "run", **placed)
     return found | {"items": [{**row, "commit": row["commit__sha"]} for row in rows]}
@@ -192,5 +193,5 @@ def list_uploads(
 def list_uploaded_results(
     request: HttpRequest, project: str, upload: int, paging: Query[Paging]
 ) -> Any:
-    results = get_or_404(tables.uploads(readable(request, project)), upload).results
-    return page(request, results.select_related("series__testbed"), paging)
+    results = get_or_404(tables.uploads(readable(request, project)), upload).all_results
+    return page(request, tables.with_counts(results), paging)

@@ -224,6 +224,10 @@ class SeriesOut(Schema):
     framework: str
     device: str
     branch: str = Field(description="A release branch, or empty for the default branch.")
+    better_from: str = Field(description="If it is uploaded. `name` and `default` are guesses.")
+    joined_to: int | None = Field(
+        validation_alias="joined_to_id", description="It shows its points."
+    )
 
     @staticmethod
     def resolve_better(series: Series) -> str:
@@ -340,6 +344,7 @@ class UploadOut(Linked):
     imported: bool
     voided: bool
     created_at: datetime
+    complete: bool = Field(description="False if it was cut off. Sending it again completes it.")
 
     @staticmethod
     def resolve_voided(upload: Upload) -> bool:
@@ -365,6 +370,30 @@ class UploadedResultOut(Schema):
     value: float | None
     samples: list[float]
     broken: str
+    segment: str
+    counts: bool = Field(description="In the history: it is neither void nor a pull request's.")
+
+
+class PlannedSeries(Schema):
+    case: str
+    metric: str
+    unit: str
+    better: str
+    better_from: str = Field(description="`name` and `default` are guesses.")
+    framework: str
+    device: str
+    results: int
+    broken: int
+    value: float | None = Field(description="The last one.")
+    new: bool | None
+
+
+class PreviewOut(Schema):
+    format: str
+    results: int
+    commits: int
+    series: list[PlannedSeries]
+    notes: list[str] = Field(description="What would be left out, or looks odd.")
 
 
 class LaunchOut(Schema):

@@ -6,7 +6,7 @@ from dashboard.storage.alerts.models import Alert
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import Result, Series, StoredLaunch
 from dashboard.storage.runs.models import Run
-from dashboard.storage.uploads.models import Upload, UploadedResult
+from dashboard.storage.uploads.models import Upload, UploadedResult, counts_in_history
 
 
 def pull_requests(project: Project) -> QuerySet[PullRequest]:
@@ -39,4 +39,8 @@ def uploads(project: Project) -> QuerySet[Upload]:
 
 
 def uploaded_results(project: Project) -> QuerySet[UploadedResult]:
-    return UploadedResult.objects.filter(upload__project=project).select_related("series__testbed")
+    return with_counts(UploadedResult.objects.filter(upload__project=project))
+
+
+def with_counts(results: QuerySet[UploadedResult]) -> QuerySet[UploadedResult]:
+    return results.select_related("series__testbed").annotate(counts=counts_in_history())

@@ -1,5 +1,7 @@
 """The routes that change something. Each needs a token with its scope."""
 
+import hashlib
+import json
 import re
 from http import HTTPStatus
 from typing import Annotated, Any
@@ -11,11 +13,14 @@ from ninja.errors import HttpError
 from pydantic import ConfigDict
 
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
+from benchmarks.formats.limits import TOO_MANY_BYTES
 from dashboard.services import actions
 from dashboard.services.alerts import bisecting
 from dashboard.services.alerts.triage import triage
+from dashboard.services.audit import Actor
 from dashboard.services.previews.archive import BadArchive
 from dashboard.services.previews.store import note_refusal, receive_docs
+from dashboard.services.uploads.previewing import preview_upload
 from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.alerts.models import Alert
 from dashboard.storage.projects.models import Project
@@ -26,6 +31,7 @@ from dashboard.web.api.reads import router  # the methods of one path must share
 from dashboard.web.upload_limit import check_upload_limit
 
 _STORABLE = r"^[^\x00]*$"
+_LARGE_BYTES = 100_000
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
 
@@ -37,7 +43,9 @@ class About(Schema):
     base: str = Field("", max_length=255, description="Default: the merge base.")
     device: str = Field("", max_length=200, description="In place of the file's.")
     framework: str = Field("", max_length=50, description="For the results that name none.")
-    name: str = Field("", description="The file's.")
+    name: str = Field("", description="The file's. Some tools say in it what they measured.")
+    part_of: str = Field("", max_length=64, description="The same for all parts of one import.")
+    part: int = Field(0, ge=0, le=10**6, description="Its number among those.")
 
 
 _Name = Annotated[str, Field(max_length=300, pattern=_STORABLE)]
@@ -79,10 +87,35 @@ class Triage(Schema):
 def upload_results(request: HttpRequest, project: str, about: Query[About]) -> Any:
     """Scope `upload`. The body is the file, in any format that `paceline parse` reads."""
     owner, actor = writable(request, project, Scope.UPLOAD)
+    origin = _origin(request, owner, actor, about)
+    # A large file that is stored already is not read again, so a cut-off import resumes quickly.
+    large = owner.uploads.exclude(source="") if origin.source else None
+    if large is not None and (upload := large.filter(source=origin.source, complete=True).first()):
+        is_new = False
+    else:
+        check_upload_limit(request, actor)
+        upload, is_new = store_upload(owner, read_results(request.body, about.name), origin)
+    vars(upload)["new"] = is_new
+    return Status(HTTPStatus.CREATED if is_new else HTTPStatus.OK, upload)
+
+
+@router.post(
+    "projects/{project}/uploads/preview",
+    response=schemas.PreviewOut,
+    openapi_extra=_RAW_BODY,
+    tags=["uploads"],
+)
+def preview_results(request: HttpRequest, project: str, about: Query[About]) -> Any:
+    """Scope `upload`. Says what the same request to `uploads` would store, and stores nothing."""
+    owner, actor = writable(request, project, Scope.UPLOAD)
+    origin = _origin(request, owner, actor, about)
     check_upload_limit(request, actor)
+    return preview_upload(owner, read_results(request.body, about.name), origin)
+
+
+def _origin(request: HttpRequest, project: Project, actor: Actor, about: About) -> Origin:
     if int(request.META.get("CONTENT_LENGTH") or 0) > LARGEST_BYTES:
-        too_large = f"the file is larger than {LARGEST_BYTES // 10**6} MB; split it"
-        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, too_large)
+        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the file is {TOO_MANY_BYTES}")
     if request.content_type == "multipart/form-data":
         raise HttpError(HTTPStatus.BAD_REQUEST, "send the file itself as the body, not a form")
     if "chunked" in request.headers.get("Transfer-Encoding", ""):
@@ -92,11 +125,11 @@ def upload_results(request: HttpRequest, project: str, about: Query[About]) -> A
         message = f"there is no parameter {min(unknown)[:60]!r}; choose from {', '.join(fields)}"
         raise HttpError(HTTPStatus.BAD_REQUEST, message)
     if fields.pop("find_pull_request") and not about.pull_request:
-        fields["pull_request"] = _pull_request_of(owner, about.commit)
-    origin = Origin(actor.name, pull_key=fields.pop("pull_request"), **fields)
-    upload, is_new = store_upload(owner, read_results(request.body), origin)
-    vars(upload)["new"] = is_new
-    return Status(HTTPStatus.CREATED if is_new else HTTPStatus.OK, upload)
+        fields["pull_request"] = _pull_request_of(project, about.commit)
+    if len(request.body) > _LARGE_BYTES:
+        about_it = json.dumps(fields | {"part_of": ""}).encode()
+        fields["source"] = hashlib.sha256(about_it + request.body).hexdigest()
+    return Origin(actor.name, pull_key=fields.pop("pull_request"), **fields)
 
 
 def _pull_request_of(project: Project, commit: str) -> str:

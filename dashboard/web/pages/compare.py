@@ -1,12 +1,12 @@
 """Any two commits side by side, and the bisection of what lies between them."""
 
+from collections import Counter
 from typing import Any
 
 from django.conf import settings
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
-from benchmarks.reports import figures
 from dashboard.reports.charts.choosing import natural_order
 from dashboard.reports.charts.comparing import compare
 from dashboard.reports.compare_text import write_comparison
@@ -24,8 +24,10 @@ from dashboard.storage.projects.models import Project, Role
 from dashboard.storage.runs.models import Run, State
 from dashboard.web.access import action, named_project, show
 from dashboard.web.pages.runs import describe_run
+from dashboard.web.paging import page_of
 
 _SHOWN = 30
+_ROWS_A_PAGE = 100
 
 
 def compare_page(request: HttpRequest, name: str) -> HttpResponse:
@@ -78,7 +80,9 @@ def _names(request: HttpRequest, project: Project, tags: list[str]) -> tuple[str
 
 def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> dict[str, Any]:
     old, new = (find_revision(project, name) for name in names)
-    differences, is_cut = compare(project, old, new, request.GET.get("q", "").strip())
+    differences = compare(project, old, new, request.GET.get("q", "").strip())
+    chosen = request.GET.get("verdict")
+    page = page_of(request, [d for d in differences if chosen in (None, "", d.word)], _ROWS_A_PAGE)
     paired = project.runs.filter(head=new.sha, base=old.sha, only_case="").exclude(
         state=State.CANCELLED
     )
@@ -102,12 +106,10 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "old": old,
         "new": new,
         "differences": differences,
-        "is_cut": is_cut,
+        "page": page,
         "metrics": judged_metrics(project),
-        "summary": figures.count_verdicts(
-            figures.metric_verdict(d.judgement.verdict, d.series.unit) for d in differences
-        ),
-        "scale": scale_for([each.judgement for each in differences]),
+        "counts": list(Counter(each.word for each in differences).items()),
+        "scale": scale_for([each.judgement for each in page.rows]),
         "sections": [describe_run(run) for run in runs],
         "live": any(run.unfinished for run in runs),
         "cases": lambda: _bisectable_cases(project),  # only a maintainer's page asks

@@ -1,14 +1,13 @@
 """The charts, their data, and the commit behind a point."""
 
 import threading
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
 import pydantic_core
-from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.db.models import QuerySet, prefetch_related_objects
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
@@ -16,12 +15,12 @@ from benchmarks.metrics.built_in import TIME
 from benchmarks.metrics.registry import METRICS
 from dashboard.reports.charts.choosing import MOST_LINES, Chart, group, natural_order
 from dashboard.reports.charts.drawing import chart_data
+from dashboard.reports.charts.filtering import SeriesFilter
 from dashboard.reports.charts.lines import Line, read_lines
 from dashboard.services.git.revisions import UnknownRevision, find_revision
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
 from dashboard.storage.runs.models import Testbed
-from dashboard.storage.search import containing
 from dashboard.storage.sql import among, find
 from dashboard.web.access import named_project, show
 from dashboard.web.paging import page_of, whole_number
@@ -48,11 +47,13 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
     metric = query.get("metric") or next(iter(metrics), TIME.name)
     if metric not in [*metrics, *METRICS]:
         raise Http404
-    offered = charted.filter(containing("case", query.get("q", "").strip()), metric=metric)
-    # Relative speed needs both frameworks, whichever are ticked.
-    keys = ["case", "testbed"] + ["framework"] * (query.get("y") != "relative")
-    chosen = _chosen(offered, query, keys).select_related("testbed").order_by("case", "pk")
-    found = list(chosen[: _MOST_SERIES + 1])
+    search = query.get("q", "")
+    offered = SeriesFilter(branch, metric, search).apply(project).exclude(last_position=None)
+    ticked = query.getlist("case"), _numbers(query, "testbed"), query.getlist("framework")
+    wanted = SeriesFilter(branch, metric, search, *ticked)
+    wanted = wanted.for_relative_speed(project) if query.get("y") == "relative" else wanted
+    chosen = wanted.apply(project).exclude(last_position=None).select_related("testbed")
+    found = list(chosen.defer("params").order_by("case", "pk")[: _MOST_SERIES + 1])
     grouped = group(found[:_MOST_SERIES], overlay=bool(query.get("overlay")))
     context: dict[str, Any] = {"page": page_of(request, grouped, _CHARTS_A_PAGE)}
     if query.get("view") == "table" and grouped:
@@ -62,7 +63,7 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
         request,
         "history.html",
         project,
-        steered=urlencode({key: query.get(key, "") for key in ("x", "y", "from", "to")}),
+        steered=_kept(query, "x", "y", "from", "to", "q", "framework") or "x=",
         branch=branch,
         branches=branches,
         metric=metric,
@@ -71,7 +72,9 @@ def charts(request: HttpRequest, name: str) -> HttpResponse:
         chart_count=len(grouped),
         has_history=bool(metrics),
         is_cut=len(found) > _MOST_SERIES,
-        export=Chart(found).query if len(found) <= 10 * MOST_LINES else "",
+        export=_kept(query, "branch", "q", "case", "testbed", "from", "to")
+        + "&"
+        + urlencode({"metric": metric, "framework": sorted(wanted.frameworks)}, doseq=True),
         **context,
     )
 
@@ -118,12 +121,9 @@ def _numbers(query: QueryDict, key: str) -> list[int]:
     return [number for text in query.getlist(key) if (number := whole_number(text))]
 
 
-def _chosen(series: QuerySet[Series], query: QueryDict, keys: Sequence[str]) -> QuerySet[Series]:
-    wanted = Q()
-    for key in keys:
-        if values := _numbers(query, key) if key == "testbed" else query.getlist(key):
-            wanted &= Q(**{f"{key}__in": values})
-    return series.filter(wanted)
+def _kept(query: QueryDict, *keys: str) -> str:
+    """The part of a query string that a link passes on."""
+    return urlencode([(key, value) for key in keys for value in query.getlist(key) if value])
 
 
 def _choices(series: QuerySet[Series], query: QueryDict) -> list[dict[str, Any]]:

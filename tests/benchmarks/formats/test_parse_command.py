@@ -3,7 +3,7 @@
 import io
 import json
 
-from benchmarks.commands.dispatch import STANDALONE, dispatch
+from benchmarks.commands.dispatch import STANDALONE, dispatch, run_command
 
 
 def parse(file):
@@ -33,3 +33,12 @@ def test_an_unreadable_file_prints_only_the_cause(tmp_path, capsys):
     file.write_text("name,value,unit\na,2,ms\nb,slow,ms\n")
     assert parse(file) == 2
     assert capsys.readouterr() == ("", "paceline parse: line 3: 'slow' is not a number\n")
+
+
+def test_every_command_prints_any_text_under_an_ascii_locale(tmp_path, monkeypatch):
+    (file := tmp_path / "results.csv").write_text("name,value,unit\ngröße,2,ms\n", encoding="utf-8")
+    monkeypatch.delenv("PACELINE_URL", raising=False)
+    monkeypatch.setattr("sys.stdout", stdout := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert run_command("upload", "benchmarks.commands.upload", ["--dry-run", str(file)]) == 0
+    stdout.flush()
+    assert "größe" in stdout.buffer.getvalue().decode()

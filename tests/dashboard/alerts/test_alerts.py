@@ -66,14 +66,14 @@ def test_what_the_reference_leaves_of_a_large_step_is_still_the_codes(history):
     assert len(history.alerts()) == 1
 
 
-@pytest.mark.parametrize(("late", "status", "notices"), [(1.11, "invalid", 1), (2, "open", 2)])
-def test_a_closed_alert_hides_no_larger_step(history, settings, late, status, notices):
+@pytest.mark.parametrize(("late", "statuses"), [(1.11, ["invalid"]), (2, ["invalid", "open"])])
+def test_a_closed_alert_hides_no_larger_step(history, settings, late, statuses):
     settings.PACELINE_NOTIFY = {"EMAIL": "team@paceline.invalid"}
     history.add(STEP)
     triage(ANA, history.alerts()[0], "invalid")
     history.add(synthetic_values((30, 1.0), (30, late)), device="A100")
-    assert [alert.status for alert in history.alerts()] == [status]
-    assert history.project.notices.count() == notices
+    assert [alert.status for alert in history.alerts()] == statuses
+    assert history.project.notices.count() == len(statuses)
 
 
 def test_a_recovered_alert_is_news_again_when_another_case_stays_slow(history, settings):
@@ -102,7 +102,7 @@ def test_imported_points_of_an_export_raise_no_alert(history):
     assert history.alerts() == []
 
 
-def test_triage_survives_recomputation_and_a_recovery_closes_the_alert(history):
+def test_triage_survives_recomputation_and_a_recovery(history):
     history.add(STEP)
     triage(ANA, history.alerts()[0], "acknowledged", "ana", "on it")
     history.add([1.001], 10)
@@ -111,7 +111,7 @@ def test_triage_survives_recomputation_and_a_recovery_closes_the_alert(history):
     assert (alert.status, alert.owner, alert.note) == ("acknowledged", "ana", "on it")
     history.add(synthetic_values((20, 1.0)), 80)
     (alert,) = history.alerts()
-    assert (alert.status, alert.finding, alert.owner) == ("fixed", "recovered", "ana")
+    assert (alert.status, alert.finding, alert.owner) == ("acknowledged", "recovered", "ana")
     triage(ANA, alert, "open")
     history.add(synthetic_values((20, 1.0)), 100)
     assert history.alerts()[0].status == "open"

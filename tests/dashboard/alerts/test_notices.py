@@ -4,6 +4,8 @@ from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Message
 from django.utils import timezone
 
 from benchmarks.records.evidence import Failure, Side
@@ -12,6 +14,7 @@ from dashboard.storage.alerts.models import Notice
 from dashboard.storage.runs.models import Job
 from dashboard.tasks import notify
 from tests.support import synthetic_values
+from tools.throwaway import free_port
 
 
 @pytest.fixture
@@ -104,3 +107,34 @@ def test_results_are_stale_only_when_the_branch_has_moved_on(history, chat, poin
     history.project.series.update(changed_at=timezone.now() - timedelta(days=5))
     history.project.commits.update(committed_at=timezone.now() - timedelta(days=4))
     assert len(told(chat)) == count
+
+
+def test_mail_reaches_a_real_server_once_it_is_up(history, settings):
+    class Inbox(Message):
+        def handle_message(self, message):
+            received.append(message)
+
+    received, server = (
+        [],
+        Controller(Inbox(), "127.0.0.1", free_port(), server_hostname="localhost"),
+    )
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = server.hostname, server.port
+    settings.PACELINE_NOTIFY = {"EMAIL": "a@paceline.invalid, b@paceline.invalid"}
+    history.add(synthetic_values((30, 1), (20, 1.1)))
+    (alert,) = history.alerts()
+    notify()
+    assert "the mail was not taken" in Notice.objects.get().error
+    server.start()
+    try:
+        Notice.objects.update(due_at=timezone.now())
+        notify()
+        notify()
+    finally:
+        server.stop()
+    (mail,) = received
+    assert mail["X-RcptTo"] == "a@paceline.invalid, b@paceline.invalid"
+    assert (
+        mail["Subject"].startswith("[demo] conv: ")
+        and alert.get_absolute_url() in mail.get_payload()
+    )

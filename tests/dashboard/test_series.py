@@ -1,0 +1,120 @@
+"""Correcting, joining and parting series. All values are synthetic."""
+
+import pytest
+
+from benchmarks.formats.detect import read_results
+from dashboard.services.alerts.triage import triage
+from dashboard.services.audit import Actor
+from dashboard.services.results.history import read_points
+from dashboard.services.results.renames import open_suggestions
+from dashboard.storage.projects.models import Role
+from tests.support import synthetic_values
+
+LIST = "/projects/demo/series/"
+
+
+@pytest.fixture
+def maintainer(history, member):
+    return member(history.project, Role.MAINTAINER)
+
+
+def charted(history):
+    series = history.project.series.exclude(last_position=None)
+    return {each.case: read_points([each.pk])[each.pk]["value"].tolist() for each in series}
+
+
+def suggested(history):
+    return [(each.old.case, each.new.case) for each in open_suggestions(history.project)]
+
+
+def test_a_guessed_direction_is_shown_and_its_correction_redoes_the_alerts(history, maintainer):
+    history.add(synthetic_values((20, 5), (20, 6), (20, 4)), metric="wobble", unit="")
+    page = history.project.series.get().get_absolute_url()
+    assert ">guess<" in maintainer.get(LIST).text and ">guess<" in maintainer.get(page).text
+    assert [each.until.sha for each in history.alerts()] == [history.shas[20]]
+    maintainer.post(f"{page}direction/", {"better": "higher"})
+    history.add([4], 60, metric="wobble", unit="", better="lower")
+    alerts = [(each.until.sha, each.status) for each in history.alerts()]
+    assert alerts == [(history.shas[20], "invalid"), (history.shas[40], "open")]
+    assert ">guess<" not in maintainer.get(page).text
+
+
+def test_a_corrected_unit_holds_for_later_uploads_and_can_be_taken_back(history, maintainer):
+    history.add([12.5], unit="")
+    address = f"{history.project.series.get().get_absolute_url()}unit/"
+    maintainer.post(address, {"unit": "ms"})
+    history.add([25], 1, unit="")
+    history.add([50], 2, unit="ms")
+    assert history.project.series.values_list("metric", "unit").get() == ("time", "s")
+    assert charted(history) == {"conv": pytest.approx([0.0125, 0.025, 0.05])}
+    maintainer.post(address, {"unit": ""})
+    assert history.project.series.values_list("metric", "unit").get() == ("count", "")
+    assert charted(history) == {"conv": pytest.approx([12.5, 25, 50])}
+
+
+def test_a_corrected_series_joins_one_that_has_the_unit_already(history, maintainer):
+    history.add([10], unit="")
+    history.add([20], 1, unit="ms")
+    maintainer.post(
+        f"{history.project.series.get(unit='').get_absolute_url()}unit/", {"unit": "ms"}
+    )
+    assert charted(history) == {"conv": [0.01, 0.02]}
+
+
+def test_a_rename_is_suggested_joined_and_parted(history, maintainer):
+    history.add(synthetic_values((15, 0.8), (15, 1)), name="conv2d")
+    history.add(synthetic_values((30, 9)), name="conv3d")
+    triage(Actor("ana"), history.alerts()[0], "intended")
+    upload = history.add(synthetic_values((10, 1.2)), 30, name="nn.Conv2d")
+    assert LIST in upload.notes[0] and suggested(history) == [("conv2d", "nn.Conv2d")]
+    apart = charted(history)
+
+    ticked = [each.pk for each in maintainer.get(LIST).context["suggestions"]]
+    maintainer.post(f"{LIST}suggestions/", {"suggestion": ticked})
+    history.add([1.2], 40, name="conv2d")  # an old branch still uses that name
+    joined = [*apart["conv2d"], *apart["nn.Conv2d"], 1.2]
+    assert charted(history) == {"conv3d": apart["conv3d"], "nn.Conv2d": joined}
+    assert [each.status for each in history.alerts()] == ["intended", "open"]
+    export = b"".join(
+        maintainer.get("/api/v1/projects/demo/export/results.csv?q=2d").streaming_content
+    )
+    assert [(each.name, each.value) for each in read_results(export).readings] == [
+        ("nn.Conv2d", each) for each in joined
+    ]
+
+    maintainer.post(f"{history.project.series.get(case='conv2d').get_absolute_url()}part/")
+    assert charted(history) == apart | {"conv2d": [*apart["conv2d"], 1.2]}
+    assert [each.status for each in history.alerts()] == ["intended", "invalid"]
+
+
+def test_series_that_a_measured_figure_had_split_are_offered_to_the_right_case(history):
+    for at, (quick, slow) in enumerate([(0.51, 1.52), (0.49, 1.48)]):
+        for value in (quick, slow):
+            history.add([value], at, name=f"llm/avg_latency={value},mode=serve#0a1b2c")
+    rows = [
+        {"name": "llm", "mode": "serve", "tp": tp, "value": v} for tp, v in [(1, 1.5), (4, 0.5)]
+    ]
+    history.upload(rows, commit=history.shas[2])
+    assert [(old[16:19], new[-4:]) for old, new in suggested(history)] == [
+        *[("1.5", "tp=1"), ("1.4", "tp=1"), ("0.5", "tp=4"), ("0.4", "tp=4")]
+    ]
+
+
+def test_another_batch_size_or_a_series_that_goes_on_is_no_rename(history):
+    history.add([1, 1], batch=8)
+    history.add([1, 1], name="pool")
+    history.add([1], 2, batch=16)
+    history.add([1], 2, name="pool")
+    assert suggested(history) == []
+
+
+def test_unlike_series_are_not_joined(history, maintainer):
+    for columns in ({}, {"unit": "B"}, {"device": "A100"}):
+        history.add([1], **columns)
+    old, *others = history.project.series.order_by("pk")
+    for new, cause in zip(
+        [old, *others], ["itself", "units differ", "mixes machines"], strict=True
+    ):
+        maintainer.post(f"{old.get_absolute_url()}join/", {"to": new.pk})
+        assert cause in maintainer.get(LIST).text
+    assert not history.project.series.exclude(joined_to=None)
