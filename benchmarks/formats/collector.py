@@ -220,11 +220,11 @@ class Collector:
 
     def _repeats(self) -> list[list[int]]:
         """The indices of the readings that share a series and a commit, or else a date."""
-        first: dict[tuple[object, ...], int] = {}
+        first: dict[int, int] = {}  # by hash, as the keys would double the memory
         later = defaultdict(list)
         for index, each in enumerate(self._readings):
             key = (each.name, id(each.params), *each[2:5], *each[7:10], each.commit or each.date)
-            if (earlier := first.setdefault(key, index)) != index:
+            if (earlier := first.setdefault(hash(key), index)) != index:
                 later[earlier].append(index)
         return [[earlier, *indices] for earlier, indices in later.items()]
 

@@ -36,6 +36,7 @@ def read_better(word: str | None) -> Better | None:
     raise ValueError(f'"better" must be "lower" or "higher", not {shown(word)}')
 
 
+@lru_cache(maxsize=4096)
 def find_direction(unit: Unit, metric: str, name: str) -> tuple[Better, Basis]:
     """The direction of a result whose file has no field for it. `metric` may be empty."""
     for text in (metric, unit.symbol, name):

@@ -22,6 +22,10 @@ def visitors_addresses(project: Project, uploading: Project, count: int) -> Addr
     kinds = choose.lists() | choose.records() | choose.charts() | choose.comparisons()
     kinds["uploads"] = choose.some([f"{uploading.get_absolute_url()}uploads/"])
     kinds["upload"] = choose.rows("/uploads/{}/", uploading.uploads.all())
+    kinds["series"] = choose.some(
+        [f"{each.get_absolute_url()}series/" for each in (project, uploading)]
+    )
+    kinds["one series"] = choose.rows("/series/{}/", project.series.all())
     return {kind: paths for kind, paths in kinds.items() if paths}
 
 

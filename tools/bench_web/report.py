@@ -17,6 +17,7 @@ class WebReport:
     drawing: Timings | None = None
     servers: list[Figures] = field(default_factory=list)  # Paceline, then LNT
     commits: int = 0
+    imported_per_second: float = 0  # of as many commits in one file, which LNT cannot take
     no_lnt: str = ""
     load: tuple[Timings, Timings] | None = None  # reads and uploads
     peak_megabytes: list[float] = field(default_factory=list)
@@ -71,14 +72,16 @@ class WebReport:
             print()
             _row(f"{self.commits} commits", ["Paceline", "LNT"][: len(servers)])
             _row("results a second", [f"{each.results_per_second:.0f}" for each in servers])
+            _row("the same, as one file", [f"{self.imported_per_second:.0f}"])
             _row("chart data, median ms", [f"{each.chart_ms:.1f}" for each in servers])
         if self.no_lnt:
             print(f"There is no comparison with LNT: {self.no_lnt}")
         if len(servers) < 2:
-            return {"upload_ratio": None, "chart_ratio": None}
+            return {"upload_ratio": None, "import_ratio": None, "chart_ratio": None}
         ours, theirs = servers
         return {
             "upload_ratio": ours.results_per_second / theirs.results_per_second,
+            "import_ratio": self.imported_per_second / theirs.results_per_second,
             "chart_ratio": theirs.chart_ms / ours.chart_ms,
         }
 

@@ -20,6 +20,7 @@ from tools.bench_web import lnt, serving, uploading, visiting
 from tools.bench_web.addresses import Addresses, admins_addresses, visitors_addresses
 from tools.bench_web.report import WebReport
 from tools.bench_web.side_by_side import compare
+from tools.bench_web.workload import RESULTS_A_COMMIT
 from tools.throwaway import ServerFailed
 
 _PROJECT = "synthetic"
@@ -33,7 +34,7 @@ def measure(args: argparse.Namespace, folder: Path) -> WebReport:
         visiting.find_chromium()
     project, url = _synthetic_project(args.points), settings.PACELINE_URL
     report = WebReport(Point.objects.filter(series__project=project).count())
-    commits = args.commits + _UPLOADS_TO_SHOW + _MOST_UPLOADS_A_SECOND * args.reader_seconds
+    commits = 2 * args.commits + _UPLOADS_TO_SHOW + _MOST_UPLOADS_A_SECOND * args.reader_seconds
     with contextlib.ExitStack() as stack:
         _remove_own_rows()
         stack.callback(_remove_own_rows)
@@ -107,6 +108,8 @@ def _compare_uploads(
         _say(f"Uploading {args.commits} commits")
         report.commits = args.commits
         report.servers = compare(settings.PACELINE_URL, uploader, peer, args.commits)
+        seconds = uploader.upload(args.commits, in_one_file=True)
+        report.imported_per_second = args.commits * RESULTS_A_COMMIT / seconds
 
 
 def _matching(addresses: Addresses, text: str) -> Addresses:

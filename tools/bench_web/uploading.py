@@ -40,23 +40,25 @@ class Uploader:
     def commits_left(self) -> int:
         return len(self._shas) - self.sent
 
-    def send_next(self) -> None:
-        self.sent += 1
-        body = {
-            "format": 1,
-            "commit": self._shas[self.sent - 1],
-            "device": "synthetic machine",
-            "results": [result._asdict() for result in results_of(self.sent)],
-        }
+    def send_next(self, commits: int = 1) -> None:
+        """Send one file, with the results of the next commits."""
+        positions = range(self.sent + 1, self.sent + commits + 1)
+        self.sent += commits
+        results = [
+            result._asdict() | {"commit": self._shas[position - 1]}
+            for position in positions
+            for result in results_of(position)
+        ]
+        body = {"format": 1, "device": "synthetic machine", "results": results}
         answer = self._api.post(f"/api/v1/projects/{NAME}/uploads", json=body)
         if answer.status_code != httpx.codes.CREATED:
             raise ServerFailed(f"an upload was answered {answer.status_code}: {answer.text[:300]}")
 
-    def upload(self, commits: int) -> float:
+    def upload(self, commits: int, *, in_one_file: bool = False) -> float:
         """The seconds until the scheduler has checked the last of them for alerts."""
         began = time.perf_counter()
-        for _ in range(commits):
-            self.send_next()
+        for count in [commits] if in_one_file else [1] * commits:
+            self.send_next(count)
         deadline = time.monotonic() + _CHECK_SECONDS
         while self.project.series.exclude(unchecked_from=None).exists():
             if time.monotonic() > deadline:
@@ -75,7 +77,7 @@ class Uploader:
 
 @contextlib.contextmanager
 def uploader(url: str, folder: Path, commits: int) -> Iterator[Uploader]:
-    _make_repository(repository := folder / "uploads.git", commits)
+    make_repository(repository := folder / "uploads.git", commits)
     text = _CONFIGURATION.format(repository=repository)
     project, _ = apply_project(parse_project(text, read_suite_file=str))
     require_poll(project)
@@ -84,7 +86,7 @@ def uploader(url: str, folder: Path, commits: int) -> Iterator[Uploader]:
         yield Uploader(project, api)
 
 
-def _make_repository(path: Path, commits: int) -> None:
+def make_repository(path: Path, commits: int) -> None:
     start = int(time.time()) - 60 * commits
     stream = "".join(
         f"commit refs/heads/main\ncommitter Synthetic <> {start + 60 * count} +0000\n"

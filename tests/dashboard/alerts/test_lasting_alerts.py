@@ -77,7 +77,7 @@ def test_changed_rules_take_effect_without_an_upload(history, repo, rule, findin
 
 
 def test_an_alert_that_is_not_found_again_stays_until_the_data_contradicts_it(history):
-    values = synthetic_values((40, 1), (12, 1.023), (100, 1.017), noise=0.005)
+    values = synthetic_values((40, 1), (12, 1.021), (100, 1.018), noise=0.005)
     history.add(values[:52])
     assert statuses(history) == ["open"]
     history.add(values[52:], 52)
