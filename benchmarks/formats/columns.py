@@ -32,8 +32,9 @@ _BY_NAME = [
     (
         Role.RUN,
         rf"(?:{_RUNS})_?(?:id|name|number|no|num|index|idx|attempt)|run|attempt|trial|rep|repeat"
-        r"|repetition|iteration|round|uuid|pid|notes?|comments?|message|subject|author|owner|extra"
-        r"|user_?name|log|(?:.*_)?(?:date|datetime|timestamp|sha|commit|url|link|port|at)"
+        r"|repetition|iteration|round|uuid|pid|notes?|remarks?|comments?|message|subject|author"
+        r"|owner|extra|user_?name|log"
+        r"|(?:.*_)?(?:date|datetime|timestamp|sha|commit|url|link|port|at)"
         r"|(?:start|end)_time|(?:git|commit)_.*|(?:.*_)?(?:output|out|result|results|save|log|tmp"
         r"|cache|download|profile|trace)_(?:\w+_)?(?:file|filename|path|dir|json|csv)|unnamed_0|",
     ),

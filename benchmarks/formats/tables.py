@@ -103,9 +103,16 @@ class Table:
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The line and the cells of each row below the header that is not blank."""
         lines = (line[0] for line in _LINE.finditer(self.text, self.start))
+        if self._is_markdown:  # where a backslash escapes a bar, and nothing else
+            lines = (each.replace("\\", "\\\\").replace("\\\\|", "\\|") for each in lines)
         quoting: Literal[0, 3] = csv.QUOTE_NONE if self._is_markdown else csv.QUOTE_MINIMAL
         reader = csv.reader(
-            lines, delimiter=self.delimiter, skipinitialspace=True, strict=True, quoting=quoting
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=True,
+            strict=True,
+            quoting=quoting,
+            escapechar="\\" if self._is_markdown else None,
         )
         line, header = self.line, self._header
         try:
@@ -134,7 +141,7 @@ class Table:
         """Whether a row of another width than the header's is read."""
         width = len(self.keys)
         if len(cells) < width and (
-            cells[0].startswith("#") or (self._is_markdown and len(cells) < 2)
+            (self._is_markdown and len(cells) < 2) or cells[0].startswith("#")
         ):
             self._found.note("a comment is left out")
             return False

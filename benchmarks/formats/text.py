@@ -12,7 +12,7 @@ _STAMP = re.compile(
     rf"^(?:[^\t\n]{{0,200}}+\t[^\t\n]{{0,200}}+\t)?\ufeff?(?:{_CLOCK}|\[{_CLOCK}\])(?: |\r?$)",
     re.MULTILINE,
 )
-_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_HUMP = re.compile(r"(?:(?<=[a-z]{2})|(?<=Is))(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W_]+")
 
 

@@ -48,7 +48,9 @@ def pytorch(text):
 def test_every_value(folder, expected):
     for path in (DATA / folder).iterdir():
         parsed = read_results(path.read_bytes())
-        values = [0 if each.broken else each.value for each in parsed.readings]
+        is_google = expected is google  # whose counters are results as well
+        readings = [each for each in parsed.readings if each.metric == "time" or not is_google]
+        values = [0 if each.broken else each.value for each in readings]
         assert parsed.format == path.parent.name
         assert values == pytest.approx(list(expected(path.read_text())), rel=1e-12, abs=0)
-        assert len({(each.case, each.framework) for each in parsed.readings}) == len(values)
+        assert len({(each.case, each.framework) for each in readings}) == len(values)

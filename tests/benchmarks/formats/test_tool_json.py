@@ -54,7 +54,7 @@ def test_googles_errors_are_broken_and_its_skips_are_noted():
     )
     assert values(parsed) == {"a": None, "c": None}
     assert [each.broken for each in parsed.readings] == ["out of memory", "the value is NaN"]
-    assert "'b' was skipped: 'no GPU'" in parsed.notes[0]
+    assert "'b' was skipped: 'no GPU'" in " ".join(parsed.notes)
 
 
 def test_pytest_benchmark():

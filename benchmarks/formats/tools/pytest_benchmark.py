@@ -1,7 +1,5 @@
 """pytest-benchmark's JSON: a test's `stats.mean`, which is always in seconds."""
 
-import re
-
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.dates import date_or_note
 from benchmarks.formats.documents import (
@@ -15,18 +13,32 @@ from benchmarks.formats.documents import (
 )
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
+from benchmarks.formats.tools.common import sha_in
+
+_TORCHBENCH = ("pytorch_git_version", "torchbench_machine_config", "circle_project_name")
 
 
 def _read(content: JsonObject, found: Collector) -> None:
     document, documents = content
     date = date_or_note(document.get("datetime"), found)
-    commit = _commit(object_at(document, "commit_info"), found)
-    device = _processor(object_at(document, "machine_info"))
+    machine = object_at(document, "machine_info")
+    is_torchbench = not machine.keys().isdisjoint(_TORCHBENCH)
+    if is_torchbench:
+        found.note("the commit is TorchBench's own, and is left out; PyTorch's is read if given")
+        commit = sha_in(machine.get("pytorch_git_version"))
+    else:
+        commit = _commit(object_at(document, "commit_info"), found)
+    device = _processor(machine)
     for row in documents.each(document["benchmarks"], '"benchmarks"'):
         stats = object_at(row, "stats")
+        params = former = _params(row, found)
+        if is_torchbench and "model_path" in params:  # the test's name has the model
+            found.note("'model_path' is left out")
+            params = {key: value for key, value in params.items() if key != "model_path"}
         found.add(
             text_at(row, "fullname") or name_at(row, "name"),
-            params=_params(row, found),
+            params=params,
+            former_params=former,
             unit="s",
             value=read_number(stats.get("mean")),
             samples=_samples(stats, found),
@@ -37,11 +49,8 @@ def _read(content: JsonObject, found: Collector) -> None:
 
 
 def _commit(info: Row, found: Collector) -> str | None:
-    commit = text_at(info, "id") or ""
-    # Outside a repository it is "unversioned" or "unknown".
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", commit):
-        return None
-    if info.get("dirty"):
+    commit = sha_in(text_at(info, "id"))
+    if commit and info.get("dirty"):
         found.note(f"measured with uncommitted changes on top of {commit[:12]}")
     return commit
 
