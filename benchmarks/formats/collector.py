@@ -219,11 +219,11 @@ class Collector:
         return self._storable(name or "unnamed")
 
     def _repeats(self) -> list[list[int]]:
-        """The indices of the readings that share a series and a commit, or else a date."""
+        """The indices of the readings that share a series and a commit."""
         first: dict[int, int] = {}  # by hash, as the keys would double the memory
         later = defaultdict(list)
         for index, each in enumerate(self._readings):
-            key = (each.name, id(each.params), *each[2:5], *each[7:10], each.commit or each.date)
+            key = (each.name, id(each.params), *each[2:5], *each[7:10], each.commit)
             if (earlier := first.setdefault(hash(key), index)) != index:
                 later[earlier].append(index)
         return [[earlier, *indices] for earlier, indices in later.items()]

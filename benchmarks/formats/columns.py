@@ -10,7 +10,7 @@ from benchmarks.formats.directions import better_by_name
 from benchmarks.formats.numbers import is_number, read_number
 from benchmarks.formats.text import words_of
 from benchmarks.formats.units import find_unit, split_unit
-from benchmarks.formats.values import is_word
+from benchmarks.formats.values import has_passed, is_word
 
 
 class Role(Enum):
@@ -93,7 +93,8 @@ def role_of(heading: str, cells: Sequence[object], *, beside_a_value: bool = Fal
         is_named = False
     if numbers:
         return Role.METRIC if is_named else _role_of_numbers(texts, is_whole, beside_a_value)
-    if is_named and all(is_word(each) or quantity_in(each) or is_number(each) for each in texts):
+    is_measured = [is_word(each) or quantity_in(each) or is_number(each) for each in texts]
+    if is_named and (all(is_measured) or any(map(has_passed, texts)) or name == "accuracy"):
         return Role.PARAMETER if texts and all(map(_is_flag, texts)) else Role.METRIC
     if texts and all(is_word(each) and not _is_flag(each) for each in texts):
         return Role.STATUS if name == "result" and beside_a_value else Role.METRIC

@@ -16,8 +16,8 @@ from benchmarks.formats.documents import (
 )
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.text import shown
-from benchmarks.formats.units import split_unit
-from benchmarks.formats.values import read_value
+from benchmarks.formats.units import PASS, find_unit, split_unit
+from benchmarks.formats.values import is_check, is_value, read_value
 
 _VALUES = "benchmark_values"
 _ARGUMENTS = ("args", "arguments", "config", "params", "parameters")
@@ -42,13 +42,16 @@ def _read(content: JsonObject, found: Collector) -> None:
     device = _runner(record) or str(params.pop("device", ""))
     # The database holds only numbers, so words such as "pass" stand in extra_info.
     values = list_at(metric, _VALUES) or list_at(object_at(metric, "extra_info"), _VALUES)
+    values = [str(each) if isinstance(each, bool) else each for each in values]
+    cause = next((each for each in values if isinstance(each, str) and not is_value(each)), "")
     found.add(
         text_at(model, "name") or name_at(benchmark, "name"),
         params=params,
         labels=labels,
         metric=metric_name,
-        unit=unit,
-        samples=[read_value(str(each) if isinstance(each, bool) else each) for each in values],
+        unit=PASS if cause and is_check(cause, find_unit(unit[:50]), metric_name) else unit,
+        samples=[] if cause else [read_value(each) for each in values],
+        broken=cause,
         device=device,
         commit=text_at(record, "head_sha"),
         date=date_or_note(record.get("timestamp") or None, found),

@@ -1,6 +1,7 @@
 """Normalises units, and says what each tells of a metric's name and direction."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -65,6 +66,9 @@ class Unit:
 @lru_cache(maxsize=256)
 def find_unit(spelling: str) -> Unit:
     spelling = spelling.strip()
+    typed = unicodedata.normalize("NFKC", spelling).removesuffix(".")
+    if typed != spelling and is_converted(meant := find_unit(typed)):
+        return meant
     amount, *per = (part.strip() for part in _PER.split(spelling, maxsplit=1))
     if not per and (rate := _PER_SECOND.get(amount.lower())):
         return replace(find_unit(rate), is_ambiguous=amount.lower() == "ops")

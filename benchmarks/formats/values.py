@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from benchmarks.formats.directions import better_by_name
-from benchmarks.formats.numbers import read_number
+from benchmarks.formats.numbers import is_number, read_number
 from benchmarks.formats.text import words_of
 from benchmarks.formats.units import PASS, Unit
 
@@ -26,6 +26,10 @@ def read_value(value: object, decimal_mark: str | None = ".") -> Value:
     if isinstance(value, str) and is_word(value.strip()):
         return value.strip()
     return read_number(value, decimal_mark)
+
+
+def is_value(text: str) -> bool:
+    return is_number(text) or is_word(text.strip())
 
 
 def is_word(text: str) -> bool:

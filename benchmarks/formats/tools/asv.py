@@ -30,11 +30,8 @@ def _read(content: JsonObject, found: Collector) -> None:
     if (version := document.get("version", 1)) not in (1, 2):
         raise ValueError(f"this release reads asv's formats 1 and 2, not {shown(version)}")
     described = _benchmarks(found.beside("../benchmarks.json") or "{}")
-    requirements = sorted(object_at(document, "requirements").items())
-    spelled = "-".join([f"py{document.get('python')}", *(f"{k}{v or ''}" for k, v in requirements)])
     place = {
-        "params": object_at(document, "env_vars"),
-        "labels": {"environment": text_at(document, "env_name") or spelled},
+        "params": _environment(document) | object_at(document, "env_vars"),
         "device": text_at(object_at(document, "params"), "machine"),
         "commit": sha_in(document["commit_hash"]),
         "date": date_or_note(document.get("date"), found),
@@ -48,9 +45,16 @@ def _read(content: JsonObject, found: Collector) -> None:
         elif not isinstance(entry, dict):
             entry = {"result": entry, "params": about.get("params") if type(entry) is list else []}
         code = entry.get("version") or object_at(document, "benchmark_version").get(name)
-        if code and about.get("version") not in (None, code):
-            found.note("a benchmark's code has changed since this result; its series goes on")
-        _add(name, entry, place | _metric(name, about, found), found)
+        # A benchmark whose code was edited starts a segment, so that the edit raises no alert.
+        own = place | {"segment": str(code or "")[:12]}
+        _add(name, entry, own | _metric(name, about, found), found)
+
+
+def _environment(document: Row) -> Row:
+    """The environment's name as a parameter. Old files have only what it is made of."""
+    python, needs = text_at(document, "python"), sorted(object_at(document, "requirements").items())
+    spelled = python and "-".join([f"py{python}", *(f"{name}{pin or ''}" for name, pin in needs)])
+    return {"env": name} if (name := text_at(document, "env_name") or spelled) else {}
 
 
 @lru_cache(maxsize=1)

@@ -14,7 +14,7 @@ from benchmarks.formats.text import shown, words_of
 from benchmarks.formats.tools.common import by_position, note_left_out
 from benchmarks.formats.tools.file_names import stable_stem
 from benchmarks.formats.units import find_unit
-from benchmarks.formats.values import is_word
+from benchmarks.formats.values import is_value
 
 # Newer versions end each line's heading with the y axis's label, as in `Triton (GB/s)`.
 _LABELLED = re.compile(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)")
@@ -28,16 +28,12 @@ def _trimmed(table: Table) -> Table:
     """A copy without the blank columns and the remarks that a spreadsheet has on the right."""
     first, width = table.columns(1), len(table.keys)
     while width and not (
-        table.keys[width - 1] and all(map(_is_value, first[table.keys[width - 1]]))
+        table.keys[width - 1] and all(map(is_value, first[table.keys[width - 1]]))
     ):
         width -= 1
     trimmed = copy(table)
     trimmed.keys, trimmed.headings = table.keys[:width], table.headings[:width]
     return trimmed
-
-
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_word(cell)
 
 
 def _split(table: Table) -> tuple[int, str | None]:
@@ -84,7 +80,7 @@ def _recognises(table: Table) -> bool:
     except ValueError:
         return False
     lines = _lines(table, first, label)
-    if any(map(_measures, lines)) or not all(_is_value(each[0]) for each in row[first:] if each):
+    if any(map(_measures, lines)) or not all(is_value(each[0]) for each in row[first:] if each):
         return False
     is_numeric = is_number(row[0][0]) and (label is not None or _WHOLE_FLOAT.fullmatch(row[0][0]))
     is_named = table.keys[0] in ("model", "test", "kernel", "op", "case")

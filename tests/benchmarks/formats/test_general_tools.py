@@ -33,7 +33,7 @@ def folder(files):
 
 @pytest.mark.parametrize("document", [samples.ASV, ASV_1])
 def test_asvs_formats_agree(document):
-    parsed = read(document)
+    parsed = read(document | {"env_name": None})
     assert figures(parsed) == {
         ("b.time_sum(1, 'a')", "time"): 0.5,
         ("b.time_sum(1, 'b')", "time"): "the benchmark failed",
@@ -45,6 +45,14 @@ def test_asvs_formats_agree(document):
     assert noted(parsed, "skipped")
 
 
+def test_an_edited_asv_benchmark_starts_a_segment():
+    def segment(code):
+        document = {"commit_hash": SHA, "results": {"b.time_a": {"result": 1, "version": code}}}
+        return read(document).readings[0].segment
+
+    assert (segment("0a1b"), segment("2c3d")) == ("0a1b", "2c3d")
+
+
 def test_asvs_folder_gives_units_and_keeps_environments_apart():
     parsed = folder(
         {
@@ -54,7 +62,7 @@ def test_asvs_folder_gives_units_and_keeps_environments_apart():
             "results/box/b.json": samples.ASV | {"env_name": "py3.13"},
         }
     )
-    assert figures(parsed)["b.track_speed/environment=py3.13", "bandwidth"] == 3.5e6
+    assert figures(parsed)["b.track_speed/env=py3.13", "bandwidth"] == 3.5e6
     assert parsed.readings[3].samples == [4000, 4192]
 
 

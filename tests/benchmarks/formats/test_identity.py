@@ -80,6 +80,7 @@ def test_long_arguments_are_parameters_and_what_was_measured_is_none():
         *(("", each, "higher", "unit") for each in ("tokens/s/gpu", "TOPS", "rps", "x", "Gbps")),
         ("", "images per second per device", "higher", "unit"),
         ("", "tokens/J", "higher", "unit"),
+        ("", "ms.", "lower", "unit"),
         ("", "ms/token/gpu", "lower", "unit"),
         ("", "allocs/op", "lower", "unit"),
         ("slowdown", "x", "lower", "name"),
@@ -186,3 +187,8 @@ def test_an_archive_is_read_file_by_file_and_a_path_may_name_the_commit():
         assert parsed.notes == [
             "r/chart.png: it is left out, as its name is not that of a result file"
         ]
+
+
+def test_an_unknown_word_in_a_record_breaks_its_check():
+    (each,) = read([record("accuracy", [], benchmark_values=["eager_variation"])]).readings
+    assert (each.unit, each.broken) == ("pass", "eager_variation")
