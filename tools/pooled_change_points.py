@@ -34,20 +34,20 @@ STEPS = {"none": None, "exact": 0.0, "floored": 0.025}
 
 
 @dataclass
-class Alert:
+class RaisedAlert:
     index: int
     earliest: int
     latest: int
 
 
 @dataclass
-class Tally:
+class Scores:
     trials: int = 0
     # Trials with exactly one alert near the step, and alerts anywhere else.
     hits: int = 0
     false_alerts: int = 0
 
-    def add(self, alerts: Sequence[Alert], step: int | None) -> None:
+    def add(self, alerts: Sequence[RaisedAlert], step: int | None) -> None:
         near = sum(step is not None and abs(each.index - step) <= _TOLERANCE for each in alerts)
         self.trials += 1
         self.hits += near == 1
@@ -88,7 +88,7 @@ def _print_scores(pools: list[Floats], args: argparse.Namespace) -> None:
     for looks, count, every in (("one", args.trials, None), ("replay", args.replays, args.every)):
         for noise in args.noise if count > 0 else []:
             for steps in args.steps:
-                rng, alone, pooled = np.random.default_rng(args.seed), Tally(), Tally()
+                rng, alone, pooled = np.random.default_rng(args.seed), Scores(), Scores()
                 for _ in range(count):
                     values, step = history(
                         rng, pools, (args.series, args.commits), args.moved, noise, steps
@@ -172,10 +172,10 @@ def _resample(rng: np.random.Generator, pool: Floats, count: int) -> Floats:
     return points
 
 
-def watch(values: Floats, every: int | None) -> tuple[list[Alert], list[Alert]]:
+def watch(values: Floats, every: int | None) -> tuple[list[RaisedAlert], list[RaisedAlert]]:
     """The alerts without and with pooling, from one look or from a look every so many commits."""
-    alone: list[Alert] = []
-    pooled: list[Alert] = []
+    alone: list[RaisedAlert] = []
+    pooled: list[RaisedAlert] = []
     count = values.shape[1]
     for arrived in [*range(every, count, every), count] if every else [count]:
         first = max(arrived - _NEWEST, 0) if every else 0
@@ -190,7 +190,9 @@ def watch(values: Floats, every: int | None) -> tuple[list[Alert], list[Alert]]:
     return alone, pooled
 
 
-def _raise_alerts(alerts: list[Alert], found: list[list[DetectedChangePoint]], first: int) -> None:
+def _raise_alerts(
+    alerts: list[RaisedAlert], found: list[list[DetectedChangePoint]], first: int
+) -> None:
     """Rises whose ranges overlap are one alert, which stays where it was first raised."""
     rises = sorted((p for row in found for p in row if p.change > 0), key=lambda p: p.earliest)
     groups: list[list[DetectedChangePoint]] = []
@@ -202,7 +204,7 @@ def _raise_alerts(alerts: list[Alert], found: list[list[DetectedChangePoint]], f
         earliest, latest = first + group[0].earliest, first + max(each.latest for each in group)
         if not any(old.earliest <= latest and earliest <= old.latest for old in alerts):
             index = first + sorted(each.index for each in group)[len(group) // 2]
-            alerts.append(Alert(index, earliest, latest))
+            alerts.append(RaisedAlert(index, earliest, latest))
 
 
 if __name__ == "__main__":

@@ -12,4 +12,4 @@ def accounts_for(other: float, size: float, threshold: float) -> bool:
     is left is the code's.
     """
     left = (1 - other / size) * abs(size)
-    return left < min(SAME_SIZE * abs(size), _SAME_WITHIN * threshold)
+    return left <= min(SAME_SIZE * abs(size), _SAME_WITHIN * threshold)

@@ -39,7 +39,7 @@ _MOST_TRIALS = 40
 
 
 @dataclass(frozen=True)
-class Event:
+class SharedShift:
     """The rows that moved at a place, and the logarithms of their levels."""
 
     place: Place
@@ -48,7 +48,7 @@ class Event:
     after: Matrix
 
 
-def find_events(panel: Panel) -> list[Event]:
+def find_events(panel: Panel) -> list[SharedShift]:
     """The events, in order."""
     events = list(_common_events(panel))
     tried: list[int] = []
@@ -87,7 +87,7 @@ def _places_of(panel: Panel, candidate: Candidate) -> list[Place]:
     ]
 
 
-def _between_related(place: Place, events: list[Event], rows: Integers) -> Place:
+def _between_related(place: Place, events: list[SharedShift], rows: Integers) -> Place:
     """The place, ending at events of the same series, so that it cannot borrow their evidence."""
     related = [each.place.index for each in events if np.isin(rows, each.rows).mean() > 0.3]
     return replace(
@@ -97,7 +97,7 @@ def _between_related(place: Place, events: list[Event], rows: Integers) -> Place
     )
 
 
-def _common_events(panel: Panel) -> Iterator[Event]:
+def _common_events(panel: Panel) -> Iterator[SharedShift]:
     """Changes of most series in one direction, which the scan takes for shared noise."""
     points = panel.with_shared_noise
     if not _may_have_moved(points, panel.present):
@@ -116,7 +116,7 @@ def _common_events(panel: Panel) -> Iterator[Event]:
         moved = (scores > np.clip(typical / 2, 1, 3)) | (scores < -4)
         rows = np.flatnonzero(moved & fits & ((after - before) * sign * scores > 0))
         if len(rows) > 1:
-            yield Event(place, rows, before[rows], after[rows])
+            yield SharedShift(place, rows, before[rows], after[rows])
 
 
 def _may_have_moved(points: Matrix, present: Mask) -> bool:
@@ -131,7 +131,7 @@ def _may_have_moved(points: Matrix, present: Mask) -> bool:
     return bool((np.abs(medians[1:]) > max(1, 4 * noise)).any())
 
 
-def _partial_event(panel: Panel, place: Place, share: float) -> Event | None:
+def _partial_event(panel: Panel, place: Place, share: float) -> SharedShift | None:
     """The series that moved at this place, by more than the shared noise explains."""
     scores, weights, shared = panel.contrast(place.start, place.index, place.stop)
     factors = log_bayes_factors(scores, weights)
@@ -155,7 +155,7 @@ def _partial_event(panel: Panel, place: Place, share: float) -> Event | None:
     excess = max(overlap / _USUAL_OVERLAP, 1)
     if pooled_evidence(factors / excess, panel.votes) < _CONFIRM * excess**2:
         return None
-    return Event(place, rows[kept], before[kept], after[kept])
+    return SharedShift(place, rows[kept], before[kept], after[kept])
 
 
 def _fit(points: Matrix, present: Mask, place: Place) -> tuple[Matrix, Mask]:

@@ -22,7 +22,7 @@ from benchmarks.commands.parts import Part, read_parts
 from benchmarks.commands.upload_preview import preview_alone, show_previews
 from benchmarks.errors import UsageError
 from benchmarks.formats.readings import UnreadableResults
-from benchmarks.formats.summary import Preview
+from benchmarks.formats.summary import UploadPreview
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +84,7 @@ def _upload(api: Api, args: argparse.Namespace, folder: Path) -> None:
             except UsageError as error:
                 raise type(error)(f"{label}: {error}" if len(parts) > 1 else error) from None
             if args.dry_run:
-                previews.append(TypeAdapter(Preview).validate_python(answer))
+                previews.append(TypeAdapter(UploadPreview).validate_python(answer))
             else:
                 notes = [note for note in answer["notes"] if note not in told]
                 told.update(notes)

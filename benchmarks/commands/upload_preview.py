@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from benchmarks.formats.readings import Parsed
-from benchmarks.formats.summary import PlannedSeries, Preview, merged, plan_series
+from benchmarks.formats.summary import PlannedSeries, UploadPreview, merged, plan_series
 from benchmarks.reports import figures
 from benchmarks.words import counted
 
 _HEADINGS = ["Metric", "Unit", "Better", "Results", "Last value", "Case"]
 
 
-def preview_alone(parsed: Parsed, framework: str | None, device: str | None) -> Preview:
+def preview_alone(parsed: Parsed, framework: str | None, device: str | None) -> UploadPreview:
     """A preview without a server, which knows neither the stored series nor the commits."""
     readings = defaultdict(list)
     for each in parsed.readings:
@@ -21,16 +21,16 @@ def preview_alone(parsed: Parsed, framework: str | None, device: str | None) -> 
         readings[each.name, id(each.params), each.metric, each.unit, place].append(each)
     series = [plan_series(own, *key[-1]) for key, own in readings.items()]
     commits = {each.commit for each in parsed.readings} - {None}
-    return Preview(parsed.format, len(parsed.readings), len(commits), series, parsed.notes)
+    return UploadPreview(parsed.format, len(parsed.readings), len(commits), series, parsed.notes)
 
 
-def show_previews(name: str, parts: Sequence[Preview], *, as_json: bool) -> None:
+def show_previews(name: str, parts: Sequence[UploadPreview], *, as_json: bool) -> None:
     series = merged(each for part in parts for each in part.series)
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     formats = ", ".join(dict.fromkeys(part.format for part in parts))
     results, commits = sum(part.results for part in parts), max(part.commits for part in parts)
     if as_json:
-        print(json.dumps(asdict(Preview(formats, results, commits, series, notes))))
+        print(json.dumps(asdict(UploadPreview(formats, results, commits, series, notes))))
         return
     where = f"in {len(parts)} parts" if len(parts) > 1 else f"at {counted(commits, 'commit')}"
     print(f"{name} ({formats}): {counted(results, 'result')} of {len(series):,} series, {where}.")

@@ -11,6 +11,7 @@ _WORD = re.compile(r"(?!(?:True|False|None|inf|nan)\Z)[A-Za-z_][\w.-]*", re.ASCI
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,17}))(?:\.0+)?", re.ASCII)
 # 3.10 is not among them, since it may be a version other than 3.1.
 _FRACTION = re.compile(r"-?(?:0\.\d+|[1-9]\d*\.\d*[1-9]|\d(?:\.\d+)?[eE][-+]\d\d?)", re.ASCII)
+_SHAPE = re.compile(r"[\[(](?:\d+, ?)+\d+[\])]", re.ASCII)
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 
 
@@ -26,6 +27,8 @@ def normal_parameter(value: Any) -> Any:
         return value
     if whole := _WHOLE.fullmatch(text := value.strip()):
         return int(whole[1])
+    if len(text) < 200 and _SHAPE.fullmatch(text):
+        return [int(each) for each in text[1:-1].split(",")]
     if len(text) < 20 and _FRACTION.fullmatch(text):
         return normal_parameter(float(text))
     return _CONSTANTS.get(text.lower(), text or value)

@@ -16,11 +16,18 @@ from benchmarks.formats.notes import Notes
 from benchmarks.formats.numbers import mean
 from benchmarks.formats.readings import Basis, Better, Parsed, Reading, UnreadableResults
 from benchmarks.formats.text import shown
-from benchmarks.formats.units import PASS, Unit, find_unit
-from benchmarks.formats.values import Value, flaw, has_passed, is_check, is_skipped, may_be_zero
+from benchmarks.formats.units import Unit, find_unit
+from benchmarks.formats.values import (
+    Value,
+    flaw,
+    is_skipped,
+    may_be_zero,
+    read_words,
+)
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _METRICS = {"time": "time", "memory": "memory", "peak_memory": "memory", "peak memory": "memory"}
+FILE_LABEL = "file"  # needs no note where it is not used
 _OF_A_SERIES = Reading._fields.index("value")  # the fields before it
 
 
@@ -44,6 +51,7 @@ class Collector:
         self.path = path
         self.beside: Callable[[str], str | None] = lambda _: None
         self.member = ""  # the path within an archive, which notes cite
+        self.is_export = False
         self.default_commit: str | None = None
         self._readings: list[Reading] = []
         self._samples = 0
@@ -90,16 +98,11 @@ class Collector:
             raise ValueError(limits.TOO_MANY_SAMPLES)
         numbers: Any = (value, samples)
         if words := [each for each in (value, *samples) if isinstance(each, str)]:
-            word = min(words, key=lambda each: (is_skipped(each), has_passed(each)))
-            if is_skipped(word):
-                self.note(f"{shown(name)} is left out, as it was skipped: {shown(word)}")
+            if all(map(is_skipped, words)):
+                self.note(f"{shown(name)} is left out, as it was skipped: {shown(words[0])}")
                 return
-            if is_check(word, find_unit(unit[:50]), metric or name):
-                unit, numbers = PASS, (float(has_passed(word)), ())
-            elif has_passed(word):
-                raise ValueError(f"{shown(word)} is not a number")
-            else:
-                numbers, broken = (None, ()), broken or word
+            unit, number, cause = read_words(words, unit, metric or name)
+            numbers, broken = (number, ()), broken or cause
         key = (name, repr(params), framework, metric, unit, better, device, segment, testbed)
         if not (series := self._series.get(key)):
             series = self._series[key] = self._describe(name, params or {}, former_params, *key[2:])
@@ -172,6 +175,7 @@ class Collector:
             self._fit(device, "device", 200) or None,
             self._fit(segment, "segment", 64),
             self._fit(testbed, "testbed", 64),
+            None if testbed or self.is_export else self._fit(unit, "unit", 50),
         )
         spelled = self._plain(former_params) if former_params else spelled
         if spelled and (former := case_id(name, spelled)) != shared.case:
@@ -243,7 +247,7 @@ class Collector:
                 params = self._plain({**each.params, **{key: own[key] for key in sorted(keys)}})
                 self._readings[index] = each._replace(params=self._shared(params), former_case="")
             for key in own:
-                if (fate := (key, key in keys)) not in noted:
+                if (fate := (key, key in keys)) not in noted and fate != (FILE_LABEL, False):
                     noted.add(fate)
                     self.line = each.line
                     told = (

@@ -1,6 +1,7 @@
 """Tables that no one tool wrote: Paceline's own CSV, and any with a column for each metric."""
 
 import json
+import re
 
 from benchmarks.formats import limits
 from benchmarks.formats.collector import Collector
@@ -30,6 +31,8 @@ def _has_metrics(table: Table) -> bool:
     try:
         first = table.columns(1)
     except ValueError:
+        return False
+    if any(re.match(r"[-+]?[\d.,]+(?!\w)", each) for each in table.headings):  # it is a row of data
         return False
     if sum(map(bool, first.values())) < 2 or table.width_below != len(table.keys):
         return False

@@ -1,5 +1,6 @@
 """Paceline's own JSON: an export, the lines of `paceline parse`, or `paceline compare --json`."""
 
+from collections.abc import Collection
 from functools import lru_cache
 
 from benchmarks.formats.collector import Collector
@@ -17,13 +18,14 @@ _FOR_ALL = ("commit", "date", "framework", "device", "pull_request", "segment", 
 
 
 def _holds_results(content: JsonObject) -> bool:
-    fields = {field_name(key): value for key, value in content.fields.items()}
+    row, metrics = _flattened(content.fields)
+    fields = {field_name(key): value for key, value in row.items()}
     if "results" in fields or "value" in fields or {"name", "unit"} <= fields.keys():
         return True
     is_flat = not any(
         isinstance(each, dict | list) for key, each in fields.items() if key != "params"
     )
-    layout = _layout(content.fields)
+    layout = _layout(row, metrics)
     return is_flat and "name" in layout.fields and bool(layout.metrics)
 
 
@@ -43,7 +45,8 @@ def _read_results(content: JsonObject, found: Collector) -> None:
 
 
 def _add(row: Row, found: Collector) -> None:
-    layout = _layout(row)
+    row, metrics = _flattened(row)
+    layout = _layout(row, metrics)
     if not (layout.has_value or layout.metrics):
         name = name_at(row, layout.fields.get("name", "name"))
         raise ValueError(f'{shown(name)} has no "value"')
@@ -51,10 +54,19 @@ def _add(row: Row, found: Collector) -> None:
     layout.add(row, found, _value)
 
 
-def _layout(row: Row) -> Layout:
+def _flattened(row: Row) -> tuple[Row, list[str]]:
+    """A row with its object of metrics spread out and its settings as `params`, and those keys."""
+    if not isinstance(row.get("metrics"), dict):
+        return row, []
+    settings = next((key for key in ("config", "parameters", "args") if key in row), "params")
+    rest = {("params" if key == settings else key): each for key, each in row.items()}
+    return rest.pop("metrics") | rest, list(row["metrics"])
+
+
+def _layout(row: Row, metrics: Collection[str] = ()) -> Layout:
     if (keys := tuple(row)) and row.keys() <= _PLAIN:
         return _plain_layout(keys)
-    return Layout({key: key for key in row}, {key: [value] for key, value in row.items()})
+    return Layout({key: key for key in row}, {key: [value] for key, value in row.items()}, metrics)
 
 
 @lru_cache(maxsize=64)
@@ -79,7 +91,7 @@ def add_uploaded(row: Row, found: Collector) -> None:
     if str(row.get("counts")).lower() == "false":
         found.note("results of voided uploads and of pull requests are left out")
         return
-    series = object_at(row, "series")
+    series, found.is_export = object_at(row, "series"), True
     own: Row = {
         key: row[key] for key in ("commit", "value", "samples", "broken", "segment") if key in row
     }

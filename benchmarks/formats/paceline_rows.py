@@ -1,14 +1,15 @@
 """One row of a table or one JSON object: a result with its `value`, or a column for each metric."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 
-from benchmarks.formats.collector import Collector
-from benchmarks.formats.columns import Role, key_of, metric_in, quantity_in, role_of
+from benchmarks.formats.collector import FILE_LABEL, Collector
+from benchmarks.formats.columns import ColumnRole, key_of, metric_in, quantity_in, role_of
 from benchmarks.formats.dates import read_date
 from benchmarks.formats.directions import read_better
 from benchmarks.formats.documents import Row, list_at, name_at, object_at, text_at
+from benchmarks.formats.file_names import stable_path
 from benchmarks.formats.readings import Better
 from benchmarks.formats.text import shown
 from benchmarks.formats.values import Value, has_failed, has_passed, is_skipped, read_value
@@ -67,8 +68,16 @@ def is_field(heading: str) -> bool:
 class Layout:
     """A Layout says what each column holds, and turns rows with those columns into results."""
 
-    def __init__(self, headings: Mapping[str, str], cells: Mapping[str, Sequence[object]]) -> None:
-        """Both are by the key that rows use. `cells` has some of each column's."""
+    def __init__(
+        self,
+        headings: Mapping[str, str],
+        cells: Mapping[str, Sequence[object]],
+        metrics: Collection[str] = (),
+    ) -> None:
+        """Both are by the key that rows use. `cells` has some of each column's.
+
+        `metrics` are the keys that are known to be measured.
+        """
         self._headings, self.fields = headings, _fields(headings, cells)
         self.has_value = bool(self.fields.keys() & {"value", "samples", "broken"})
         self.roles = {
@@ -76,9 +85,10 @@ class Layout:
             for key, heading in headings.items()
             if key not in self.fields.values()
         }
-        self.metrics = [key for key, role in self.roles.items() if role is Role.METRIC]
+        self.roles |= dict.fromkeys(self.roles.keys() & metrics, ColumnRole.METRIC)
+        self.metrics = [key for key, role in self.roles.items() if role is ColumnRole.METRIC]
         if "name" not in self.fields and not self.has_value:
-            texts = [key for key, role in self.roles.items() if role is Role.PARAMETER]
+            texts = [key for key, role in self.roles.items() if role is ColumnRole.PARAMETER]
             if texts := [key for key in texts if re.search(r"[^\W\d]", str(cells[key][:1]))]:
                 self.fields["name"] = texts[0]
                 del self.roles[texts[0]]
@@ -92,11 +102,11 @@ class Layout:
         """Say which columns are left out, and which were taken for parameters."""
         for key, role in self.roles.items():
             column = f"the {noun} {shown(self._headings[key])}"
-            if role in (Role.RUN, Role.STATISTIC) and key != "line":
+            if role in (ColumnRole.RUN, ColumnRole.STATISTIC) and key != "line":
                 found.note(
                     f"{column} is left out" if key else "a column without a name is left out"
                 )
-            elif role is Role.UNSURE:
+            elif role is ColumnRole.UNSURE:
                 hint = "if it is measured, end its name with a unit or with _count"
                 found.note(f"{column} is read as a parameter; {hint}")
 
@@ -114,15 +124,19 @@ class Layout:
         for key, role in self.roles.items():
             if (cell := cells.get(key)) in (None, ""):
                 continue
-            if role in (Role.PARAMETER, Role.UNSURE):
+            if role in (ColumnRole.PARAMETER, ColumnRole.UNSURE):
                 params = {key_of(key): parameter(cell) if type(cell) is str else cell, **params}
-            elif role is Role.LABEL and "better_from" not in row:  # or `parse` printed the case
+            elif (
+                role is ColumnRole.LABEL and "better_from" not in row
+            ):  # or `parse` printed the case
                 labels[key_of(key)] = cell
-            elif role is Role.STATUS and is_skipped(str(cell)):
+            elif role is ColumnRole.STATUS and is_skipped(str(cell)):
                 found.note(f"{shown(name)} is left out, as it was skipped")
                 return
-            elif role is Role.STATUS:
+            elif role is ColumnRole.STATUS:
                 broken = broken or _failure(key_of(key), str(cell))
+        if found.member:  # such as train.csv beside infer.csv
+            labels[FILE_LABEL] = stable_path(found.member)
         shared: Row = {
             "params": params,
             "labels": labels,
@@ -139,7 +153,7 @@ class Layout:
             if (cell := cells.get(key)) is not None or (broken and not self.has_value):
                 metric, unit = metric_in(self._headings[key])
                 if isinstance(cell, str) and (quantity := quantity_in(cell)):
-                    cell, unit = quantity
+                    cell, unit = quantity[0], quantity[1] or unit
                 if not (unit or self.has_value):
                     unit = text_at(row, "unit") or ""
                 value, cause = read(cell, key), "" if self.has_value else broken
@@ -150,9 +164,10 @@ class Layout:
     ) -> None:
         value, metric = row.get("value"), text_at(row, "metric")
         unit = text_at(row, "unit") or self._value_unit
-        if isinstance(value, str) and not unit and (quantity := quantity_in(value)):
-            value, unit = quantity
-        elif "unit" not in self.fields and metric and not unit:
+        quantity = quantity_in(value) if isinstance(value, str) else None
+        if quantity and not (unit and quantity[1]):
+            value, unit = quantity[0], unit or quantity[1]
+        if "unit" not in self.fields and metric and not unit:
             metric, unit = metric_in(metric)
         value = read(value, self.fields.get("value", ""))
         if not (self.has_unit or unit or isinstance(value, str)):

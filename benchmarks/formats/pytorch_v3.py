@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.columns import Role, role_of
+from benchmarks.formats.columns import ColumnRole, role_of
 from benchmarks.formats.dates import date_or_note
 from benchmarks.formats.documents import (
     JsonObject,
@@ -42,7 +42,6 @@ def _read(content: JsonObject, found: Collector) -> None:
     device = _runner(record) or str(params.pop("device", ""))
     # The database holds only numbers, so words such as "pass" stand in extra_info.
     values = list_at(metric, _VALUES) or list_at(object_at(metric, "extra_info"), _VALUES)
-    values = [str(each) if isinstance(each, bool) else each for each in values]
     cause = next((each for each in values if isinstance(each, str) and not is_value(each)), "")
     found.add(
         text_at(model, "name") or name_at(benchmark, "name"),
@@ -65,31 +64,31 @@ def _params(benchmark: Row, model: Row, metric: Row, found: Collector) -> tuple[
     labels: Row = {}
     for part in (benchmark, model, metric):
         for key, value, role in _entries(object_at(part, "extra_info"), of_metric=part is metric):
-            if role is Role.PARAMETER:
+            if role is ColumnRole.PARAMETER:
                 params[key if params.get(key) in (None, value) else f"{key}_"] = value
-            elif role is Role.LABEL:
+            elif role is ColumnRole.LABEL:
                 labels[key] = value
             elif key != _VALUES:
                 found.note(f"{shown(key)} of extra_info is left out, as it is no parameter")
     return {key: value for key, value in params.items() if value not in _EMPTY}, labels
 
 
-def _entries(info: Row, *, of_metric: bool) -> Iterator[tuple[str, object, Role]]:
+def _entries(info: Row, *, of_metric: bool) -> Iterator[tuple[str, object, ColumnRole]]:
     """Each entry with its role. A metric's own entries are mostly what was measured with it."""
     for key, value in info.items():
         if key in _ARGUMENTS and isinstance(value, dict):
             for name, each in value.items():
-                is_chosen = role_of(name, []) is not Role.RUN and not _ADDRESS.fullmatch(name)
-                yield name, each, Role.PARAMETER if is_chosen else Role.RUN
+                is_chosen = role_of(name, []) is not ColumnRole.RUN and not _ADDRESS.fullmatch(name)
+                yield name, each, ColumnRole.PARAMETER if is_chosen else ColumnRole.RUN
         elif value in _EMPTY:
             continue
         elif isinstance(value, dict | list):
             is_measured = _holds_fractions(value) or (of_metric and not _SHAPE.search(key))
-            yield key, value, Role.METRIC if is_measured else Role.PARAMETER
-        elif (role := role_of(key, [value], beside_a_value=not of_metric)) is Role.UNSURE:
-            yield key, value, Role.LABEL if of_metric else Role.PARAMETER
+            yield key, value, ColumnRole.METRIC if is_measured else ColumnRole.PARAMETER
+        elif (role := role_of(key, [value], beside_a_value=not of_metric)) is ColumnRole.UNSURE:
+            yield key, value, ColumnRole.LABEL if of_metric else ColumnRole.PARAMETER
         else:
-            yield key, value, Role.PARAMETER if key in ("unit", "device") else role
+            yield key, value, ColumnRole.PARAMETER if key in ("unit", "device") else role
 
 
 def _holds_fractions(value: object) -> bool:

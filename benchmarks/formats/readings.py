@@ -38,6 +38,7 @@ class Reading(NamedTuple):
     device: str | None = None
     segment: str = ""
     testbed: str = ""
+    file_unit: str | None = None  # as the file spells it; None in an export
     former_case: str = ""  # as its parameters were spelled, if that differs
     value: float | None = None
     samples: Sequence[float] = ()

@@ -30,7 +30,7 @@ class PlannedSeries:
 
 
 @dataclass(frozen=True)
-class Preview:
+class UploadPreview:
     format: str
     results: int
     commits: int

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from benchmarks.judging.recorded import judge_exact
 from benchmarks.judging.samples import Launches
 from benchmarks.judging.unpaired import judge_unpaired
-from benchmarks.records.verdict import Judgement, Limits
+from benchmarks.records.verdict import Judgement, Limits, relative_change
 
 _FEWEST_TIES = 3
 _MOST_CHANGES = 0.2  # as a share of the steps from one value to the next
@@ -52,18 +53,22 @@ def judge_levels(
 ) -> Judgement:
     """Judge sides that were not interleaved, by the rule that their kind of value needs."""
     old, new = ([float(each) for process in side for each in process] for side in (base, head))
-    if is_exact or (may_be_a_count and is_steady([*(history or old), *new])):
-        return judge_exact(median(old), median(new), limits, higher_is_better=higher_is_better)
-    if (
-        may_be_a_count
-        and not any(old)
-        and all(new)
-        and leading_zeros(history) == history.count(0) > 1
-    ):
-        return judge_exact(0, median(new), limits, higher_is_better=higher_is_better)
-    if lift := lift_for([*history, *old, *new]):
+    before, after = median(old), median(new)
+    has_left_zero = not any(old) and all(new) and leading_zeros(history) == history.count(0) > 1
+    if is_exact or (may_be_a_count and (has_left_zero or is_steady([*(history or old), *new]))):
+        limits = limits if before else replace(limits, threshold=0)
+        judgement = judge_exact(before, after, limits, higher_is_better=higher_is_better)
+    else:
+        lift = lift_for([*history, *old, *new])
         base, head = ([[each + lift for each in own] for own in side] for side in (base, head))
-        history = [each + lift for each in history]
-    return judge_unpaired(
-        base, head, limits, case_count, history, higher_is_better=higher_is_better
-    )
+        lifted = [each + lift for each in history]
+        judgement = judge_unpaired(
+            base, head, limits, case_count, lifted, higher_is_better=higher_is_better
+        )
+        if lift:  # the interval is that of the lifted values
+            judgement = replace(
+                judgement, change=relative_change(before, after), low=None, high=None
+            )
+    if after and not before:
+        return replace(judgement, change=None, low=None, high=None, reason="it was zero")
+    return judgement

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from benchmarks.judging.outcome import Outcome
 from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import PHASES, Side
-from benchmarks.records.verdict import Judgement, Verdict
+from benchmarks.records.verdict import Judgement, Verdict, relative_change
 
 NOTHING = "–"
 _OTHER_WORDS = {Verdict.SLOWER: "worse", Verdict.FASTER: "better"}
@@ -48,6 +48,10 @@ def count_verdicts(verdicts: Iterable[str]) -> str:
 
 def percent(fraction: float) -> str:
     return f"{fraction:+z.1%}".replace("-", "−")
+
+
+def percent_between(before: float, after: float) -> str:
+    return percent(relative_change(before, after)) if before else "from zero"
 
 
 def side_time(outcome: Outcome, side: Side) -> str:

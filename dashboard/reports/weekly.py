@@ -37,7 +37,8 @@ class WeeklyChange:
     def what(self) -> str:
         series, more = self.worst.series, f", and {self.more} more" if self.more else ""
         branch = f" on {series.branch}" if series.branch else ""
-        return f"{self.subject}: {series.metric} {figures.percent(self.worst.change)}{more}{branch}"
+        change = figures.percent_between(self.worst.before, self.worst.after)
+        return f"{self.subject}: {series.metric} {change}{more}{branch}"
 
     @property
     def fate(self) -> str:

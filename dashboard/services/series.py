@@ -40,14 +40,13 @@ def set_unit(actor: Actor, series: Series, spelling: str) -> str:
         raise Declined("It is joined with another series. Part them, and correct each.")
     given = series.correction or {"metric": series.metric, "unit": series.unit, "factor": 1}
     unit = find_unit(spelling)
-    _scale(series, float(unit.factor) / given["factor"])
+    factor = float(unit.factor / find_unit(series.file_unit or "").factor)
+    _scale(series, factor / given["factor"])
     is_unnamed = given["metric"] == find_unit(given["unit"]).metric
-    is_undone = unit.symbol == given["unit"] and unit.factor == 1
+    is_undone = unit.symbol == given["unit"] and factor == 1
     series.unit = unit.symbol
     series.metric = unit.metric[:50] if is_unnamed and not is_undone else given["metric"]
-    series.correction = (
-        None if is_undone else given | {"factor": float(unit.factor), "as": spelling}
-    )
+    series.correction = None if is_undone else given | {"factor": factor, "as": spelling}
     if unit.better and series.is_guessed:
         series.higher_is_better, series.better_from = unit.better == "higher", Series.Basis.UNIT
     same = {

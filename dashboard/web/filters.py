@@ -32,6 +32,7 @@ for _spell in (
     figures.memory,
     figures.metric_verdict,
     figures.percent,
+    figures.percent_between,
     figures.quantity,
     figures.relative_speed,
     figures.remarks,

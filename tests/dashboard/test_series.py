@@ -7,6 +7,7 @@ from dashboard.services.alerts.triage import triage
 from dashboard.services.audit import Actor
 from dashboard.services.results.history import read_points
 from dashboard.services.results.renames import open_suggestions
+from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.projects.models import Role
 from tests.support import synthetic_values
 
@@ -50,6 +51,26 @@ def test_a_corrected_unit_holds_for_later_uploads_and_can_be_taken_back(history,
     maintainer.post(address, {"unit": ""})
     assert history.project.series.values_list("metric", "unit").get() == ("count", "")
     assert charted(history) == {"conv": pytest.approx([12.5, 25, 50])}
+
+
+def test_a_correction_applies_neither_to_an_export_nor_to_a_mended_file(history, maintainer):
+    history.add([10], unit="ms")
+    maintainer.post(f"{history.project.series.get().get_absolute_url()}unit/", {"unit": "us"})
+    history.add([20], 1, unit="ms")
+    history.add([30], 2, unit="us")
+    for table in ("results", "uploaded"):
+        export = maintainer.get(f"/api/v1/projects/demo/export/{table}.csv").streaming_content
+        store_upload(history.project, read_results(b"".join(export)), Origin("ci"))
+    assert charted(history) == {"conv": pytest.approx([1e-5, 2e-5, 3e-5])}
+
+
+@pytest.mark.parametrize("values", [[0.9, "OOM"], ["pass", ""]])
+@pytest.mark.parametrize("in_one_file", [True, False])
+def test_a_failure_starts_no_series_beside_its_own(history, values, in_one_file):
+    history.add(values[: 1 + in_one_file], metric="accuracy", unit="")
+    last = history.add(values[1:], 1, metric="accuracy", unit="")
+    assert history.project.series.count() == 1
+    assert last.all_results.get().value is None
 
 
 def test_a_corrected_series_joins_one_that_has_the_unit_already(history, maintainer):

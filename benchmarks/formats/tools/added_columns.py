@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.columns import Role, metric_in, role_of
+from benchmarks.formats.columns import ColumnRole, metric_in, role_of
 from benchmarks.formats.dates import date_or_note
 from benchmarks.formats.documents import Row
 from benchmarks.formats.paceline_rows import field_name
@@ -29,9 +29,13 @@ class AddedColumns:
             for key, heading in added.items()
             if key not in self._fields.values()
         }
-        self._params = [key for key in roles if roles[key] in (Role.PARAMETER, Role.UNSURE)]
-        self._labels = [key for key in roles if roles[key] is Role.LABEL]
-        self._metrics = {key: metric_in(added[key]) for key in roles if roles[key] is Role.METRIC}
+        self._params = [
+            key for key in roles if roles[key] in (ColumnRole.PARAMETER, ColumnRole.UNSURE)
+        ]
+        self._labels = [key for key in roles if roles[key] is ColumnRole.LABEL]
+        self._metrics = {
+            key: metric_in(added[key]) for key in roles if roles[key] is ColumnRole.METRIC
+        }
         read = {*self._params, *self._labels, *self._metrics}
         found.line = table.line
         note_left_out(found, (added[key] for key in roles if key not in read))

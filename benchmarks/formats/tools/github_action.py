@@ -59,14 +59,20 @@ def _read(content: JsonObject, found: Collector) -> None:
 
 
 def _add(benches: list[Row], tool: str, place: Row, found: Collector) -> None:
-    threads = defaultdict(set)
+    # A tool's `extra` holds figures of the run, and a custom one may hold what was measured.
+    label, label_of = ("extra", _extra) if tool.startswith("custom") else ("threads", _threads)
+    variants = defaultdict(set)
     for bench in benches:
-        threads[name_at(bench, "name")].add(_threads(bench))
+        variants[name_at(bench, "name"), text_at(bench, "unit") or ""].add(label_of(bench))
     for bench in benches:
         name, unit = name_at(bench, "name"), text_at(bench, "unit") or ""
-        labels = {"threads": _threads(bench)} if len(threads[name]) > 1 else {}
+        labels = {label: label_of(bench)} if len(variants[name, unit]) > 1 else {}
         value, better = read_value(bench.get("value")), _better(tool, unit, bench)
         found.add(name, unit=unit, value=value, better=better, labels=labels, **place)
+
+
+def _extra(bench: Row) -> str | None:
+    return text_at(bench, "extra")
 
 
 def _threads(bench: Row) -> str | None:

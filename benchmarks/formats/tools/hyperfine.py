@@ -31,7 +31,7 @@ _PREFIX = "parameter_"
 _LONGEST = 2000
 
 
-class _Run(NamedTuple):
+class _Command(NamedTuple):
     command: str
     parameters: Row
     row: Row
@@ -47,7 +47,9 @@ def _read_json(content: JsonObject, found: Collector) -> None:
     runs = []
     for row in content.source.each(content.fields["results"], '"results"'):
         given = {key: _bare(each) for key, each in object_at(row, "parameters").items()}
-        runs.append(_Run(text_at(row, "name") or name_at(row, "command"), given, row, found.line))
+        runs.append(
+            _Command(text_at(row, "name") or name_at(row, "command"), given, row, found.line)
+        )
     for (command, _, row, found.line), params in zip(runs, _telling(runs), strict=True):
         note_left_out(found, (key for key in row if key not in _READ))
         rounds = list(content.source.each(list_at(row, "measurements"), '"measurements"'))
@@ -101,7 +103,7 @@ def _read_csv(table: Table, found: Collector) -> None:
     runs = []
     for cells in table.rows(needed=len(table.keys)):
         given = {name: table.parameter(cells[key]) for key, name in names.items() if key in cells}
-        runs.append(_Run(name_at(cells, "command"), given, cells, found.line))
+        runs.append(_Command(name_at(cells, "command"), given, cells, found.line))
     for (command, _, cells, found.line), params in zip(runs, _telling(runs), strict=True):
         place = added.place(cells, params, {})
         for key, unit_key in units.items():
@@ -133,7 +135,7 @@ def _is_markdown(table: Table) -> bool:
     return table.has("command") and any(map(_MEAN.fullmatch, table.keys))
 
 
-def _telling(runs: list[_Run]) -> list[Row]:
+def _telling(runs: list[_Command]) -> list[Row]:
     """Each run's parameters but those that its command shows, since Markdown lacks these."""
     values = defaultdict(set)
     for run in runs:

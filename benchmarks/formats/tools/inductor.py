@@ -3,12 +3,12 @@
 from benchmarks.formats.case_ids import normal_parameter
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.documents import Row, name_at
+from benchmarks.formats.file_names import read_name
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import is_number
 from benchmarks.formats.tables import Cells, Table
 from benchmarks.formats.tools.added_columns import AddedColumns
 from benchmarks.formats.tools.common import note_skipped
-from benchmarks.formats.tools.file_names import read_name
 from benchmarks.formats.units import PASS
 from benchmarks.formats.values import has_passed, is_skipped
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from benchmarks.formats.case_ids import normal_parameter
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.columns import Role, role_of
+from benchmarks.formats.columns import ColumnRole, role_of
 from benchmarks.formats.dates import date_or_note
 from benchmarks.formats.documents import JsonObject, Row, list_at, name_at, text_at
 from benchmarks.formats.interface import ResultFormat
@@ -141,7 +141,7 @@ def _settings(row: Row) -> tuple[Row, list[str]]:
 def _is_outcome(key: str, value: object) -> bool:
     """Whether a key that a fork or a script added differs from run to run."""
     is_figure = isinstance(value, float) and key != "tensor_split"
-    return is_figure or role_of(key, []) in (Role.RUN, Role.STATISTIC)
+    return is_figure or role_of(key, []) in (ColumnRole.RUN, ColumnRole.STATISTIC)
 
 
 JSON_FORMAT = ResultFormat(

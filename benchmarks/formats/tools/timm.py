@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterator
 
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.documents import JsonObject, Row, name_at, text_at
+from benchmarks.formats.file_names import NameParts, read_name
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.tables import Table
 from benchmarks.formats.tools.added_columns import AddedColumns
 from benchmarks.formats.tools.common import note_left_out
-from benchmarks.formats.tools.file_names import NameParts, read_name
 from benchmarks.formats.values import read_value
 
 _MODES = ("infer", "train")

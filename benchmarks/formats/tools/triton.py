@@ -4,15 +4,15 @@ import re
 from copy import copy
 
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.columns import Role, metric_in, role_of
+from benchmarks.formats.columns import ColumnRole, metric_in, role_of
 from benchmarks.formats.directions import better_by_name
+from benchmarks.formats.file_names import stable_stem
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import is_number
 from benchmarks.formats.paceline_rows import is_field
 from benchmarks.formats.tables import Table
 from benchmarks.formats.text import shown, words_of
 from benchmarks.formats.tools.common import by_position, note_left_out
-from benchmarks.formats.tools.file_names import stable_stem
 from benchmarks.formats.units import find_unit
 from benchmarks.formats.values import is_value
 
@@ -49,7 +49,7 @@ def _split(table: Table) -> tuple[int, str | None]:
     for at in range(1, len(table.keys) - 1):
         heading, cells = table.headings[at], columns[table.keys[at]]
         is_x = all(_WHOLE.fullmatch(each) or not is_number(each) for each in cells) and cells
-        if _PROVIDER.search(heading) or not (is_x or role_of(heading, []) is Role.PARAMETER):
+        if _PROVIDER.search(heading) or not (is_x or role_of(heading, []) is ColumnRole.PARAMETER):
             return at, None
     return len(table.keys) - 1, None
 

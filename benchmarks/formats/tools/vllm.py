@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from benchmarks.formats.case_ids import normal_parameter
 from benchmarks.formats.collector import Collector
-from benchmarks.formats.columns import Role, metric_in, role_of
+from benchmarks.formats.columns import ColumnRole, metric_in, role_of
 from benchmarks.formats.dates import date_or_note
 from benchmarks.formats.documents import JsonObject, Row, list_at, text_at
+from benchmarks.formats.file_names import read_name
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.numbers import read_number
 from benchmarks.formats.paceline_rows import field_name
 from benchmarks.formats.tools.common import note_left_out, sha_in
-from benchmarks.formats.tools.file_names import read_name
 
 _KINDS = {
     "latency": [{"avg_latency", "latencies"}, {"avg_latency", "percentiles"}],
@@ -59,6 +59,9 @@ def _read(content: JsonObject, found: Collector) -> None:
     patterns = _NAME if not model else {key: each for key, each in _NAME.items() if key != "model"}
     named, labels = read_name(found, patterns, [] if model else ["model"])
     name = model or named.pop("model", "vllm")
+    sent, completed = row.get("num_prompts"), row.get("completed")
+    if type(sent) is int and type(completed) is int and sent >= completed:
+        row.setdefault("failed", sent - completed)  # which older versions do not count
     metrics = {key: each for key in row if (each := _metric(key))}
     others = {key: each for key, each in row.items() if key not in {"model_id", "date", *metrics}}
     samples = [read_number(each) for each in list_at(row, "latencies") if kind == "latency"]
@@ -114,9 +117,11 @@ def _place(others: Row, params: Row, labels: Mapping[str, str], found: Collector
             place["commit"] = value
         elif field_name(key) == "device":
             place["device"] = text_at(others, key)
-        elif role is Role.LABEL:
+        elif role is ColumnRole.LABEL:
             place["labels"][key] = value
-        elif role in (Role.PARAMETER, Role.UNSURE) or (role is Role.METRIC and _is_set(key, value)):
+        elif role in (ColumnRole.PARAMETER, ColumnRole.UNSURE) or (
+            role is ColumnRole.METRIC and _is_set(key, value)
+        ):
             params[key] = value
         else:
             left_out.append(key)

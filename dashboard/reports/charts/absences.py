@@ -21,7 +21,7 @@ _COMMITS_SEARCHED = 300  # for a worker's failure
 _OVERDUE_COMMITS, _OVERDUE_SPACINGS = 10, 3
 
 
-class Breakage(NamedTuple):
+class LastFailure(NamedTuple):
     position: int
     cause: str
 
@@ -36,7 +36,7 @@ def is_overdue(points: Points, position: int) -> bool:
 
 def find_breakages(
     project: Project, revision: Revision, lasts: Mapping[Series, int]
-) -> dict[int, Breakage]:
+) -> dict[int, LastFailure]:
     """The series whose newest result up to a commit is a failure. `lasts` has their last points."""
     behind = [
         each for each, last in lasts.items() if not revision.position or last < revision.position
@@ -54,7 +54,7 @@ def find_breakages(
 
 def _uploaded(
     project: Project, revision: Revision, series: Sequence[Series]
-) -> list[tuple[int, Breakage]]:
+) -> list[tuple[int, LastFailure]]:
     members = joined_into([each.pk for each in series])
     roots = {each: root for root, own in members.items() for each in own}
     failed = UploadedResult.objects.filter(counts_in_history(), value=None, series__in=roots)
@@ -66,14 +66,14 @@ def _uploaded(
         else placed.filter(sha=revision.sha)
     )
     return [
-        (roots[number], Breakage(at or 0, cause))
+        (roots[number], LastFailure(at or 0, cause))
         for number, at, cause in wanted.values_list("series", "at", "broken")
     ]
 
 
 def _measured(
     project: Project, revision: Revision, series: Sequence[Series]
-) -> list[tuple[int, Breakage]]:
+) -> list[tuple[int, LastFailure]]:
     end, branch = revision.position or 0, series[0].branch
     recent = project.commits_on(branch).filter(at__range=(end - _COMMITS_SEARCHED, end))
     positions = {revision.sha: end} | {
@@ -89,7 +89,7 @@ def _measured(
         if Side.HEAD in each.outcome.broken_sides
     }
     return [
-        (each.pk, Breakage(at, cause))
+        (each.pk, LastFailure(at, cause))
         for each in series
         for (case, testbed, at), cause in failures.items()
         if (case, testbed) == (each.case, each.testbed_id)

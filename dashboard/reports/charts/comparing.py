@@ -81,7 +81,7 @@ def compare(project: Project, old: Revision, new: Revision, search: str = "") ->
         difference
         for start in range(0, len(cases), _CASES_AT_ONCE)
         for batch in [[each for own in cases[start : start + _CASES_AT_ONCE] for each in own]]
-        for difference in _Comparison(project, old, new, batch, len(series)).differences()
+        for difference in _CaseBatch(project, old, new, batch, len(series)).differences()
     ]
     return sorted(differences, key=_worst_first)
 
@@ -93,8 +93,8 @@ def _worst_first(each: Difference) -> tuple[bool, float, float]:
     return each.muted, rank, -abs(each.judgement.change or 0)
 
 
-class _Comparison:
-    """A _Comparison judges all series of some cases. `count` is that of the whole comparison."""
+class _CaseBatch:
+    """A _CaseBatch judges all series of some cases. `count` is that of the whole comparison."""
 
     def __init__(
         self, project: Project, old: Revision, new: Revision, series: Sequence[Series], count: int

@@ -7,7 +7,6 @@ import numpy as np
 from django.db import connection
 
 from benchmarks.change_points.detection import noise
-from benchmarks.records.verdict import relative_change
 from benchmarks.reports import figures
 from dashboard.reports.charts.lines import Line
 from dashboard.reports.charts.thinning import BUCKETS, thin
@@ -134,8 +133,8 @@ def _change_point_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:
     rows.sort(key=lambda row: (row[5] is None, min(row[3:5]) / max(row[3:5])))  # alerts, by size
     marks = {}
     for position, kind, cause, before, after, alert, status in reversed(rows[:_MOST_MARKS]):
-        change = figures.percent(relative_change(before, after))
-        text = f"{'Drift' if kind == Kind.DRIFT else 'Change'} of {change}"
+        change = figures.percent_between(before, after)
+        text = f"{'Drift' if kind == Kind.DRIFT else 'Change'} {'of ' * bool(before)}{change}"
         if alert:
             marks[position, "alert"] = f"{text}: alert {alert}, {status}"
         else:

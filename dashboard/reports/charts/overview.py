@@ -71,7 +71,7 @@ def summarise_cases(project: Project) -> list[CaseSummary]:
 def _summarise(series: Series, points: Points, control: Points | None, tip: int) -> CaseSummary:
     alike = points["value"][points["segment"] == points["segment"][-1]].tolist()
     now = _level(alike[-_LEVEL_POINTS:])
-    has_past = len(alike) == len(points) >= 2 * _LEVEL_POINTS
+    has_past = len(alike) == len(points) >= 2 * _LEVEL_POINTS and all(alike[:_LEVEL_POINTS])
     theirs = (
         []
         if control is None

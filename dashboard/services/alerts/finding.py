@@ -115,7 +115,7 @@ def find_exact_changes(points: Points, smallest: float) -> list[FoundChange]:
     for own in split_segments(points):
         pairs = zip(own["position"].tolist(), own["value"].tolist(), strict=True)
         for (since, before), (at, after) in itertools.pairwise(pairs):
-            if abs(relative_change(before, after)) > smallest:
+            if abs(relative_change(before, after)) > (smallest if before else 0):
                 segment = int(own["segment"][0])
                 found.append(
                     FoundChange(Kind.STEP, segment, since, at, at, before, after, proven=True)

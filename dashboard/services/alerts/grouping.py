@@ -163,8 +163,11 @@ def _title(alert: Alert, change_points: Sequence[ChangePoint]) -> str:
         change = f"{worst.change:.1%} slower"
     if series.unit == PASS:
         change = f"{series.metric} {'fails' if worst.after < worst.before else 'passes'}"
-    elif series.exact or not (worst.before and worst.after):
+    elif series.exact:
         change = f"{series.metric} {worst.before:,.10g} to {worst.after:,.10g}"
+    elif not (worst.before and worst.after):
+        levels = (figures.quantity(each, series.unit) for each in (worst.before, worst.after))
+        change = f"{series.metric} {' to '.join(levels)}"
     if alert.kind == Kind.DRIFT:
         change += (
             f" {'than' if change.endswith('slower') else 'against'} {alert.commits} commits ago"

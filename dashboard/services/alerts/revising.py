@@ -18,8 +18,8 @@ _SHIFT, _FAR_SHIFT = 4, 20
 
 
 @dataclass(frozen=True)
-class Revision:
-    """A Revision is the change points of one series to save and to delete. It is false if none."""
+class ChangePointEdits:
+    """The change points of one series to save and to delete. It is false if there are none."""
 
     series: Series
     edited: list[ChangePoint]
@@ -44,7 +44,7 @@ def revise(
     found: Sequence[FoundChange],
     stored: Sequence[ChangePoint],
     threshold: float,
-) -> Revision:
+) -> ChangePointEdits:
     """Compare what was found with what is stored. The points have changed from `start` on."""
     positions = points["position"]
     earlier = int(np.searchsorted(positions, start))
@@ -83,7 +83,7 @@ def revise(
         if not each.recovered and has_drifted_back(each, points):
             each.recovered = True
             edited.append(each)
-    return Revision(series, edited, gone + voided)
+    return ChangePointEdits(series, edited, gone + voided)
 
 
 def _take(stored: list[ChangePoint], change: FoundChange, slack: int) -> ChangePoint | None:

@@ -43,7 +43,7 @@ class Incoming:
 
     upload: Upload
     by_commit: dict[str, list[tuple[SeriesKey, Reading]]]
-    series: dict[SeriesKey, Reading]  # the last of those with the strongest direction
+    series: dict[SeriesKey, Reading]  # the one that says most about each
 
 
 def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
@@ -56,7 +56,7 @@ def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
     by_commit, series = defaultdict(list), {}
     for sha, reading in zip(shas, parsed.readings, strict=True):
         by_commit[sha].append((key := matcher.key(reading), reading))
-        if reading.better_from == "file" or key not in series:
+        if key not in series or _says_more(reading, series[key]):
             series[key] = reading
     if len(series) > MOST_SERIES:
         raise BadUpload(f"it has {TOO_MANY_SERIES}")
@@ -83,6 +83,12 @@ def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
         source=origin.source,
     )
     return Incoming(upload, by_commit, series)
+
+
+def _says_more(reading: Reading, other: Reading) -> bool:
+    mine = reading.better_from == "file", bool(reading.value), not reading.broken
+    theirs = other.better_from == "file", bool(other.value), not other.broken
+    return mine > theirs or (mine == theirs and reading.better != other.better)
 
 
 def content_digest(

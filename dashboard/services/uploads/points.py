@@ -10,9 +10,11 @@ from typing import TypeVar
 from django.db import connection
 from django.utils import timezone
 
+from benchmarks.formats.units import PASS
 from dashboard.services.results.history import NewPoint, put_points, remove_points
 from dashboard.services.results.rechecking import mark_voided
 from dashboard.storage.projects.models import Commit, Project
+from dashboard.storage.results.models import Series
 from dashboard.storage.sql import among, find, locking, one_of, select
 from dashboard.storage.uploads.models import UploadedResult, counts_in_history
 
@@ -92,12 +94,18 @@ def write_points(values: Values, commits: Mapping[str, Commit], *, after_void: b
     )
     stored = {(series, shas[commit], segment): rest for series, commit, segment, *rest in rows}
     fresh, lost, measured = [], [], 0
+    repeated = {key[0] for key, own in values.items() if len(own) > 1}
+    checks = (
+        {*Series.objects.filter(pk__in=repeated, unit=PASS).values_list("pk", flat=True)}
+        if repeated
+        else set()
+    )
     for key, own in values.items():
         (series, sha, segment), (number, run, *held) = key, stored.get(key, (None, None))
         if run:
             measured += 1
         elif own:
-            value, imported = own[0] if len(own) == 1 else _typical(own)
+            value, imported = own[0] if len(own) == 1 else _typical(own, is_check=series in checks)
             if held != [value, imported]:
                 fresh.append(NewPoint(series, commits[sha], segment, value, imported=imported))
         elif number:
@@ -115,5 +123,7 @@ def median(values: Sequence[float]) -> float:
     return low + (high - low) / 2
 
 
-def _typical(results: Sequence[tuple[float, bool]]) -> tuple[float, bool]:
-    return median([value for value, _ in results]), all(imported for _, imported in results)
+def _typical(results: Sequence[tuple[float, bool]], *, is_check: bool) -> tuple[float, bool]:
+    """The value, and whether it is imported. A check passes only if it always does."""
+    values = [value for value, _ in results]
+    return min(values) if is_check else median(values), all(imported for _, imported in results)

@@ -11,7 +11,7 @@ from pathlib import Path
 from django.conf import settings
 
 from benchmarks.formats.readings import Parsed
-from benchmarks.formats.summary import Preview, plan_series
+from benchmarks.formats.summary import UploadPreview, plan_series
 from dashboard.services.errors import Declined
 from dashboard.services.uploads.incoming import Origin, check_upload, describe_unplaced
 from dashboard.services.uploads.newcomers import find_renames
@@ -23,7 +23,7 @@ _HELD_SECONDS = 24 * 3600
 _RENAMES_NAMED = 10
 
 
-def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> Preview:
+def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> UploadPreview:
     """Check a file as storing it would, and write nothing."""
     incoming = check_upload(project, parsed, origin)
     finder, readings = SeriesFinder(project, incoming.series), defaultdict(list)
@@ -55,7 +55,9 @@ def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> Preview:
             f"{each.new.case} may continue {each.old.case}, and a maintainer can join them"
             for each in renames[:_RENAMES_NAMED]
         ]
-    return Preview(parsed.format, len(parsed.readings), len(incoming.by_commit), series, notes)
+    return UploadPreview(
+        parsed.format, len(parsed.readings), len(incoming.by_commit), series, notes
+    )
 
 
 def hold(project: Project, content: bytes) -> str:

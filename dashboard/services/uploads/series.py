@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from benchmarks.formats.readings import Reading
-from benchmarks.formats.units import PASS
+from benchmarks.formats.units import PASS, find_unit
 from dashboard.services.results.joining import join
 from dashboard.services.results.rechecking import recheck
 from dashboard.services.uploads.matching import SeriesKey
@@ -27,9 +27,12 @@ class Match(NamedTuple):
     better_from: str
     unit: str
     factor: float = 1
+    is_other_kind: bool = False  # it has numbers and the results are checks, or the reverse
 
     def yields_to(self, reading: Reading) -> bool:
         """Whether the reading's direction rests on something at least as strong."""
+        if self.is_other_kind:
+            return False
         return _STRENGTH[reading.better_from] >= _STRENGTH[self.better_from or Series.Basis.FILE]
 
 
@@ -41,14 +44,33 @@ class SeriesFinder:
         self._testbeds = {place: _testbed(*place) for place in {key[-2:] for key in readings}}
         cases = {key.case for key in readings} | {each.former_case for each in readings.values()}
         self._cases = cases - {""}
-        self._stored = _stored(project, self._cases)
+        self._stored, self._corrected = _stored(project, self._cases)
 
     def match(self, key: SeriesKey) -> Match | None:
-        return self._stored.get((*key[:4], self._testbeds[key[-2:]]))
+        identity, reading = self._identity(key), self._readings[key]
+        match, spelling = self._corrected.get(identity, (None, None))
+        # A correction is of one spelling: an export, or a file that was mended, needs none.
+        if match and (own := reading.file_unit) is not None:
+            factors = {find_unit(each).factor for each in (own, spelling) if each is not None}
+            if len(factors) == 1:
+                return match
+        if identity in self._stored:
+            return self._stored[identity]
+        others = (self._stored.get(self._identity(each)) for each in self._other_kinds(key))
+        return next((each._replace(is_other_kind=True) for each in others if each), None)
 
     def former(self, key: SeriesKey) -> Match | None:
         """The series that an earlier release made of the same parameters, as they were spelled."""
-        return self.match(key._replace(case=self._readings[key].former_case))
+        return self._stored.get(self._identity(key._replace(case=self._readings[key].former_case)))
+
+    def _identity(self, key: SeriesKey) -> _Identity:
+        return *key[:4], self._testbeds[key[-2:]]
+
+    def _other_kinds(self, key: SeriesKey) -> list[SeriesKey]:
+        """Where else a failure may belong, since `accuracy` may be a number or a check."""
+        value = self._readings[key].value
+        units = ["", "%"] if key.unit == PASS and not value else [PASS] * (value is None)
+        return [key._replace(unit=each) for each in units]
 
     def unsaved(self, key: SeriesKey) -> Series:
         reading = self._readings[key]
@@ -59,18 +81,21 @@ class SeriesFinder:
             higher_is_better=reading.better == "higher",
             better_from=reading.better_from,
             exact=key.unit == PASS,
+            file_unit=reading.file_unit,
             params=dict(reading.params) or None,
         )
 
     def start_new(self) -> list[SeriesKey]:
         """Store the series that are new. Returns those that continue no earlier one."""
-        if not (new := [key for key in self._readings if not self.match(key)]):
+        valued = {key for key, each in self._readings.items() if each.value}
+        new = [key for key in self._readings if not self.match(key)]
+        if not (new := [key for key in new if valued.isdisjoint(self._other_kinds(key))]):
             return []
         for place, number in self._testbeds.items():
             self._testbeds[place] = number or Testbed.named(*place).pk
         made = [self.unsaved(key) for key in sorted(new)]
         Series.objects.bulk_create(made, batch_size=_CASES_AT_ONCE, ignore_conflicts=True)
-        self._stored = _stored(self._project, self._cases)
+        self._stored, self._corrected = _stored(self._project, self._cases)
         pairs = {old.series: key for key in new if (old := self.former(key))}
         joined = Series.objects.filter(pk__in=pairs, joined_to=None) if pairs else []
         matches = self.matches()
@@ -91,25 +116,27 @@ class SeriesFinder:
                 recheck([match.series] * (higher != match.higher_is_better))
 
 
-def _stored(project: Project, cases: Collection[str]) -> dict[_Identity, Match]:
+def _stored(
+    project: Project, cases: Collection[str]
+) -> tuple[dict[_Identity, Match], dict[_Identity, tuple[Match, str | None]]]:
+    """The series by their own identity, and the corrected ones by that which their files give."""
     few = cases if len(cases) <= _CASES_AT_ONCE else ()
     rows = select(
         'SELECT id, "case", metric, unit, framework, testbed_id, higher_is_better, better_from, '
-        "CAST(correction AS TEXT) FROM results_series WHERE project_id = %s AND branch = ''"
-        + f' AND "case" {one_of(few)}'
-        * bool(few),
+        "file_unit, CAST(correction AS TEXT) FROM results_series "
+        "WHERE project_id = %s AND branch = ''" + f' AND "case" {one_of(few)}' * bool(few),
         project.pk,
         *few,
     )
     stored, corrected = {}, {}
-    for number, case, metric, unit, framework, testbed, higher, basis, correction in rows:
+    for number, case, metric, unit, framework, testbed, higher, basis, spelling, correction in rows:
         stored[case, metric, unit, framework, testbed] = match = Match(
             number, bool(higher), basis, unit
         )
         if given := correction and json.loads(correction):
             identity = case, given["metric"], given["unit"], framework, testbed
-            corrected[identity] = match._replace(factor=given["factor"])
-    return stored | corrected
+            corrected[identity] = match._replace(factor=given["factor"]), spelling
+    return stored, corrected
 
 
 def _testbed(device: str, fingerprint: str) -> int | None:

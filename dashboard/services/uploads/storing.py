@@ -138,6 +138,9 @@ class _Storing:
 
 def _converted(reading: Reading, match: Match) -> NewResult:
     value, samples = reading.value, reading.samples
+    if match.is_other_kind:
+        cause = reading.broken or "it failed"
+        return NewResult(match.series, reading.segment, None, (), cause, reading.imported)
     if match.factor != 1:
         value, samples = value and value * match.factor, [each * match.factor for each in samples]
     return NewResult(

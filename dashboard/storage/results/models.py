@@ -116,10 +116,13 @@ class Series(models.Model):
     unchecked_from = models.PositiveIntegerField(null=True)  # a position; alerts are due from there
     revision = models.PositiveIntegerField(default=0)
     changed_at = models.DateTimeField(null=True)
-    better_from = models.CharField(max_length=10, choices=Basis, blank=True, db_default="")
+    better_from = models.CharField(
+        max_length=10, choices=Basis, blank=True, default="", db_default=""
+    )
     params = models.JSONField(null=True)  # from an upload; a long case shows only their start
-    # Of its unit, by a maintainer: the "metric" and "unit" that files give, what the numbers are
-    # read "as", and the "factor" from that to the series' unit.
+    file_unit = models.CharField(max_length=50, null=True)  # noqa: DJ001 (None if it is not known)
+    # Of its unit, by a maintainer: the "metric" and "unit" that files give, what their numbers are
+    # read "as", and the "factor" that this brings.
     correction = models.JSONField(null=True)
     # It keeps its points, and that series shows them as its own.
     joined_to = models.ForeignKey("self", models.SET_NULL, null=True, related_name="joined")

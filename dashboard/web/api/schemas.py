@@ -374,7 +374,7 @@ class UploadedResultOut(Schema):
     counts: bool = Field(description="In the history: it is neither void nor a pull request's.")
 
 
-class PlannedSeries(Schema):
+class PlannedSeriesOut(Schema):
     case: str
     metric: str
     unit: str
@@ -392,7 +392,7 @@ class PreviewOut(Schema):
     format: str
     results: int
     commits: int
-    series: list[PlannedSeries]
+    series: list[PlannedSeriesOut]
     notes: list[str] = Field(description="What would be left out, or looks odd.")
 
 

@@ -4,6 +4,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from rapidfuzz import fuzz, process
 
+from benchmarks.formats.units import find_unit
 from dashboard.reports.charts.choosing import Chart
 from dashboard.services import series as services
 from dashboard.services.audit import Actor
@@ -43,7 +44,8 @@ def series_list(request: HttpRequest, name: str) -> HttpResponse:
 def series_detail(request: HttpRequest, number: int) -> HttpResponse:
     series = owned(request, Series.objects.select_related("testbed", "joined_to"), number)
     points = read_with_lead({series.pk: (series.last_position or 0) + 1}, 1)[series.pk]
-    factor = series.correction["factor"] if series.correction else 1
+    factor = float(find_unit(series.file_unit or "").factor)
+    factor *= series.correction["factor"] if series.correction else 1
     return show(
         request,
         "series.html",
@@ -51,6 +53,9 @@ def series_detail(request: HttpRequest, number: int) -> HttpResponse:
         series=series,
         charts=[Chart([series])] if len(points) else [],
         as_given=f"{points['value'][-1] / factor:.6g}" if len(points) else "",
+        typed_unit=series.correction["as"]
+        if series.correction
+        else series.file_unit or series.unit,
         joined=series.joined.order_by("pk"),
         candidates=lambda: _candidates(series, request.GET.get("q", "").strip()),
     )

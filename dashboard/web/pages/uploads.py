@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 
 from benchmarks.errors import UsageError
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
-from benchmarks.formats.summary import Preview
+from benchmarks.formats.summary import UploadPreview
 from dashboard.services.actions import void_upload
 from dashboard.services.audit import Actor
 from dashboard.services.errors import Declined
@@ -110,7 +110,7 @@ def _content(project: Project, form: dict[str, Any]) -> tuple[bytes, str]:
 
 
 def _show_preview(
-    request: HttpRequest, project: Project, preview: Preview, fields: dict[str, Any]
+    request: HttpRequest, project: Project, preview: UploadPreview, fields: dict[str, Any]
 ) -> HttpResponse:
     doubtful_first = sorted(preview.series, key=lambda each: (not each.broken, not each.is_guessed))
     rows = doubtful_first[:_SERIES_PREVIEWED]

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.formats.detect import read_results
 from benchmarks.formats.readings import UnreadableResults
+from tests.support import zipped
 
 
 def read(content):
@@ -32,6 +33,8 @@ def summary(content):
         ("torch_version", (2.1, 2.1), ["a", "a"]),
         ("batch", (8, "8.0"), ["a/batch=8", "a/batch=8"]),
         *((each, (1, 2), ["a", "a"]) for each in ("run", "trial", "stddev", "p99", "job_id")),
+        ("chunk_mb", (1, 16), ["a/chunk_mb=1", "a/chunk_mb=16"]),
+        ("runner", ("ci-7", "ci-7"), ["a", "a"]),
         ("status", ("ok", "OOM"), ["a", "a"]),
     ],
 )
@@ -50,7 +53,7 @@ def test_a_parameter_has_one_spelling_and_a_version_keeps_its_zero():
 
     assert cases(8, "8", 8.0, " 8.0") == {"a/k=8"}
     assert cases(True, "true", "TRUE") == {"a/k=True"}
-    assert cases([1, 2], ["1", 2.0]) == {"a/k=1x2"}
+    assert cases([1, 2], ["1", 2.0], "[1, 2]") == {"a/k=1x2"}
     assert len(cases("3.1", "3.10")) == 2
 
 
@@ -80,6 +83,10 @@ def test_long_arguments_are_parameters_and_what_was_measured_is_none():
         *(("", each, "higher", "unit") for each in ("tokens/s/gpu", "TOPS", "rps", "x", "Gbps")),
         ("", "images per second per device", "higher", "unit"),
         ("", "tokens/J", "higher", "unit"),
+        *(("", each, "lower", "name") for each in ("errors/s", "faults/s/gpu")),
+        ("relative_time", "x", "lower", "name"),
+        ("memory_savings", "MB", "higher", "name"),
+        ("wobble ↑", "", "higher", "file"),
         ("", "ms.", "lower", "unit"),
         ("", "ms/token/gpu", "lower", "unit"),
         ("", "allocs/op", "lower", "unit"),
@@ -118,6 +125,9 @@ def test_the_benchmarks_name_decides_where_there_is_no_metric():
         ("accuracy", "pass", (1, "pass", "")),
         ("accuracy", "fail_accuracy", (0, "pass", "")),
         ("accuracy", "eager_two_runs_differ", (0, "pass", "")),
+        ("correct", "False", (0, "pass", "")),
+        ("passed", "yes", (1, "pass", "")),
+        ("has_nan", "True", (1, "", "")),
         ("speedup", 0, (None, "", "the value is zero")),
         ("graph_breaks", "failed", (None, "", "failed")),
         ("latency_ms", "OOM", (None, "s", "OOM")),
@@ -152,6 +162,7 @@ METRICS = [
         WIDE,
         "Latency, by model\n\n" + WIDE.replace(",", ";").replace(".", ","),
         "".join(f"| {row.replace(',', ' | ')} |\n|---|:--|\n" for row in WIDE.splitlines()),
+        WIDE.replace("12.5", "12.5 ± 0.2"),
         WIDE.replace(" (ms)", "").replace("12.5", "12.5 ms"),
         [dict(zip(*(row.split(",") for row in WIDE.splitlines()), strict=True))],
     ],
@@ -165,6 +176,8 @@ def test_a_table_with_a_column_for_each_metric(content):
     [
         ("a,b,c\n1,2,3\n", "looks like a table headed 'a,b,c'"),
         ({"name": "a", "scenes": [{}]}, "JSON of no known format, with the keys 'name', 'scenes'"),
+        ("model,memory,speedup\na,1.2G,2\n", "line 2: '1.2G' is not a number"),
+        ("model,latency\na,1.2k ms\nb,1 s\n", "line 2: '1.2k ms' is not a number"),
         ('{"format": 1, "alerts": []}', "upload the export `results`"),
     ],
 )
@@ -175,14 +188,14 @@ def test_an_unknown_file_is_described(content, message):
 
 def test_an_archive_is_read_file_by_file_and_a_path_may_name_the_commit():
     files = {"r/3f2a9c1/a.csv": WIDE, "r/chart.png": "", "r/.DS_Store": ""}
-    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, text in files.items():
             archive.writestr(name, text)
     with tarfile.open(fileobj=(tarred := io.BytesIO()), mode="w:gz") as tar:
         for name, text in files.items():
             (entry := tarfile.TarInfo(f"./{name}")).size = len(text)
             tar.addfile(entry, io.BytesIO(text.encode()))
-    for parsed in (read_results(zipped.getvalue()), read_results(tarred.getvalue())):
+    for parsed in (read_results(packed.getvalue()), read_results(tarred.getvalue())):
         assert [each.commit for each in parsed.readings] == ["3f2a9c1"] * 4
         assert parsed.notes == [
             "r/chart.png: it is left out, as its name is not that of a result file"
@@ -192,3 +205,21 @@ def test_an_archive_is_read_file_by_file_and_a_path_may_name_the_commit():
 def test_an_unknown_word_in_a_record_breaks_its_check():
     (each,) = read([record("accuracy", [], benchmark_values=["eager_variation"])]).readings
     assert (each.unit, each.broken) == ("pass", "eager_variation")
+
+
+def test_an_object_of_metrics_beside_one_of_settings():
+    row = {"name": "a", "config": {"n": 8}, "metrics": {"latency_ms": 2, "kernels": 7}}
+    assert summary([row]) == [("a/n=8", "latency", 0.002, "s"), ("a/n=8", "kernels", 7, "")]
+
+
+@pytest.mark.parametrize(
+    ("paths", "cases"),
+    [
+        (["r/train.csv", "r/infer.csv"], 2),
+        (["r/3f2a9c1/fp16/a.csv", "r/3f2a9c1/bf16/a.csv"], 2),
+        (["r/a_run1.csv", "r/a_run2.csv", "r/3/a.csv"], 1),
+    ],
+)
+def test_in_a_folder_a_files_name_tells_benchmarks_apart(paths, cases):
+    readings = read_results(zipped(dict.fromkeys(paths, "model,time_ms\nr50,10"))).readings
+    assert len({each.case for each in readings}) == cases

@@ -118,9 +118,10 @@ def test_vllms_serving():
         ("request_throughput", 8.5, "higher"),
         ("mean_ttft", 0.15, "lower"),
         ("p99_ttft", 0.2, "lower"),
+        ("failed", 0, "lower"),
     ]
     failed = read(samples.VLLM | {"completed": 0})
-    assert set(figures(failed).values()) == {"no request was completed"}
+    assert set(figures(failed).values()) == {200, "no request was completed"}
 
 
 def test_vllms_latency_and_throughput():

@@ -73,7 +73,7 @@ def test_csv_as_people_save_it(content):
         (CLEAN.replace("unit", "measure"), 'line 1: the header has no column "unit"'),
         (CLEAN.replace("framework", "value"), "line 1: the header has two columns"),
         ('{"format": 2, "results": []}', "line 1: this release reads format 1, not 2"),
-        ('{"results": [\n\n{"name": "a", "value": true, "unit": "s"}]}', "line 3: true is not a"),
+        ('{"results": [\n\n{"name": "a", "value": true, "unit": "s"}]}', "line 3: .true. is not"),
         ('[{"name": "a", "value": 1, "unit": "s"},\n{"name": "b", "va', "line 2: .*cut off"),
     ],
 )

@@ -24,6 +24,7 @@ def statuses(history):
     [
         ("graph_breaks", [0, 7], "conv: graph_breaks 0 to 7"),
         ("graph_breaks", [0, 0, 0, 7, 9, 6, 8], "conv: graph_breaks 0 to 7"),
+        ("max_abs_err", [0, 0, 0, 0.001], "conv: max_abs_err 0 to 0.001"),
         ("kernels", [40] * 6 + [44], "conv: kernels +10.0%"),
         ("accuracy", ["pass", "fail_accuracy"], "conv: accuracy fails"),
         ("page_faults", [3, 0, 1, 0, 4, 2, 0, 1] * 3, None),
@@ -37,6 +38,15 @@ def test_counts_and_checks(history, client, metric, values, title):
     for page in ("", "report/", "history/", f"compare/?from={old}"):
         assert (answer := client.get(f"/projects/demo/{page}")).status_code == 200
     assert ("1 worse" in answer.text) == bool(title)
+
+
+def test_a_check_fails_if_any_repetition_does_and_is_fixed_once_all_pass(history):
+    history.add(["pass"] * 3, metric="accuracy", unit="")
+    rows = [{"metric": "accuracy", "unit": "", "value": each} for each in ("pass", "pass", "fail")]
+    history.upload(rows, commit=history.shas[3])
+    assert statuses(history) == ["open"]
+    history.add(["pass"], 4, metric="accuracy", unit="")
+    assert statuses(history) == ["fixed"]
 
 
 @pytest.mark.parametrize("checks_between", [False, True])

@@ -38,6 +38,7 @@ class Migration(migrations.Migration):
                     ("maintainer", "as a maintainer set it"),
                 ],
                 db_default="",
+                default="",
                 max_length=10,
             ),
         ),
@@ -45,6 +46,11 @@ class Migration(migrations.Migration):
             model_name="series",
             name="correction",
             field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="series",
+            name="file_unit",
+            field=models.CharField(max_length=50, null=True),
         ),
         migrations.AddField(
             model_name="series",

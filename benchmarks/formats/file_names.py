@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -24,6 +25,14 @@ class NameParts(NamedTuple):
 def stable_stem(path: str) -> str:
     stem = PurePosixPath(path.replace("\\", "/")).stem[:255]
     return re.sub(r"([-_ ])[-_ ]+", r"\1", _PASSING.sub("", stem)).strip("-_. ")
+
+
+@lru_cache(maxsize=16)
+def stable_path(path: str) -> str:
+    """A path within a folder, without the parts that only number or date its runs."""
+    *folders, name = path.split("/")
+    parts = [stable_stem(each) for each in [*(f"{each}.d" for each in folders[1:]), name]]
+    return "/".join(filter(None, (re.sub(r"(?:\A|[-_ ])\d+\Z", "", each) for each in parts)))
 
 
 def read_name(found: Collector, patterns: Mapping[str, str], needed: Sequence[str]) -> NameParts:
