@@ -4,7 +4,7 @@ GPU_MACHINE ?= x86_64
 BIN := .venv/bin
 SIDE_BY_SIDE := --numprocesses=3 --dist=worksteal
 # The tests of raw SQL, of locks and of stored text, in which the two databases differ most.
-ON_POSTGRESQL ?= $(addprefix tests/dashboard/test_,$(addsuffix .py,bulk charts edits queue reach uploads))
+ON_POSTGRESQL ?= $(addprefix tests/dashboard/test_,$(addsuffix .py,bulk charts edits queue reach series uploads))
 
 .PHONY: setup demo test test-fast format lint bench-web drill gpu-wheels
 

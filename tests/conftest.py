@@ -1,10 +1,16 @@
 import gc
+import os
+import shutil
+import subprocess
+import sys
 
 import pytest
+from django.db import connection
+from filelock import FileLock
 from hypothesis import settings
 
 from benchmarks.measuring import conditions, pacing
-from tests.support import GitRepo
+from tests.support import ROOT, GitRepo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -54,3 +60,31 @@ def short_turns(monkeypatch):
     # Whatever else this machine runs.
     monkeypatch.setattr(conditions, "_TOLERATED_SHARE", 2)
     monkeypatch.setattr(conditions, "_TOLERATED_SHARE_ON_GPU", 2)
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory, worker_id):
+    """An empty SQLite database for all processes to copy, as migrating one takes seconds."""
+    own = tmp_path_factory.getbasetemp()
+    home = (own if worker_id == "master" else own.parent) / "migrated"
+    with FileLock(f"{home}.lock"):
+        if not home.exists():
+            env = os.environ | {
+                "PACELINE_HOME": str(home),
+                "DJANGO_SETTINGS_MODULE": "dashboard.settings",
+            }
+            subprocess.run(
+                [sys.executable, ROOT / "manage.py", "migrate", "-v0"], env=env, check=True
+            )
+    return home / "paceline.sqlite3"
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    return connection.vendor == "sqlite"
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix, request):
+    if connection.vendor == "sqlite":
+        shutil.copy(request.getfixturevalue("migrated"), connection.settings_dict["TEST"]["NAME"])

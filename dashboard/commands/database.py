@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.core.management import call_command
 from django.db import OperationalError, connection
-from django.db.migrations.recorder import MigrationRecorder
+from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from benchmarks.errors import UsageError
@@ -15,9 +15,9 @@ from dashboard.services.uploads.voiding import finish_recounts
 
 def migrate() -> None:
     with explained_outage(), FileLock(settings.PACELINE_HOME / "migrate.lock"):
-        applied = len(MigrationRecorder(connection).applied_migrations())
-        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        if applied < len(MigrationRecorder(connection).applied_migrations()):
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
             finish_recounts()  # which a migration may have asked for
 
 

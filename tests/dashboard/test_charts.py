@@ -90,7 +90,10 @@ def test_compare_opens_with_what_changed_since_the_last_release(history, repo, c
     history.add(synthetic_values((40, 1)), 260, name="pool")
     repo.git("tag", "--annotate", "--message=Release", "v1.0", history.shas[270])
     poll(history.project)
-    assert re.findall(r">(\d+ [a-z]+)</a>", client.get(COMPARE).text) == ["1 slower", "1 unchanged"]
+    assert re.findall(r"> (\d+ [a-z]+) </a>", client.get(COMPARE).text) == [
+        "1 slower",
+        "1 unchanged",
+    ]
     assert (
         "| conv | time | Ember | unnamed machine | slower | +"
         in client.get("/projects/demo/compare.md").text

@@ -3,10 +3,12 @@ import logging
 import resource
 from datetime import timedelta
 
+import numpy as np
 import pytest
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
+from django.db.utils import ConnectionHandler
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -17,9 +19,9 @@ from dashboard.services.configuration import apply_project
 from dashboard.services.queue.retention import forget_old_logs
 from dashboard.services.queue.scheduling import rerun
 from dashboard.services.queue.sweeper import sweep
-from dashboard.services.results.history import read_points
+from dashboard.services.results.history import RECORD
 from dashboard.services.results.traces import trace_path
-from dashboard.storage.results.models import Series, StoredLaunch
+from dashboard.storage.results.models import Block, Series, StoredLaunch
 from dashboard.storage.runs.models import Job, Run
 from tests.dashboard.conftest import TWO_SUITES
 from tests.support import project_file
@@ -140,23 +142,32 @@ def test_the_migrations_match_the_models(db):
     call_command("makemigrations", "--check", "--dry-run", verbosity=0)
 
 
-@pytest.mark.django_db(transaction=True)
-def test_points_from_before_blocks_are_packed_by_the_migration():
+@pytest.fixture
+def empty_database(django_db_blocker, tmp_path):
+    """Migrating a new database forwards is far quicker than taking the tests' own one back."""
+    usual, sqlite = connections["default"], "django.db.backends.sqlite3"
+    handler = ConnectionHandler({"default": {"ENGINE": sqlite, "NAME": tmp_path / "old.sqlite3"}})
+    connections["default"] = handler["default"]
+    with django_db_blocker.unblock():
+        yield
+    handler.close_all()
+    connections["default"] = usual
+
+
+def test_points_from_before_blocks_are_packed_by_the_migration(empty_database):
     before = [("projects", "0002_bot"), ("runs", "0002_bot"), ("results", "0001_initial")]
-    MigrationExecutor(connection).migrate(before)
-    try:
-        old = MigrationExecutor(connection).loader.project_state(before).apps.get_model
-        configuration = old("projects.Configuration").objects.create(values='{"name": "old"}')
-        project = old("projects.Project").objects.create(name="old", configuration=configuration)
-        run = project.runs.create(configuration=configuration, kind="default branch", priority=40)
-        testbed = old("runs.Testbed").objects.create(facts={})
-        series = project.series.create(case="a", metric="memory", testbed=testbed)
-        for position in (255, 256, None):
-            commit = project.commits.create(
-                sha=str(position), position=position, committed_at=timezone.now()
-            )
-            series.points.create(commit=commit, run=run, segment="one", value=position or 1)
-    finally:
-        call_command("migrate", verbosity=0)
+    old = MigrationExecutor(connection).migrate(before).apps.get_model
+    configuration = old("projects.Configuration").objects.create(values='{"name": "old"}')
+    project = old("projects.Project").objects.create(name="old", configuration=configuration)
+    run = project.runs.create(configuration=configuration, kind="default branch", priority=40)
+    testbed = old("runs.Testbed").objects.create(facts={})
+    series = project.series.create(case="a", metric="memory", testbed=testbed)
+    for position in (255, 256, None):
+        commit = project.commits.create(
+            sha=str(position), position=position, committed_at=timezone.now()
+        )
+        series.points.create(commit=commit, run=run, segment="one", value=position or 1)
+    MigrationExecutor(connection).migrate([("results", "0004_calibrated_noise")])
     assert Series.objects.values_list("unit", "last_position").get() == ("B", 256)
-    assert read_points([series.pk])[series.pk]["value"].tolist() == [255, 256]
+    packed = b"".join(Block.objects.order_by("number").values_list("packed", flat=True))
+    assert np.frombuffer(packed, RECORD)["value"].tolist() == [255, 256]

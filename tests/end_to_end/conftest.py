@@ -59,14 +59,6 @@ class Installation:
         return self.process.wait(120)
 
 
-@pytest.fixture(scope="session")
-def migrated(tmp_path_factory):
-    """An empty database, as migrating one takes seconds. The demo's test starts from nothing."""
-    installation = Installation(tmp_path_factory.mktemp("migrated"))
-    assert installation.run("migrate").returncode == 0
-    return installation.folder / "home/paceline.sqlite3"
-
-
 @pytest.fixture
 def paceline(tmp_path, migrated):
     installation = Installation(tmp_path)

@@ -53,7 +53,8 @@ def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
     base = matcher.sha(origin.base) if origin.base else ""
     if base and not pull_key:
         raise BadUpload("a base is only for a pull request's results; name the pull request")
-    by_commit, series = defaultdict(list), {}
+    by_commit = defaultdict(list)
+    series: dict[SeriesKey, Reading] = {}
     for sha, reading in zip(shas, parsed.readings, strict=True):
         by_commit[sha].append((key := matcher.key(reading), reading))
         if key not in series or _says_more(reading, series[key]):
