@@ -31,10 +31,13 @@ def keep_history(upload: Upload, by_commit: Mapping[str, Sequence[NewResult]]) -
     there. What this upload holds already is skipped, so one that was cut off can go on.
     """
     series = {each.series for own in by_commit.values() for each in own}
-    rows = select(
+    where = f"WHERE sha {one_of(by_commit)} AND series_id"
+    # Usually there are none, and this asks the planner far less than the join does.
+    anything = f"SELECT 1 FROM uploads_uploadedresult {where} BETWEEN %s AND %s LIMIT 1"
+    rows = select(anything, *by_commit, min(series), max(series)) and select(
         "SELECT sha, upload_id, series_id, segment, value, r.broken, r.imported "
         "FROM uploads_uploadedresult r JOIN uploads_upload u ON u.id = upload_id "
-        f"WHERE sha {one_of(by_commit)} AND series_id {among(series)} AND pull_key = ''",
+        f"{where} {among(series)} AND pull_key = ''",
         *by_commit,
     )
     earlier: dict[tuple[str, int], Counter[tuple[object, ...]]] = defaultdict(Counter)
