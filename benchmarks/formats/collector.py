@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from benchmarks.formats.directions import find_direction
 from benchmarks.formats.notes import Notes
 from benchmarks.formats.numbers import mean
 from benchmarks.formats.readings import Basis, Better, Parsed, Reading, UnreadableResults
+from benchmarks.formats.repeats import find_repeats, telling_labels
 from benchmarks.formats.text import shown
 from benchmarks.formats.units import Unit, find_unit
 from benchmarks.formats.values import (
@@ -127,7 +127,7 @@ class Collector:
     def finish(self, format_name: str) -> Parsed:
         self.member = ""
         self._separate_by_labels()
-        for indices in self._repeats():
+        for indices in find_repeats(self._readings):
             for index in indices[1:]:
                 self.line = self._readings[index].line
                 self.note("nothing tells this result from an earlier one, so they are repetitions")
@@ -222,27 +222,12 @@ class Collector:
             self.note(f"the name {name[:60]!a} has hidden characters; it is kept")
         return self._storable(name or "unnamed")
 
-    def _repeats(self) -> list[list[int]]:
-        """The indices of the readings that share a series and a commit."""
-        first: dict[int, int] = {}  # by hash, as the keys would double the memory
-        later = defaultdict(list)
-        for index, each in enumerate(self._readings):
-            key = (each.name, id(each.params), *each[2:5], *each[7:10], each.commit)
-            if (earlier := first.setdefault(hash(key), index)) != index:
-                later[earlier].append(index)
-        return [[earlier, *indices] for earlier, indices in later.items()]
-
     def _separate_by_labels(self) -> None:
-        telling = defaultdict(set)
-        for indices in self._repeats() if self._labels else []:
-            labels, first = [self._labels.get(at, {}) for at in indices], self._readings[indices[0]]
-            for key in {key for each in labels for key in each}:
-                if len({repr(normal_parameter(each.get(key))) for each in labels}) > 1:
-                    telling[first.name, id(first.params)].add(key)
+        telling = telling_labels(self._readings, self._labels)
         noted = set()
         for index, own in self._labels.items():
             each = self._readings[index]
-            keys = own.keys() & telling.get((each.name, id(each.params)), ())
+            keys = own.keys() & telling[each.name, id(each.params)]
             if keys:
                 params = self._plain({**each.params, **{key: own[key] for key in sorted(keys)}})
                 self._readings[index] = each._replace(params=self._shared(params), former_case="")

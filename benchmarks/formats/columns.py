@@ -32,7 +32,7 @@ _RUNS = "run|job|workflow|build|pipeline|request|trace|session|attempt|trial|rep
 _BY_NAME = [
     (
         ColumnRole.STATUS,
-        "status|state|outcome|errors?_(?:message|msg)|failure.*|exception|exit_code",
+        "status|state|outcome|errors?_(?:message|msg)|failure_(?:reason|type|message)|exception|exit_code",
     ),
     (
         ColumnRole.RUN,
@@ -74,18 +74,8 @@ _CHECK = re.compile(
     r"|success(?:ful)?|match(?:es)?|oom|nans?|failed|crashed|diverged)|.*_(?:ok|passed|correct)"
 )
 _AVERAGE = re.compile(r"mean|median|avg|average|best|p\d+(?:_\d+)?|percentiles")
-_RUN_IF_A_NUMBER = {
-    "id",
-    "index",
-    "idx",
-    "build",
-    "job",
-    "pipeline",
-    "nightly",
-    "line",
-    "row",
-    "no",
-}
+_RUN_IF_A_NUMBER = re.compile(r"id|index|idx|build|job|pipeline|nightly|line|row|no")
+_STATES = ("status", "state", "outcome")
 
 
 @lru_cache(maxsize=4096)
@@ -100,24 +90,18 @@ def role_of(heading: str, cells: Sequence[object], *, beside_a_value: bool = Fal
     texts = [str(each) for each in cells if each not in (None, "")]
     numbers = [n for each in texts if is_number(each) and (n := read_number(each)) is not None]
     is_whole = all(each.is_integer() or not math.isfinite(each) for each in numbers)
-    if name in _RUN_IF_A_NUMBER and numbers:
+    if numbers and _RUN_IF_A_NUMBER.fullmatch(name):
         return ColumnRole.RUN
-    if name in ("error", "err"):
-        return (
-            ColumnRole.STATUS
-            if not numbers
-            else ColumnRole.STATISTIC
-            if beside_a_value
-            else ColumnRole.METRIC
-        )
-    may_mislead = by_name in (ColumnRole.RUN, ColumnRole.STATISTIC) or name in (
-        "status",
-        "state",
-        "outcome",
-    )
+    if name in ("error", "err", "failure", "failures"):
+        if numbers and beside_a_value and name.startswith("err"):
+            return ColumnRole.STATISTIC
+        return ColumnRole.METRIC if numbers else ColumnRole.STATUS
+    may_mislead = by_name in (ColumnRole.RUN, ColumnRole.STATISTIC) or name in _STATES
     if may_mislead and texts and all(map(_is_plain_word, texts)):  # a run may be "cold" or "warm"
         return ColumnRole.LABEL
-    if by_name:
+    # Such as `ms_per_batch`, or an `index_size` of 3.27.
+    is_measured = not is_whole and ("_per_" in name or "size" in name)
+    if by_name and not (by_name is ColumnRole.PARAMETER and is_measured):
         return by_name
     if beside_a_value and _AVERAGE.fullmatch(name):
         return ColumnRole.STATISTIC

@@ -5,15 +5,17 @@ import re
 
 from benchmarks.formats import limits
 from benchmarks.formats.collector import Collector
+from benchmarks.formats.columns import ColumnRole
 from benchmarks.formats.dates import is_day_first
 from benchmarks.formats.documents import Row, check_nesting
 from benchmarks.formats.interface import ResultFormat
 from benchmarks.formats.paceline_json import add_uploaded
-from benchmarks.formats.paceline_rows import FIELDS, MAIN_FIELDS, Layout, field_name
+from benchmarks.formats.paceline_rows import FIELDS, MAIN_FIELDS, Layout, field_name, is_field
 from benchmarks.formats.tables import Table
 from benchmarks.formats.text import shown
 
 _ROWS_LOOKED_AT = 200  # to tell what each column holds
+_COLUMNS_SEARCHED = 20  # further down, if they are empty in those rows
 
 
 def is_export(text: str) -> bool:
@@ -41,8 +43,20 @@ def _has_metrics(table: Table) -> bool:
 
 
 def _layout(table: Table) -> Layout:
+    headings, cells = (
+        dict(zip(table.keys, table.headings, strict=True)),
+        table.columns(_ROWS_LOOKED_AT),
+    )
+    late = [key for key in table.keys if key and not (cells[key] or is_field(headings[key]))]
+    for key in late[:_COLUMNS_SEARCHED]:  # such as a metric that was added in later years
+        cells[key] = sorted(filter(str.strip, table.distinct(key)))[:_ROWS_LOOKED_AT]
+    layout = Layout(headings, cells)
+    if layout.has_value or not layout.metrics:
+        return layout
+    # Parameters stand on the left, so unexplained whole numbers right of a metric are measured.
+    right = table.keys[table.keys.index(layout.metrics[0]) :]
     return Layout(
-        dict(zip(table.keys, table.headings, strict=True)), table.columns(_ROWS_LOOKED_AT)
+        headings, cells, [key for key in right if layout.roles.get(key) is ColumnRole.UNSURE]
     )
 
 

@@ -37,18 +37,8 @@ _SYNONYMS = {
     for spelling in spellings.split()
 }
 # Where there is no `name`, the first of these that is there stands in for it.
-_NAMES = [
-    "benchmark_name",
-    "test_name",
-    "test",
-    "case",
-    "model",
-    "model_name",
-    "workload",
-    "op",
-    "operator",
-    "kernel",
-]
+_NAMES = ["benchmark_name", "test_name", "test", "case", "model", "model_name", "workload"]
+_NAMES += ["op", "operator", "kernel"]
 _COMMIT = re.compile(r"[\w./@-]{1,64}", re.ASCII)
 _NUMERIC = re.compile(r"[\d.,]+")
 _YES = ("true", "yes", "1")
@@ -121,14 +111,13 @@ class Layout:
         row = {name: cells[key] for name, key in self.fields.items() if key in cells}
         name, params, labels = name_at(row, "name"), object_at(row, "params"), {}
         broken = _cause(row) if "broken" in row else ""
+        is_parsed = "better_from" in row  # by `parse`, which prints the case beside the name
         for key, role in self.roles.items():
             if (cell := cells.get(key)) in (None, ""):
                 continue
             if role in (ColumnRole.PARAMETER, ColumnRole.UNSURE):
                 params = {key_of(key): parameter(cell) if type(cell) is str else cell, **params}
-            elif (
-                role is ColumnRole.LABEL and "better_from" not in row
-            ):  # or `parse` printed the case
+            elif role is ColumnRole.LABEL and not is_parsed:
                 labels[key_of(key)] = cell
             elif role is ColumnRole.STATUS and is_skipped(str(cell)):
                 found.note(f"{shown(name)} is left out, as it was skipped")
@@ -199,12 +188,8 @@ def _fields(headings: Mapping[str, str], cells: Mapping[str, Sequence[object]]) 
     others = {key_of(key): key for key in headings}
     if "name" not in fields and (name := next((each for each in _NAMES if each in others), None)):
         fields["name"] = others[name]
-    if (
-        "better" not in fields
-        and "direction" in others
-        and _are_directions(cells[others["direction"]])
-    ):
-        fields["better"] = others["direction"]
+    if (key := others.get("direction", "")) and _are_directions(cells[key]):
+        fields.setdefault("better", key)
     if "value" not in fields:  # in other tables, these count parameters and repetitions
         for name in {"params", "samples"} & fields.keys():
             if all(re.fullmatch(r"[\d.]+ ?[KMB]?", str(each)) for each in cells[fields[name]]):

@@ -10,7 +10,7 @@ from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
 from dashboard.services.git.revisions import Revision
 from dashboard.services.results.history import Points
-from dashboard.services.results.joins import joined_into
+from dashboard.services.results.joins import shown_by
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Result, Series
 from dashboard.storage.runs.models import Run
@@ -55,8 +55,7 @@ def find_breakages(
 def _uploaded(
     project: Project, revision: Revision, series: Sequence[Series]
 ) -> list[tuple[int, LastFailure]]:
-    members = joined_into([each.pk for each in series])
-    roots = {each: root for root, own in members.items() for each in own}
+    roots = shown_by([each.pk for each in series])
     failed = UploadedResult.objects.filter(counts_in_history(), value=None, series__in=roots)
     place = project.commits.filter(sha=OuterRef("sha")).values("position")
     placed = failed.annotate(at=Subquery(place))

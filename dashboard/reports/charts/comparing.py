@@ -25,7 +25,7 @@ from dashboard.services.results.history import (
     read_with_lead,
     segment_number,
 )
-from dashboard.services.results.joins import joined_into
+from dashboard.services.results.joins import shown_by
 from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
@@ -253,7 +253,7 @@ def _points_at(revision: Revision, series: Sequence[Series]) -> dict[int, Points
     if position := revision.position:
         return read_with_lead({each.pk: position + 1 for each in series}, _HISTORY, position)
     found = {each.pk: NO_POINTS for each in series}
-    roots = {each: root for root, own in joined_into(found).items() for each in own}
+    roots = shown_by(found)
     for point in revision.commit.point_set.filter(series__in=roots) if revision.commit else []:
         record = np.array([(0, point.value, segment_number(point.segment), False)], RECORD)
         root = roots[point.series_id]

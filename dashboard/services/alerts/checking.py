@@ -14,12 +14,10 @@ from filelock import FileLock, Timeout
 
 from benchmarks.change_points.detection import DetectedChangePoint
 from benchmarks.config.plans import rules_for
-from benchmarks.judging.counts import is_steady
+from dashboard.services.alerts.counts import find_count_changes, find_exact_changes, is_a_count
 from dashboard.services.alerts.finding import (
     FoundChange,
     find_changes,
-    find_count_changes,
-    find_exact_changes,
     find_recovered,
     without_upgrades,
 )
@@ -29,6 +27,7 @@ from dashboard.services.alerts.revising import revise
 from dashboard.services.alerts.rules import follow_rules
 from dashboard.services.git.mirror import mirror_path
 from dashboard.services.results.history import NO_POINTS, Points, read_with_lead, segment_number
+from dashboard.services.results.joins import shown_by
 from dashboard.services.results.outlines import outline_blocks
 from dashboard.services.results.points import upgrade_positions
 from dashboard.storage.alerts.models import ChangePoint, Kind
@@ -119,7 +118,7 @@ def _find(
         s.pk: without_upgrades(points[s.pk], [] if s.exact else upgrades[s.pk]) for s in batch
     }
     controls = {s.benchmark_key: levelled[s.pk] for s in batch if [s.framework] == references[:1]}
-    counts = {s.pk for s in batch if s.may_be_a_count and _is_a_count(points[s.pk])}
+    counts = {s.pk for s in batch if s.may_be_a_count and is_a_count(points[s.pk])}
     shared: dict[int, list[DetectedChangePoint]] = {}
     for framework in {each.framework for each in batch} - {*references}:
         noisy = [
@@ -149,10 +148,6 @@ def _find(
     return dict(zip(changes, with_one_cause(list(changes.values())), strict=True))
 
 
-def _is_a_count(points: Points) -> bool:
-    return bool(len(points)) and (not points["value"].all() or is_steady(points["value"]))
-
-
 def _threshold(project: Project, series: Series) -> float:
     rules = rules_for(project.measuring.config, series.case)
     return rules.limits(series.metric, exact=series.exact).threshold
@@ -161,21 +156,15 @@ def _threshold(project: Project, series: Series) -> float:
 def _within(series: Iterable[Series], points: Mapping[int, Points], starts: Mapping[int, int]) -> Q:
     """A filter for the change points among these points, or all of them if a history is short."""
     numbers = [each.pk for each in series]
-    first = min(
-        (
-            int(points[each]["position"][0])
-            if len(points[each]) >= _LEAD and starts[each] > 1
-            else 0
-            for each in numbers
-        ),
-        default=0,
-    )
+    is_long = all(len(points[each]) >= _LEAD and starts[each] > 1 for each in numbers)
+    first = min((int(points[each]["position"][0]) for each in numbers), default=0) if is_long else 0
     return Q(series__in=numbers) & (Q(position__gte=first) | Q(kind=Kind.DRIFT, recovered=False))
 
 
 def _proven(project: Project, points: Mapping[int, Points]) -> defaultdict[int, list[FoundChange]]:
     first = min((int(each["position"][0]) for each in points.values() if len(each)), default=0)
-    called = Point.objects.filter(series__in=points, proven_change__isnull=False).annotate(
+    roots = shown_by(points)
+    called = Point.objects.filter(series__in=roots, proven_change__isnull=False).annotate(
         at=Coalesce("commit__position", "commit__depth")
     )
     columns = ("series", "segment", "at", "value", "proven_change", "run__base")
@@ -192,7 +181,7 @@ def _proven(project: Project, points: Mapping[int, Points]) -> defaultdict[int, 
             found = FoundChange(
                 Kind.STEP, segment_number(segment), since, at, at, *levels, proven=True
             )
-            proven[series].append(found)
+            proven[roots[series]].append(found)
     return proven
 
 

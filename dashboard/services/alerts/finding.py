@@ -1,6 +1,5 @@
 """Finds the change points and drift in one series, and their causes. Pure functions."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +12,7 @@ from benchmarks.change_points.detection import find_change_points
 from benchmarks.change_points.drift import find_drift
 from benchmarks.change_points.pooling import combine
 from benchmarks.change_points.series import level
-from benchmarks.judging.counts import is_steady, leading_zeros, lift_for
-from benchmarks.records.verdict import log_ratio, relative_change
+from benchmarks.records.verdict import log_ratio
 from dashboard.services.results.history import Points
 from dashboard.storage.alerts.models import ChangePoint, Kind
 
@@ -107,38 +105,6 @@ def find_changes(
             if not any(change_point.explains(each) for change_point in found)
         ),
     ]
-
-
-def find_exact_changes(points: Points, smallest: float) -> list[FoundChange]:
-    """The changes in a series without noise, where each new value is one."""
-    found = []
-    for own in split_segments(points):
-        pairs = zip(own["position"].tolist(), own["value"].tolist(), strict=True)
-        for (since, before), (at, after) in itertools.pairwise(pairs):
-            if abs(relative_change(before, after)) > (smallest if before else 0):
-                segment = int(own["segment"][0])
-                found.append(
-                    FoundChange(Kind.STEP, segment, since, at, at, before, after, proven=True)
-                )
-    return found
-
-
-def find_count_changes(
-    points: Points, control: Points, limits: tuple[float, float]
-) -> list[FoundChange]:
-    """The changes in an uploaded series that is steady, or else that is noisy and has zeros."""
-    if is_steady(values := points["value"]):
-        return [replace(each, proven=False) for each in find_exact_changes(points, limits[0])]
-    lift, lifted = lift_for(values), points.copy()
-    lifted["value"] += lift
-    found = [
-        replace(each, before=max(0.0, each.before - lift), after=max(0.0, each.after - lift))
-        for each in find_changes(lifted, control, [], [], limits)
-    ]
-    first = leading_zeros(values)
-    if first > 1 and (left := find_exact_changes(points[first - 1 : first + 1], limits[0])):
-        found += [replace(left[0], proven=False)] * (not any(each.meets(left[0]) for each in found))
-    return found
 
 
 def is_contradicted(

@@ -27,6 +27,11 @@ def joined_into(series: Collection[int]) -> dict[int, list[int]]:
     return members
 
 
+def shown_by(series: Collection[int]) -> dict[int, int]:
+    """For these series and all that are joined to them, the one of these that shows its points."""
+    return {each: root for root, own in joined_into(series).items() for each in own}
+
+
 def points_of(series: Series) -> QuerySet[Point]:
     """The points that a series shows, with those of the series that are joined to it."""
     members = joined_into([series.pk])[series.pk]

@@ -223,3 +223,10 @@ def test_an_object_of_metrics_beside_one_of_settings():
 def test_in_a_folder_a_files_name_tells_benchmarks_apart(paths, cases):
     readings = read_results(zipped(dict.fromkeys(paths, "model,time_ms\nr50,10"))).readings
     assert len({each.case for each in readings}) == cases
+
+
+def test_metrics_whose_names_could_mislead():
+    table = "model,experts,ms_per_batch,index_size,failures,kernels,later\n"
+    table += "a,4,1.5,3.25,2,40,\n" * 200 + "a,4,1.5,3.25,2,40,0.5\n"
+    metrics = ["ms_per_batch", "index_size", "failures", "kernels", "later"]
+    assert [each[:2] for each in summary(table)[-5:]] == [("a/experts=4", each) for each in metrics]
