@@ -228,5 +228,5 @@ def test_in_a_folder_a_files_name_tells_benchmarks_apart(paths, cases):
 def test_metrics_whose_names_could_mislead():
     table = "model,experts,ms_per_batch,index_size,failures,kernels,later\n"
     table += "a,4,1.5,3.25,2,40,\n" * 200 + "a,4,1.5,3.25,2,40,0.5\n"
-    metrics = ["ms_per_batch", "index_size", "failures", "kernels", "later"]
+    metrics = ["time_per_batch", "index_size", "failures", "kernels", "later"]
     assert [each[:2] for each in summary(table)[-5:]] == [("a/experts=4", each) for each in metrics]
