@@ -4,7 +4,7 @@ import itertools
 import json
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ _COPY_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 _COPY_HEADER_BYTES = len(_COPY_SIGNATURE) + 8
 _COPY_ROW = struct.Struct("!6xq4x")  # two fields: a bigint, and the length of the bytes that follow
 Table = type[models.Model]
+_Item = TypeVar("_Item")
 _Row = TypeVar("_Row", bound=models.Model)
 
 
@@ -103,3 +104,9 @@ def _adapter(field: object) -> Callable[[Any], Any] | None:
     if isinstance(field, models.DateTimeField):
         return connection.ops.adapt_datetimefield_value
     return None
+
+
+def batches(items: Sequence[_Item], size: int = 256) -> Iterator[Sequence[_Item]]:
+    """The items, as many at a time as one query should name."""
+    for start in range(0, len(items), size):
+        yield items[start : start + size]

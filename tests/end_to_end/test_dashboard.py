@@ -84,3 +84,6 @@ def test_a_chart_zooms_and_leads_to_a_commit_by_mouse_and_by_keyboard(site, brow
     browser.locator(".point").get_by_text(sha[:10]).wait_for()
     browser.reload()
     browser.locator(".point").get_by_text(sha[:10]).wait_for()
+    ringed = "at => Chart.getChart(document.querySelector('canvas'))?.pinned === at"
+    browser.wait_for_function(ringed, arg=first + 1)
+    assert browser.locator(".point").bounding_box()["y"] < canvas.bounding_box()["y"]

@@ -31,6 +31,7 @@ from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
 from dashboard.storage.search import containing
+from dashboard.storage.sql import batches
 
 MISSING, STALE = "missing", "stale"
 _FIRST = (Verdict.BROKEN, MISSING, STALE)
@@ -77,12 +78,10 @@ def compare(project: Project, old: Revision, new: Revision, search: str = "") ->
     retired = {s for s in ended if s.pk not in failing or failing[s.pk].position < earliest}
     series = [each for each in series if each not in retired]
     cases = [list(own) for _, own in itertools.groupby(series, lambda each: each.case)]
-    differences = [
-        difference
-        for start in range(0, len(cases), _CASES_AT_ONCE)
-        for batch in [[each for own in cases[start : start + _CASES_AT_ONCE] for each in own]]
-        for difference in _CaseBatch(project, old, new, batch, len(series)).differences()
-    ]
+    differences: list[Difference] = []
+    for some in batches(cases, _CASES_AT_ONCE):
+        batch = _CaseBatch(project, old, new, [*itertools.chain(*some)], len(series))
+        differences += batch.differences()
     return sorted(differences, key=_worst_first)
 
 

@@ -8,8 +8,8 @@ from benchmarks.config.plans import rules_for
 from benchmarks.config.schema import Config
 from dashboard.services.results.rechecking import recheck
 from dashboard.services.uploads.judging import judge_open_uploads
-from dashboard.services.uploads.points import batches
 from dashboard.storage.projects.models import Project
+from dashboard.storage.sql import batches
 
 
 def projects_with_new_rules() -> QuerySet[Project]:

@@ -19,7 +19,7 @@ from dashboard.services.results.joins import joined_into, roots_of
 from dashboard.services.results.rechecking import mark_voided
 from dashboard.storage.projects.models import Commit
 from dashboard.storage.results.models import Block, Point, Series
-from dashboard.storage.sql import among, insert_rows, join_bytes, locking, select
+from dashboard.storage.sql import among, batches, insert_rows, join_bytes, locking, select
 
 BLOCK_POSITIONS = 256
 # Stored. Changing it needs a migration that packs all blocks again.
@@ -91,8 +91,7 @@ def repack(series: Collection[int], start: int = 0) -> None:
     Series.objects.filter(pk__in=ends).update(last_position=None)
     _mark(joined, 0, None)
     longest = max((end or 0 for end in ends.values()), default=0) - first_block * BLOCK_POSITIONS
-    at_once, waiting = max(1, _POINTS_AT_ONCE // max(longest, BLOCK_POSITIONS)), sorted(members)
-    for some in (waiting[at : at + at_once] for at in range(0, len(waiting), at_once)):
+    for some in batches(sorted(members), max(1, _POINTS_AT_ONCE // max(longest, BLOCK_POSITIONS))):
         own = {each: root for root in some if root not in released for each in members[root]}
         rows = [*_rows(own, first_block * BLOCK_POSITIONS)]
         rows += [row for root in some if root in released for row in _release_rows(released[root])]

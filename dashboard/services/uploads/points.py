@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TypeVar
 
 from django.db import connection
 from django.utils import timezone
@@ -15,20 +14,14 @@ from dashboard.services.results.history import NewPoint, put_points, remove_poin
 from dashboard.services.results.rechecking import mark_voided
 from dashboard.storage.projects.models import Commit, Project
 from dashboard.storage.results.models import Series
-from dashboard.storage.sql import among, find, locking, one_of, select
+from dashboard.storage.sql import among, batches, find, locking, one_of, select
 from dashboard.storage.uploads.models import UploadedResult, counts_in_history
 
 # What one transaction takes on, so that others never wait long for the database.
 RESULTS_A_STEP = 5000
 COMMITS_A_STEP = 256
 _PAUSE_SECONDS = 0.03
-_Item = TypeVar("_Item")
 Values = dict[tuple[int, str, str], list[tuple[float, bool]]]  # by series, commit and segment
-
-
-def batches(items: Sequence[_Item], size: int = COMMITS_A_STEP) -> Iterator[Sequence[_Item]]:
-    for start in range(0, len(items), size):
-        yield items[start : start + size]
 
 
 def let_others_write() -> None:
@@ -39,7 +32,7 @@ def let_others_write() -> None:
 
 def steps(series_by_commit: Mapping[str, Collection[int]]) -> Iterator[tuple[list[int], list[str]]]:
     """Series and commits, a step's worth at a time. A series' neighbouring points go together."""
-    for shas in batches(list(series_by_commit)):
+    for shas in batches(list(series_by_commit), COMMITS_A_STEP):
         counts: dict[int, int] = defaultdict(int)
         for sha in shas:
             for series in series_by_commit[sha]:

@@ -15,9 +15,9 @@ from benchmarks.formats.summary import UploadPreview, plan_series
 from dashboard.services.errors import Declined
 from dashboard.services.uploads.incoming import Origin, check_upload, describe_unplaced
 from dashboard.services.uploads.newcomers import find_renames
-from dashboard.services.uploads.points import batches
 from dashboard.services.uploads.series import SeriesFinder
 from dashboard.storage.projects.models import Project
+from dashboard.storage.sql import batches
 
 _HELD_SECONDS = 24 * 3600
 _RENAMES_NAMED = 10

@@ -11,8 +11,9 @@ from django.db import transaction
 from dashboard.services.uploads.incoming import content_digest
 from dashboard.services.uploads.keeping import NewResult, keep_history
 from dashboard.services.uploads.matching import SeriesKey
-from dashboard.services.uploads.points import batches, lock_commits, update_points
+from dashboard.services.uploads.points import lock_commits, update_points
 from dashboard.storage.results.models import Series
+from dashboard.storage.sql import batches
 from dashboard.storage.uploads.models import Upload
 
 _UPLOADS_TRIED = 50

@@ -22,7 +22,6 @@ from dashboard.services.uploads.points import (
     COMMITS_A_STEP,
     RESULTS_A_STEP,
     Values,
-    batches,
     let_others_write,
     lock_commits,
     steps,
@@ -32,6 +31,7 @@ from dashboard.services.uploads.points import (
 from dashboard.services.uploads.series import Match, SeriesFinder
 from dashboard.storage.projects.models import Project, Refresh
 from dashboard.storage.results.models import JoinSuggestion
+from dashboard.storage.sql import batches
 from dashboard.storage.uploads.models import Upload
 
 __all__ = ["Origin", "store_upload"]

@@ -9,7 +9,6 @@ from django.db.models import Sum
 from dashboard.services.uploads.judging import judge_uploads, judge_uploads_against
 from dashboard.services.uploads.points import (
     RESULTS_A_STEP,
-    batches,
     let_others_write,
     lock_commits,
     steps,
@@ -17,6 +16,7 @@ from dashboard.services.uploads.points import (
 )
 from dashboard.services.uploads.restoring import restore_repeats
 from dashboard.storage.projects.models import Refresh
+from dashboard.storage.sql import batches
 from dashboard.storage.uploads.models import Upload
 
 
