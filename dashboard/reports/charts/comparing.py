@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from django.db.models import Q
 
 from benchmarks.change_points.causes import accounts_for
 from benchmarks.config.plans import rules_for
@@ -153,9 +154,11 @@ class _CaseBatch:
 
     def _read_levels(self) -> dict[Series, Levels]:
         change_points = defaultdict(list)
-        steps = ChangePoint.objects.filter(
-            series__in=self._pairs, kind=Kind.STEP, position__range=_near(self._pairs.values())
-        )
+        # Only those near either commit can end a level.
+        near = Q()
+        for side in zip(*self._pairs.values(), strict=True):
+            near |= Q(position__range=_span(side))
+        steps = ChangePoint.objects.filter(near, series__in=self._pairs, kind=Kind.STEP)
         for number, position in steps.values_list("series", "position"):
             change_points[number].append(position)
         return {
@@ -278,10 +281,8 @@ def _last(points: Points) -> float | None:
     return float(points["value"][-1]) if len(points) else None
 
 
-def _near(pairs: Iterable[tuple[Points, Points]]) -> tuple[int, int]:
-    ends = [
-        int(at) for pair in pairs for side in pair if len(side) for at in side["position"][[0, -1]]
-    ]
+def _span(sides: Iterable[Points]) -> tuple[int, int]:
+    ends = [int(at) for side in sides if len(side) for at in side["position"][[0, -1]]]
     return min(ends, default=0), max(ends, default=0)
 
 

@@ -13,7 +13,7 @@ from dashboard.reports.charts.thinning import BUCKETS, thin
 from dashboard.services.results.segments import describe_changes
 from dashboard.storage.alerts.models import ChangePoint, Kind
 from dashboard.storage.projects.models import Project
-from dashboard.storage.sql import among, select
+from dashboard.storage.sql import among, batches, select
 
 _Place = tuple[int, str]  # a mark's position and kind
 _MOST_MARKS = 150
@@ -49,14 +49,15 @@ def _commits(project: Project, branch: str, positions: Sequence[int]) -> dict[in
         }
     is_postgresql = connection.vendor == "postgresql"
     date = "date_part('epoch', committed_at)" if is_postgresql else "strftime('%%s', committed_at)"
-    wanted = among(positions)
+    # Given one long list, PostgreSQL would read all commits in place of its index.
+    wanted = [among(some) for some in batches(positions)] or [among([])]
     if positions and positions[-1] - positions[0] < 2 * len(positions):
-        wanted = f"BETWEEN {positions[0]:d} AND {positions[-1]:d}"  # one scan of the index
-    rows = select(
+        wanted = [f"BETWEEN {positions[0]:d} AND {positions[-1]:d}"]  # one scan of the index
+    query = (
         f"SELECT position, substr(sha, 1, 12), CAST({date} AS BIGINT), substr(subject, 1, 50) "
-        f"FROM projects_commit WHERE project_id = %s AND position {wanted} ORDER BY position",
-        project.pk,
+        "FROM projects_commit WHERE project_id = %s AND position "
     )
+    rows = select(" UNION ALL ".join(query + each for each in wanted), *[project.pk] * len(wanted))
     return {position: rest for position, *rest in rows}
 
 
@@ -126,13 +127,15 @@ def _change_point_marks(lines: Sequence[Line]) -> dict[tuple[int, str], str]:
     rows = select(
         'SELECT position, step.kind, cause, "before", "after", alert_id, status '
         "FROM alerts_step step LEFT JOIN alerts_alert alert ON alert.id = alert_id "
-        f"WHERE series_id {among(marked)} AND position BETWEEN %s AND %s",
+        f"WHERE series_id {among(marked)} AND position BETWEEN %s AND %s "
+        # Alerts come first, and then the largest.
+        'ORDER BY alert_id IS NULL, abs("after" - "before") / ("after" / 2 + "before" / 2) DESC '
+        f"LIMIT {_MOST_MARKS:d}",
         int(np.min(spans)),
         int(np.max(spans)),
     )
-    rows.sort(key=lambda row: (row[5] is None, min(row[3:5]) / max(row[3:5])))  # alerts, by size
     marks = {}
-    for position, kind, cause, before, after, alert, status in reversed(rows[:_MOST_MARKS]):
+    for position, kind, cause, before, after, alert, status in reversed(rows):
         change = figures.percent_between(before, after)
         text = f"{'Drift' if kind == Kind.DRIFT else 'Change'} {'of ' * bool(before)}{change}"
         if alert:

@@ -152,10 +152,15 @@ def read_points(
     series: Collection[int], first: int = 0, last: int | None = None, *, outlined: bool = False
 ) -> dict[int, Points]:
     """Each series' points from position `first` to `last`, in branch order; see `outlines.py`."""
-    column = "COALESCE(outline, packed)" if outlined else "packed"
-    joined = join_bytes(
-        f"SELECT CAST(series_id AS BIGINT), {column} {_blocks(series, first, last)}"
+    column, blocks = (
+        "COALESCE(outline, packed)" if outlined else "packed",
+        _blocks(series, first, last),
     )
+    query = f"SELECT CAST(series_id AS BIGINT), {column} {blocks} ORDER BY series_id, number"
+    if outlined and connection.vendor == "postgresql":  # they are small and many
+        whole = f"string_agg({column}, '' ORDER BY number)"
+        query = f"SELECT CAST(series_id AS BIGINT), {whole} {blocks} GROUP BY series_id"
+    joined = join_bytes(query)
     found = {}
     for one in series:
         points = np.frombuffer(joined[one], RECORD)
@@ -186,11 +191,11 @@ def read_with_lead(
 
 
 def _blocks(series: Collection[int], first: int, last: int | None) -> str:
-    """The FROM, WHERE and ORDER BY clauses that select the blocks from `first` to `last`."""
+    """The FROM and WHERE clauses that select the blocks from `first` to `last`."""
     start, end = first // BLOCK_POSITIONS, (2**31 if last is None else last) // BLOCK_POSITIONS
     return (
         f"FROM results_block WHERE series_id {among(series)} "
-        f"AND number BETWEEN {start:d} AND {end:d} ORDER BY series_id, number"
+        f"AND number BETWEEN {start:d} AND {end:d}"
     )
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F
+from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.reports.charts.choosing import natural_order
@@ -19,8 +19,8 @@ from dashboard.services.git.revisions import (
     find_revision,
 )
 from dashboard.services.queue.estimates import measurable_cases
-from dashboard.storage.alerts.models import NEWEST_FIRST
-from dashboard.storage.projects.models import Project, Role
+from dashboard.storage.alerts.models import Alert
+from dashboard.storage.projects.models import Commit, Project, Role
 from dashboard.storage.runs.models import Run, State
 from dashboard.web.access import action, named_project, show
 from dashboard.web.pages.runs import describe_run
@@ -94,10 +94,7 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
     if old.position and new.position:
         first, last = sorted((old.position, new.position))
         context["window"] = f"&from={max(1, first - 20)}&to={last + 20}"
-        # Sums, so that the database starts from the few alerts and not from the many commits.
-        ends = project.alerts.alias(start=F("since__position") + 0, end=F("until__position") + 0)
-        alerts = ends.filter(end__gt=first, start__lt=last)
-        context["alerts"] = alerts.select_related("since", "until").order_by(NEWEST_FIRST)[:_SHOWN]
+        context["alerts"] = _alerts_between(project, first, last)
         context["commits"] = project.commits.filter(
             position__gt=first, position__lte=last
         ).order_by("-position")[:_SHOWN]
@@ -114,6 +111,16 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "live": any(run.unfinished for run in runs),
         "cases": lambda: _bisectable_cases(project),  # only a maintainer's page asks
     }
+
+
+def _alerts_between(project: Project, first: int, last: int) -> list[Alert]:
+    # Subqueries, so that the database starts from the few alerts and not from the many commits.
+    start, end = (
+        Subquery(Commit.objects.filter(pk=OuterRef(name)).values("position"))
+        for name in ("since", "until")
+    )
+    within = project.alerts.annotate(start=start, end=end).filter(end__gt=first, start__lt=last)
+    return list(within.order_by("-end").prefetch_related("since", "until")[:_SHOWN])
 
 
 def _bisectable_cases(project: Project) -> list[str]:
