@@ -2,13 +2,20 @@
 
 import re
 
+from django.db import connection
 from django.db.models import Q
+from django.db.models.functions import Collate, Upper
+from django.db.models.lookups import Contains
 
 _LONGEST = 200
 
 
 def containing(field: str, text: str) -> Q:
     text = text[:_LONGEST]
+    if text.lower() == text.upper():  # it has no letter case, as digits and Chinese have none
+        return Q(**{f"{field}__contains": text})
+    if text.isascii() and connection.vendor == "postgresql":  # where this is twice as fast
+        return Q(Contains(Upper(Collate(field, "C")), text.upper()))
     if text.isascii():
         return Q(**{f"{field}__icontains": text})
     return Q(**{f"{field}__regex": _in_any_case(text)})

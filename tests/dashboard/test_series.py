@@ -139,3 +139,12 @@ def test_unlike_series_are_not_joined(history, maintainer):
         maintainer.post(f"{old.get_absolute_url()}join/", {"to": new.pk})
         assert cause in maintainer.get(LIST).text
     assert not history.project.series.exclude(joined_to=None)
+
+
+@pytest.mark.parametrize(("text", "found"), [("NV_", 1), ("v%", 0), ("显存", 1), ("Öß", 1)])
+def test_a_search_ignores_letter_case_and_has_no_wildcards(history, client, text, found):
+    history.upload(
+        [{"name": each, "value": 1} for each in ("Conv_2d", "convs", "größe 显存")],
+        commit=history.shas[0],
+    )
+    assert len(client.get(LIST, {"q": text}).context["page"].rows) == found
