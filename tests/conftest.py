@@ -33,11 +33,22 @@ SLOW = (
     "tools/",
     "workers/",
 )
+LONGEST = (
+    "end_to_end/test_week",
+    "end_to_end/test_bisection",
+    "tools/test_drill",
+    "tools/test_queue",
+)
 
 
 def pytest_itemcollected(item):
     if item.nodeid.removeprefix("tests/").startswith(SLOW):
         item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest tests first, or the run would end with one of them on one core."""
+    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(LONGEST))
 
 
 def pytest_collection_finish():
@@ -74,7 +85,7 @@ def migrated(tmp_path_factory, worker_id):
                 "DJANGO_SETTINGS_MODULE": "dashboard.settings",
             }
             subprocess.run(
-                [sys.executable, ROOT / "manage.py", "migrate", "-v0"], env=env, check=True
+                [sys.executable, "-m", "paceline", "migrate", "-v0"], cwd=ROOT, env=env, check=True
             )
     return home / "paceline.sqlite3"
 

@@ -58,7 +58,7 @@ def _commits(project: Project, branch: str, positions: Sequence[int]) -> dict[in
         "FROM projects_commit WHERE project_id = %s AND position "
     )
     rows = select(" UNION ALL ".join(query + each for each in wanted), *[project.pk] * len(wanted))
-    return {position: rest for position, *rest in rows}
+    return {position: rest for position, *rest in sorted(rows)}
 
 
 def _draw(line: Line, marked: Sequence[int], buckets: int) -> dict[str, Any]:

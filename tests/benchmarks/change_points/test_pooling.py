@@ -6,7 +6,14 @@ from scipy import signal
 
 from benchmarks.change_points.detection import DetectedChangePoint, find_change_points
 from benchmarks.change_points.pooling import combine, find_shared_change_points
-from tools.pooled_change_points import Alert, Tally, gaussian_pools, history, read_pools, watch
+from tools.pooled_change_points import (
+    RaisedAlert,
+    Scores,
+    gaussian_pools,
+    history,
+    read_pools,
+    watch,
+)
 
 NOISE = 0.03
 
@@ -141,10 +148,10 @@ def test_pooling_alerts_where_no_series_does_alone():
 
 
 def test_a_trial_needs_exactly_one_alert_near_the_step():
-    tally = Tally()
+    tally = Scores()
     for indices in ([47], [48, 52], [50, 54], []):
-        tally.add([Alert(index, index, index) for index in indices], 50)
-    assert tally == Tally(trials=4, hits=2, false_alerts=1)
+        tally.add([RaisedAlert(index, index, index) for index in indices], 50)
+    assert tally == Scores(trials=4, hits=2, false_alerts=1)
 
 
 def test_a_noise_file_needs_usable_series(tmp_path):
