@@ -15,7 +15,7 @@ setup: .venv/installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-compile --requirement requirements.txt
 	@# On all cores, where pip would use one. Some packages ship files that are not valid Python.
-	@$(BIN)/python -W ignore -m compileall -j0 -qq .venv/lib || true
+	@$(BIN)/python -W ignore -m compileall -j0 -qq -x '/tests/|/githubkit_schemas/|/site-packages/pip/' .venv/lib || true
 	@touch $@
 
 demo: setup
@@ -29,7 +29,7 @@ ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
 	$(BIN)/pytest $(SIDE_BY_SIDE)
-	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest $(SIDE_BY_SIDE) $(ON_POSTGRESQL)
+	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest --numprocesses=2 --dist=worksteal $(ON_POSTGRESQL)
 endif
 
 test-fast: setup

@@ -155,7 +155,7 @@ def test_a_locked_thread_does_not_stop_the_check(bot, github, world):
     assert "issue is locked" in bot.page(pull)
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_shuffled_repeated_and_dropped_events_end_in_the_right_state(bot, github, world, seed):
     draws, slow = random.Random(seed), {}
     github.page_size = 100

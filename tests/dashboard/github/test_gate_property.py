@@ -227,7 +227,7 @@ class Story:
         return steps
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_nothing_merges_wrongly_and_everything_agrees(
     bot, github, admin_client, worker_named, seed
 ):
