@@ -13,7 +13,8 @@ from benchmarks.formats.documents import JSON_START
 from benchmarks.formats.readings import UnreadableResults
 
 _CHUNK = 2**20
-_LIST_START = re.compile(r'\s*(\{[^\[]*?"(?:results|uploaded)"\s*:\s*)?\[')
+_LISTS = "results|uploaded|pulls|runs|cases|launches|alerts|uploads"  # the API's exports
+_LIST_START = re.compile(rf'\s*(\{{[^\[]*?"(?:{_LISTS})"\s*:\s*)?\[')
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _NOT_SPLIT = (
     "it is too large for one upload, and only a table, JSON lines or a JSON list can be sent in "
