@@ -13,13 +13,16 @@ _CONVERT = "write its results as CSV with the columns name, value and unit"
 _CONVERT_OR_ACTION = f"{_CONVERT}, or send the data.js that github-action-benchmark makes of them"
 _TRACE = "a profiler's trace, which holds events and no results; send the benchmark's own output"
 _COMPILATION = "TorchInductor's compilation metrics; send the performance or accuracy CSV beside it"
+_EXPORT = (
+    "one of Paceline's exports that hold no history; import it on the server with "
+    "`paceline project import NAME FILE`, or upload the export `results`"
+)
 _LOOKS = [
     (r"\Adev,name,batch_size,.*OutputGraph", _COMPILATION),
     (
-        r'\A\{"format": \d+, "(?:pulls|runs|cases|launches|alerts|uploads)"'
-        r"|\Aurl,(?:id|key),|\Arun,(?:case|worker),",
-        "one of Paceline's exports that hold no history; upload the export `results`, or move "
-        "everything with `paceline backup` and `paceline restore`",
+        r'\A\{\s*+"format":\s*+\d+,\s*+"(?:pulls|runs|cases|launches|alerts|uploads)"'
+        r'|\A"?(?:url"?[,;\t]"?(?:id|key)|run"?[,;\t]"?(?:case|worker))"?[,;\t]',
+        _EXPORT,
     ),
     (
         r"\Aversion https://git-lfs\.",
@@ -101,6 +104,8 @@ _LOOKS = [
 _MISLEADING = [
     ({"machine", "arch", "ram", "version"}, "asv's machine.json; send the whole results folder"),
     ({"ph", "pid", "name"}, _TRACE),
+    ({"run", "case", "verdict", "seconds", "relative_speed"}, _EXPORT),
+    ({"url", "id", "format", "pull_request", "voided"}, _EXPORT),
     ({"dev", "name", "outputgraph.call_user_compiler"}, _COMPILATION),
     ({"benchmark", "mode", "score", "unit", "samples"}, f"JMH's results; {_CONVERT_OR_ACTION}"),
     ({"sample_measured_value", "iteration_count"}, f"Criterion's samples; {_CONVERT_OR_ACTION}"),

@@ -1,6 +1,7 @@
-"""Add, change, show, rename, archive or delete a project."""
+"""Add, change, show, rename, archive or delete a project, or import its exports."""
 
 import argparse
+import functools
 import itertools
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from benchmarks.config.reading import read_project_file
 from benchmarks.errors import UsageError
 from dashboard.commands.database import migrate
 from dashboard.forges.polling import poll
+from dashboard.operations.imports.files import find_exports
+from dashboard.operations.imports.importing import import_exports
 from dashboard.services import projects
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.services.configuration import apply_project, differences, summarise_changes
@@ -24,6 +27,7 @@ _ACTIONS = {
     "archive": "stop polling and measuring it, and keep its pages",
     "unarchive": "bring an archived project back",
     "delete": "delete it with all its results",
+    "import": "add the API's exports to it: any of the tables, as CSV or JSON, in any order",
 }
 
 
@@ -38,12 +42,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     named["revert"].add_argument("version", type=int)
     named["rename"].add_argument("new_name")
     named["delete"].add_argument("--confirm", metavar="NAME", default="", help="its name again")
+    named["import"].add_argument("files", nargs="+", type=Path, metavar="FILE_OR_FOLDER")
 
 
 def run(args: argparse.Namespace) -> int:
     try:
         if args.action == "apply":
             _apply(args.file)
+        elif args.action == "import":
+            return _import(args.name, args.files)
         else:
             migrate()
             print(_act(Project.named(args.name) or find_project(args.name), args).rstrip("\n"))
@@ -101,6 +108,21 @@ def _apply(path: Path) -> None:
                 f"browser. `paceline project revert {project} {replaced.version}` brings it back.",
                 file=sys.stderr,
             )
+
+
+def _import(name: str, paths: list[Path]) -> int:
+    files, others = find_exports(paths)
+    for path in others:
+        print(f"note: {path} is left out, as it is not an export", file=sys.stderr)
+    migrate()
+    project = find_project(name)
+    if not project.tip and any(each.table == "alerts" for each in files):
+        require_poll(project)  # alerts are found along the order of the commits
+    try:
+        return 0 if import_exports(project, files, functools.partial(print, flush=True)) else 1
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        raise
 
 
 def require_poll(project: Project) -> None:

@@ -75,7 +75,9 @@ class PlainGit:
         unmoved = []
         for proposal in proposals:
             pull = known.pop(proposal.key, None) or PullRequest(project=project, key=proposal.key)
-            if pull.head == proposal.head and pull.state != PullRequest.State.CLOSED:
+            if is_unseen := pull.imported and pull.state == PullRequest.State.DORMANT:
+                pull.hold = ""
+            if pull.head == proposal.head and not (is_unseen or pull.state == pull.State.CLOSED):
                 if pull.state == PullRequest.State.OPEN:
                     if proposal.merged or (has_moved and has_landed(pull)):
                         _close(pull, PullRequest.State.MERGED)

@@ -26,7 +26,7 @@ _BUILD_WORDS = """
 
 def reproducing_url(run: Run) -> str:
     """The address that `paceline reproduce` takes. Empty if the run compares nothing."""
-    if not run.base or run.base == run.head or run.kind == Run.Kind.DOCS:
+    if not run.base or run.base == run.head or run.kind == Run.Kind.DOCS or run.imported:
         return ""
     if run.configuration.trials and not _compared_suites(run):
         return ""

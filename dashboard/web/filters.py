@@ -71,6 +71,8 @@ def run_cells(run: Run) -> SafeString:
     verdict, detail, worst = badge(run.status), "", run.worst
     if run.verdict and run.state != State.DONE:
         detail = "still measuring" if run.state == State.RUNNING else f"run {run.state}"
+    if run.imported:
+        detail = f"{detail}, imported".removeprefix(", ")
     return format_html(
         '<td>{}<small>{}</small></td><td class="wraps">{}<small>{}</small></td>'
         '<td class="wraps"><small>{}<br>pool {}</small></td>',

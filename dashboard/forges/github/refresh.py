@@ -49,6 +49,8 @@ def refresh(repo: Repo, link: RepositoryLink, number: int) -> timedelta | None:
         pull = store_open(repo, link, remote, comparison)
     elif pull:
         store_closed(pull, remote)
+        if pull.imported:  # what the other server wrote there stands
+            return None
     else:
         return None
     follow_pull_request(pull)

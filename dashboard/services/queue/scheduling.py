@@ -251,6 +251,8 @@ def why_no_rerun(run: Run) -> str:
     config, pull, is_docs = run.project.config, run.pull_request, run.kind == Run.Kind.DOCS
     if why := run.project.why_inactive:
         return why
+    if run.imported:
+        return "An imported run is only a record. Start a new run of its commits instead."
     if run.kind == Run.Kind.BISECTION:
         return "A bisection repeats its own runs. Start a new one instead."
     if run.pool not in (config.pools if is_docs else config.measuring_pools):
@@ -279,7 +281,7 @@ def _why_not_for(pull: PullRequest, run: Run) -> str:
 def rerun(run: Run, user_id: int | None, suite: str | None = None) -> Rerun:
     """Queue a rerun under the present configuration, or add to the one that is under way."""
     project = Project.locked(run.project_id)
-    run = Run.objects.get(pk=run.pk)
+    run = Run.with_imported.get(pk=run.pk)
     if why := why_no_rerun(run):
         raise Declined(why)
     if suite and run.kind != Run.Kind.DOCS:

@@ -69,7 +69,7 @@ def _earlier_runs(run: Run) -> tuple[list[int], list[Run]]:
 
     Two pull requests with the same commits share them, so reopening one anew lifts nothing.
     """
-    if run.kind in _STAND_ALONE:
+    if run.kind in _STAND_ALONE or run.imported:
         return [run.pk], []
     alike = Run.objects.filter(
         project=run.project_id, kind=run.kind, pool=run.pool, head=run.head, base=run.base

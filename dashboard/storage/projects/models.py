@@ -1,9 +1,11 @@
 """Models of projects, configurations, members, commits and pull requests."""
 
+import contextlib
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from datetime import timedelta
 from functools import cached_property, lru_cache
 from typing import Any
@@ -389,6 +391,7 @@ class PullRequest(models.Model):
         TARGET = "target"
         PATHS = "paths"
         UNRELATED = "unrelated"
+        IMPORTED = "imported"  # an export has brought it, and its forge has not shown it as open
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -464,6 +467,10 @@ class PullRequest(models.Model):
         return _HOLD_WORDS[self.Hold(self.hold)] if self.hold else ""
 
     @property
+    def imported(self) -> bool:
+        return self.hold == self.Hold.IMPORTED
+
+    @property
     def is_fresh(self) -> bool:
         """Whether it was pushed within a day, so that its CI may still be running."""
         return timezone.now() - self.pushed_at < timedelta(days=1)
@@ -483,7 +490,9 @@ _HOLD_WORDS = {
     PullRequest.Hold.TARGET: "pull requests into its target branch are not measured",
     PullRequest.Hold.PATHS: "it changes no file that is measured",
     PullRequest.Hold.UNRELATED: "it shares no history with its target branch",
+    PullRequest.Hold.IMPORTED: "it was imported, and its forge has not shown it as open since",
 }
+_marks_suppressed = ContextVar("marks_suppressed", default=False)
 
 
 class Refresh(models.Model):
@@ -505,8 +514,20 @@ class Refresh(models.Model):
     def __str__(self) -> str:
         return f"refresh of {self.key}"
 
+    @staticmethod
+    @contextlib.contextmanager
+    def suppressed() -> Iterator[None]:
+        """Meanwhile `mark` does nothing in this thread, so that old data causes no forge write."""
+        token = _marks_suppressed.set(True)
+        try:
+            yield
+        finally:
+            _marks_suppressed.reset(token)
+
     @classmethod
     def mark(cls, project_id: int, key: str) -> None:
+        if _marks_suppressed.get():
+            return
         Refresh.objects.bulk_create(
             [Refresh(project_id=project_id, key=key, due_at=timezone.now())],
             update_conflicts=True,

@@ -16,7 +16,7 @@ from benchmarks.messages import REVISION
 from benchmarks.records import evidence
 from benchmarks.records.budget import REACHING_WEIGHT
 from benchmarks.records.reach import ChangedFile
-from benchmarks.records.verdict import rank_of
+from benchmarks.records.verdict import Judgement, rank_of
 from dashboard.storage.pairing import Pairing
 from dashboard.storage.projects.models import Configuration, Project, PullRequest, hash_token
 from dashboard.storage.sql import find
@@ -43,7 +43,11 @@ class Testbed(models.Model):
     @classmethod
     def of(cls, hardware: evidence.Hardware) -> "Testbed":
         facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
-        return cls._with(digest(facts), facts)
+        testbed = cls._with(digest(facts), facts)
+        if "name" in testbed.facts:  # an import has brought it, and knew no more than that
+            testbed.facts = facts
+            testbed.save(update_fields=["facts"])
+        return testbed
 
     @classmethod
     def named(cls, name: str, variant: str = "") -> "Testbed":
@@ -148,8 +152,17 @@ class CodeChange(models.Model):
         return [ChangedFile.model_validate(each) for each in self.stored]
 
 
+class _MeasuredHere(models.Manager["Run"]):
+    def get_queryset(self) -> "models.QuerySet[Run]":
+        return super().get_queryset().filter(exported_as=None)
+
+
 class Run(models.Model):
-    """A Run is the work on one commit in one pool: a job for each suite, or a docs build."""
+    """A Run is the work on one commit in one pool: a job for each suite, or a docs build.
+
+    An imported run decides nothing. It has no jobs, and `objects`, `project.runs` and `pull.runs`
+    leave it out, so that only code which asks for it by name ever meets one.
+    """
 
     class Kind(models.TextChoices):
         PULL_REQUEST = "pull request"
@@ -198,6 +211,10 @@ class Run(models.Model):
     waiting_since = models.DateTimeField(null=True)  # for a build from CI
     awaited_builds = models.JSONField(default=list)  # commits; until then no job is claimable
     finished_at = models.DateTimeField(null=True)
+    exported_as = models.PositiveIntegerField(null=True)  # if it is imported: its id in the export
+
+    objects = _MeasuredHere()
+    with_imported = models.Manager["Run"]()
 
     class Meta:
         indexes = [
@@ -217,6 +234,10 @@ class Run(models.Model):
     @property
     def config(self) -> Config:
         return self.configuration.config
+
+    @property
+    def imported(self) -> bool:
+        return self.exported_as is not None
 
     @property
     def title(self) -> str:
@@ -265,7 +286,7 @@ class Run(models.Model):
     @classmethod
     def locked(cls, number: int) -> "Run":
         """Lock and return a run. Every change to a run or its jobs holds this lock."""
-        return cls.objects.select_for_update(no_key=True).get(pk=number)
+        return cls.with_imported.select_for_update(no_key=True).get(pk=number)
 
 
 _AUTOMERGE_DOCS_HANDICAP = timedelta(hours=3)  # docs are quick, so they go before their peers
@@ -343,6 +364,48 @@ class Job(models.Model):
     def phases(self) -> dict[str, float]:
         earlier, present = self.earlier_phases, self.attempt_phases
         return {name: earlier.get(name, 0) + present.get(name, 0) for name in earlier | present}
+
+
+class ImportedCase(models.Model):
+    """An ImportedCase is one case's verdict in an imported run. It is shown, and never judged."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="imported_cases", db_index=False)
+    case = models.CharField(max_length=300)
+    turn = models.PositiveIntegerField()  # among the run's results of this case, from 1
+    record = models.JSONField()  # its row of the export `cases`, without `run`
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "case", "turn"], name="one_imported_case")
+        ]
+
+    def __str__(self) -> str:
+        return self.case
+
+    @property
+    def time(self) -> Judgement | None:
+        return Judgement(**self.record["time"]) if self.record["time"] else None
+
+    @property
+    def memory(self) -> Judgement | None:
+        return Judgement(**self.record["memory"]) if self.record["memory"] else None
+
+
+class ImportedLaunch(models.Model):
+    """An ImportedLaunch holds raw samples of an imported run. No verdict reads them."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="imported_launches", db_index=False)
+    uid = models.CharField(max_length=32)
+    worker = models.CharField(max_length=50)  # its name on the other server
+    created_at = models.DateTimeField()
+    voided = models.BooleanField()
+    samples = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "uid"], name="one_imported_launch")]
+
+    def __str__(self) -> str:
+        return f"launch {self.uid}"
 
 
 class Attempt(models.Model):

@@ -28,8 +28,8 @@ _TABLES: dict[str, tuple[Callable[[Project], QuerySet[Any]], type[Schema]]] = {
     "cases": (tables.cases, schemas.CaseOut),
     "launches": (tables.launches, schemas.LaunchOut),
     "alerts": (tables.alerts, schemas.AlertOut),
-    "uploads": (tables.uploads, schemas.UploadOut),
-    "uploaded": (tables.uploaded_results, schemas.UploadedResultOut),
+    "uploads": (tables.uploads_with_repeats, schemas.ExportedUpload),
+    "uploaded": (tables.uploaded_results, schemas.ExportedResult),
 }
 _TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
 _ANSWER = {"description": "The file.", "content": {"text/csv": {}, "application/json": {}}}
@@ -73,8 +73,7 @@ def export(
         pieces = (write_csv if extension == "csv" else write_json)(_readings(owner, selection))
     else:
         rows, schema = _TABLES[table]
-        stored = rows(owner).order_by("pk").iterator(_AT_ONCE)
-        records = (schema.model_validate(row).model_dump(mode="json") for row in stored)
+        records = itertools.chain(_records(rows(owner), schema), _imported(owner, table))
         pieces = (
             _csv(list(schema.model_fields), records)
             if extension == "csv"
@@ -85,6 +84,20 @@ def export(
     headers = {"Content-Disposition": f'attachment; filename="{table}.{extension}"'}
     joined = iter(lambda: "".join(itertools.islice(pieces, _AT_ONCE)), "")
     return StreamingHttpResponse(joined, content_type=_TYPES[extension], headers=headers)
+
+
+def _records(rows: QuerySet[Any], schema: type[Schema]) -> Iterator[dict[str, Any]]:
+    for row in rows.order_by("pk").iterator(_AT_ONCE):
+        yield schema.model_validate(row).model_dump(mode="json")
+
+
+def _imported(project: Project, table: Table) -> Iterator[dict[str, Any]]:
+    """The rows of imported runs, which have tables of their own."""
+    if table == "cases":
+        cases = tables.imported_cases(project).order_by("pk").iterator(_AT_ONCE)
+        yield from map(schemas.describe_imported_case, cases)
+    elif table == "launches":
+        yield from _records(tables.imported_launches(project), schemas.ImportedLaunchOut)
 
 
 def _readings(project: Project, wanted: Selection) -> Iterator[Reading]:

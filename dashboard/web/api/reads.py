@@ -4,7 +4,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django.db.models import F
-from django.http import HttpRequest
+from django.http import HttpRequest, JsonResponse
 from ninja import Query, Router
 from ninja.errors import HttpError
 
@@ -91,7 +91,10 @@ def list_runs(
 
 @router.get("projects/{project}/runs/{run}", response=schemas.RunDetailOut, tags=["runs"])
 def get_run(request: HttpRequest, project: str, run: int) -> Any:
-    return get_or_404(tables.runs(readable(request, project)), run)
+    if not (found := get_or_404(tables.runs(readable(request, project)), run)).imported:
+        return found
+    cases = map(schemas.describe_imported_case, found.imported_cases.order_by("pk"))
+    return JsonResponse(schemas.RunDetailOut.from_orm(found).model_dump() | {"cases": [*cases]})
 
 
 @router.get("projects/{project}/series", response=Page[schemas.SeriesOut], tags=["series"])

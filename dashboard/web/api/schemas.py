@@ -1,4 +1,4 @@
-"""What the API answers with. Exports of these things have the same fields."""
+"""What the API answers with. Exports of these things start with the same fields."""
 
 from datetime import datetime
 from typing import Any
@@ -21,7 +21,7 @@ from dashboard.storage.alerts.models import Bisection, ChangePoint
 from dashboard.storage.pairing import Pairing
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import Result, Series
-from dashboard.storage.runs.models import Run
+from dashboard.storage.runs.models import ImportedCase, Run
 from dashboard.storage.uploads.models import Upload
 
 
@@ -77,6 +77,7 @@ class PullRequestOut(Linked):
     automerge: str
     automerge_reasons: list[str]
     docs_url: str
+    imported: bool = Field(description="It is known from an export, and was never open here.")
 
     @staticmethod
     def resolve_automerge(pull: PullRequest) -> str:
@@ -120,6 +121,7 @@ class RunOut(Linked):
     finished_at: datetime | None
     branch: str = Field(description="The release branch whose history it adds to, if any.")
     trigger: str
+    imported: bool = Field(description="It comes from an export, and decides nothing.")
 
     @staticmethod
     def resolve_pull_request(run: Run) -> str | None:
@@ -190,6 +192,12 @@ class CaseOut(Schema):
     @staticmethod
     def resolve_relative_speed(result: Result) -> float | None:
         return result.outcome.relative_speed
+
+
+def describe_imported_case(case: ImportedCase) -> dict[str, Any]:
+    """A `CaseOut`'s fields, as they were exported."""
+    fields = {"run": case.run_id, **case.record}
+    return {name: fields[name] for name in CaseOut.model_fields}
 
 
 class RunDetailOut(RunOut):
@@ -351,6 +359,16 @@ class UploadOut(Linked):
         return upload.void_id is not None
 
 
+class ExportedUpload(UploadOut):
+    base: str
+    part_of: str
+    repeats: dict[str, int] = Field(description="By commit: the upload that holds its results.")
+
+    @staticmethod
+    def resolve_repeats(upload: Upload) -> dict[str, int]:
+        return dict(sorted((each.sha, each.original_id) for each in upload.repeats.all()))
+
+
 class Receipt(UploadOut):
     new: bool = Field(description="False if these very results were stored before.")
     verdict: str | None = Field(description="Of all uploads for this commit of the pull request.")
@@ -372,6 +390,11 @@ class UploadedResultOut(Schema):
     broken: str
     segment: str
     counts: bool = Field(description="In the history: it is neither void nor a pull request's.")
+
+
+class ExportedResult(UploadedResultOut):
+    testbed: str = Field(validation_alias="series.testbed.fingerprint")
+    imported: bool | None
 
 
 class PlannedSeriesOut(Schema):
@@ -406,6 +429,14 @@ class LaunchOut(Schema):
     @staticmethod
     def resolve_voided(launch: Any) -> bool:
         return launch.void_id is not None
+
+
+class ImportedLaunchOut(Schema):
+    run: int = Field(validation_alias="run_id")
+    worker: str
+    created_at: datetime
+    voided: bool
+    launch: dict[str, Any] = Field(validation_alias="samples")
 
 
 class DocsOut(Schema):

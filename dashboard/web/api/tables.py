@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from dashboard.storage.alerts.models import Alert
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import Result, Series, StoredLaunch
-from dashboard.storage.runs.models import Run
+from dashboard.storage.runs.models import ImportedCase, ImportedLaunch, Run
 from dashboard.storage.uploads.models import Upload, UploadedResult, counts_in_history
 
 
@@ -14,7 +14,7 @@ def pull_requests(project: Project) -> QuerySet[PullRequest]:
 
 
 def runs(project: Project) -> QuerySet[Run]:
-    return project.runs.select_related("pull_request")
+    return Run.with_imported.filter(project=project).select_related("pull_request")
 
 
 def cases(project: Project) -> QuerySet[Result]:
@@ -23,6 +23,14 @@ def cases(project: Project) -> QuerySet[Result]:
 
 def launches(project: Project) -> QuerySet[StoredLaunch]:
     return StoredLaunch.objects.filter(job__run__project=project).select_related("job", "worker")
+
+
+def imported_cases(project: Project) -> QuerySet[ImportedCase]:
+    return ImportedCase.objects.filter(run__project=project)
+
+
+def imported_launches(project: Project) -> QuerySet[ImportedLaunch]:
+    return ImportedLaunch.objects.filter(run__project=project)
 
 
 def series(project: Project) -> QuerySet[Series]:
@@ -36,6 +44,10 @@ def alerts(project: Project) -> QuerySet[Alert]:
 
 def uploads(project: Project) -> QuerySet[Upload]:
     return project.uploads.all()
+
+
+def uploads_with_repeats(project: Project) -> QuerySet[Upload]:
+    return uploads(project).prefetch_related("repeats")
 
 
 def uploaded_results(project: Project) -> QuerySet[UploadedResult]:

@@ -20,7 +20,7 @@ from dashboard.reports.charts.lines import Line, read_lines
 from dashboard.services.git.revisions import UnknownRevision, find_revision
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
-from dashboard.storage.runs.models import Testbed
+from dashboard.storage.runs.models import Run, Testbed
 from dashboard.storage.sql import among, find
 from dashboard.web.access import named_project, show
 from dashboard.web.paging import page_of, whole_number
@@ -108,7 +108,7 @@ def commit(request: HttpRequest, name: str, sha: str) -> HttpResponse:
         project,
         commit=found,
         pull=found.find_pull_request(),
-        runs=project.runs.filter(head=found.sha).order_by("-pk")[:20],
+        runs=Run.with_imported.filter(project=project, head=found.sha).order_by("-pk")[:20],
         uploads=project.uploads.filter(head=found.sha).order_by("-pk")[:20],
         alerts=alerts.select_related("since", "until")[:20] if position else [],
         branches=found.release_branches.all(),

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404
 
 from benchmarks.records.verdict import WORST_FIRST
 from dashboard.reports.headline import headline
-from dashboard.reports.listing import describe_pulls, listed_pulls
+from dashboard.reports.listing import describe_pulls, imported_runs, listed_pulls
 from dashboard.reports.pull_comment import is_accepted, write_pull_comment
 from dashboard.reports.pull_view import view_pull
 from dashboard.services import actions
@@ -56,7 +56,9 @@ def pull_request_list(request: HttpRequest, name: str) -> HttpResponse:
         states=["open", "merged", "closed"],
         verdicts=[("bad", "slower or broken"), *WORST_FIRST],
         phases=list(MergePhase),
-        dormant=project.pull_requests.filter(dormant).count(),
+        dormant=project.pull_requests.filter(dormant)
+        .exclude(hold=PullRequest.Hold.IMPORTED)
+        .count(),
     )
 
 
@@ -77,6 +79,7 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
     sections = [describe_run(run, views.get(run.get_absolute_url())) for run in present]
     for section in (each for each in sections if is_accepted(view.gate, each["view"])):
         section["headline"] = headline(section["view"], accepted=True)
+    imported = imported_runs([pull]).order_by("-created_at")[:_EARLIER_SHOWN]
     acceptable = pull.state == PullRequest.State.OPEN and not why_unacceptable(view.gate)
     return show(
         request,
@@ -91,7 +94,7 @@ def pull_request_detail(request: HttpRequest, name: str, key: str) -> HttpRespon
         refresh_error=project.refreshes.filter(key=key).values_list("error", flat=True).first(),
         sections=sections,
         other_suites=_other_suites(pull, present),
-        earlier=[run for run in runs if run not in present][:_EARLIER_SHOWN],
+        earlier=[*(run for run in runs if run not in present), *imported][:_EARLIER_SHOWN],
         uploads=project.uploads.filter(pull_key=key).order_by("-created_at")[:_EARLIER_SHOWN],
         bisections=pull.bisections.all(),
     )

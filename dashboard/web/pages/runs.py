@@ -17,7 +17,7 @@ from benchmarks.git import without_credentials
 from benchmarks.judging.summary import severity
 from benchmarks.metrics.built_in import TIME
 from benchmarks.records.evidence import Launch, Side
-from benchmarks.records.verdict import WORST_FIRST
+from benchmarks.records.verdict import WORST_FIRST, rank_of
 from dashboard.reports.charts.choosing import Chart
 from dashboard.reports.comment import write_comment
 from dashboard.reports.headline import headline
@@ -42,7 +42,8 @@ from dashboard.web.paging import page_of, whole_number
 
 # A comment may hold a command that is switched off, and its secret with it.
 _COMMENT_OR_STRING = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*')|#.*""")
-_RUNS = Run.objects.select_related("configuration", "pull_request", "requested_by")
+_RELATED = ("configuration", "pull_request", "requested_by")
+_RUNS = Run.objects.select_related(*_RELATED)
 _CHARTS_SHOWN = 6
 _MOST_AT_ONCE = 200
 # Automerge's follows the label, so the next refresh would take it away again.
@@ -72,11 +73,12 @@ def run_list(request: HttpRequest, name: str) -> HttpResponse:
         for key in ("kind", "state", "verdict", "pool")
         if request.GET.get(key)
     }
-    pools = project.runs.order_by().values_list("pool", flat=True).distinct()
+    listed = Run.with_imported.filter(project=project)
+    pools = listed.order_by().values_list("pool", flat=True).distinct()
     known = {"kind": Run.Kind.values, "state": State.values, "verdict": WORST_FIRST}
     for key, value in given.items():
         require_known(key, value, known.get(key) or chain(project.config.pools, pools))
-    runs = project.runs.filter(**given).select_related("pull_request").order_by("-pk")
+    runs = listed.filter(**given).select_related("pull_request").order_by("-pk")
     return show(
         request,
         "runs.html",
@@ -91,7 +93,9 @@ def run_list(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def run_detail(request: HttpRequest, number: int) -> HttpResponse:
-    run = owned(request, _RUNS, number)
+    run = owned(request, Run.with_imported.select_related(*_RELATED), number)
+    if run.imported:
+        return _imported_run(request, run)
     section, pull = describe_run(run), run.pull_request
     may_be_accepted = pull and pull.acceptances.exists() and run in present_runs(pull)
     if pull and may_be_accepted and is_accepted(gate_of(pull), section["view"]):
@@ -121,6 +125,27 @@ def run_detail(request: HttpRequest, number: int) -> HttpResponse:
         reproduce=reproducing_command(reproducing_url(run), worst),
         priorities=PRIORITIES,
         voids={job.void for job in section["jobs"] if job.void},
+    )
+
+
+def _imported_run(request: HttpRequest, run: Run) -> HttpResponse:
+    stored = run.imported_cases.order_by("pk")
+    rows = sorted(stored, key=lambda each: rank_of(each.record["verdict"]))
+    cases = list(dict.fromkeys(each.case for each in rows))
+    # Its launches may have been imported without its cases.
+    named = run.imported_launches.order_by("pk").values_list("samples__case", flat=True)
+    cases = cases or list(dict.fromkeys(map(str, named)))
+    case = request.GET["case"] if request.GET.get("case") in cases else next(iter(cases), "")
+    launches = run.imported_launches.filter(samples__case=case).order_by("pk")
+    return show(
+        request,
+        "imported_run.html",
+        run.project,
+        run=run,
+        rows=rows,
+        cases=cases,
+        case=case,
+        launches=[(each, Launch.model_validate(each.samples)) for each in launches],
     )
 
 
@@ -245,7 +270,7 @@ def change_many(request: HttpRequest, name: str) -> tuple[str, str]:
         for text in request.POST.getlist("run")[:_MOST_AT_ONCE]
         if (number := whole_number(text))
     ]
-    if not (runs := list(project.runs.filter(pk__in=numbers).order_by("pk"))):
+    if not (runs := list(Run.with_imported.filter(project=project, pk__in=numbers).order_by("pk"))):
         raise Declined("Tick at least one run.")
     actor, sentences = Actor.of(request), []
     for run in runs:

@@ -1,0 +1,1 @@
+"""Brings the API's exports back into a project."""

@@ -1,0 +1,177 @@
+"""Sends each exported upload again, with the name, date, pull request and state that it had."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from django.db import transaction
+
+from benchmarks.digest import digest
+from benchmarks.formats.collector import Collector
+from benchmarks.formats.paceline_json import add_uploaded
+from benchmarks.formats.readings import Parsed, UnreadableResults
+from dashboard.operations.imports.files import ONE_SERVER, ExportFile
+from dashboard.operations.imports.spool import ResultSpool, Rows
+from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.testbeds import restore_testbeds
+from dashboard.operations.imports.upload_rows import ListedUpload, UploadedRow
+from dashboard.services.audit import COMMAND_LINE
+from dashboard.services.queue.verdicts import copy_verdict
+from dashboard.services.results.joining import join
+from dashboard.services.results.joins import roots_of
+from dashboard.services.uploads.matching import Matcher
+from dashboard.services.uploads.points import RESULTS_A_STEP
+from dashboard.services.uploads.series import SeriesFinder
+from dashboard.services.uploads.storing import Origin, store_upload
+from dashboard.services.uploads.voiding import finish_recounts, void_uploads
+from dashboard.storage.projects.models import Project, PullRequest
+from dashboard.storage.runs.models import Testbed
+from dashboard.storage.uploads.models import Upload
+
+_UNLISTED = "imported without its name"  # the `source` of an upload that `uploads` may yet describe
+
+
+class UploadImporter:
+    """An UploadImporter holds the rows of `uploads` until `uploaded` brings their results."""
+
+    def __init__(self, project: Project, *, has_results: bool) -> None:
+        self._project, self._has_results = project, has_results
+        self._listed: dict[int, tuple[int, ListedUpload, Tally]] = {}
+
+    def read_uploads(self, file: ExportFile, tally: Tally) -> None:
+        for line, row in file.rows(ListedUpload):
+            if row.id in self._listed and self._listed[row.id][1].created_at != row.created_at:
+                raise UnreadableResults(f"another upload has the id {row.id}; {ONE_SERVER}", line)
+            if self._has_results and row.id not in self._listed:
+                self._listed[row.id] = line, row, tally
+            elif self._has_results or self._is_stored(row):
+                tally.known += 1
+            else:
+                tally.is_incomplete = True
+                tally.leave_out("its results are in the export `uploaded`; give both at once", line)
+
+    def import_uploaded(self, file: ExportFile, tally: Tally) -> None:
+        with contextlib.closing(ResultSpool()) as spool:
+            spool.fill(file)
+            for number in sorted(spool.uploads | self._listed.keys()):
+                if number in self._listed:
+                    is_new, count = self._import_listed(spool, *self._listed[number])
+                else:
+                    is_new, count = self._import_unlisted(file, spool.rows(number), tally)
+                tally.stored += count * is_new
+                tally.known += count * (not is_new)
+        if tally.stored:
+            _restore_joins(self._project, spool)
+        # Another copy of `uploaded` must not count the uploads again.
+        self._listed = {key: (line, row, Tally()) for key, (line, row, _) in self._listed.items()}
+
+    def _is_stored(self, listed: ListedUpload) -> bool:
+        return self._project.uploads.filter(
+            created_at=listed.created_at, name=listed.name[:200], pull_key=listed.pull_request
+        ).exists()
+
+    def _import_listed(
+        self, spool: ResultSpool, line: int, listed: ListedUpload, tally: Tally
+    ) -> tuple[bool, int]:
+        """Returns whether it is new, and how many rows of `uploaded` are its own."""
+        own = spool.rows(listed.id)
+        rows = own + [row for sha, at in listed.repeats.items() for row in spool.rows(at, sha)]
+        if not rows:
+            tally.leave_out("`uploaded` has no result of it", line)
+            return False, 0
+        if len(rows) < listed.results:
+            tally.note("with fewer results than it had, as `uploaded` holds no more", line)
+        is_new = not self._is_stored(listed) and self._store(listed, _read(rows, listed.format))
+        tally.stored += is_new
+        tally.known += not is_new
+        return is_new, len(own)
+
+    def _store(self, listed: ListedUpload, parsed: Parsed) -> bool:
+        comment = re.fullmatch(r"comment (\d+)", listed.name)  # so that a backfill knows it again
+        number = int(comment[1]) if comment else listed.id
+        origin = Origin(
+            COMMAND_LINE.name,
+            listed.name,
+            pull_key=listed.pull_request,
+            base=listed.base,
+            comment=(number, listed.created_at) if listed.imported else None,
+            part_of=listed.part_of,
+            source=digest(listed.id, listed.created_at.isoformat()),
+        )
+        # In one transaction, no check for alerts sees the points of an upload that is void.
+        is_small = len(parsed.readings) <= RESULTS_A_STEP
+        with transaction.atomic() if is_small else contextlib.nullcontext():
+            upload = store_upload(self._project, parsed, origin)[0]
+            if upload.source not in (origin.source, _UNLISTED):  # it was sent to this server too
+                return False
+            if listed.voided:
+                with transaction.atomic():
+                    why = "It was void when it was exported."
+                    void_uploads([upload], str(upload).capitalize(), COMMAND_LINE.name, why)
+            # Last, since the date is what says that nothing is left to do.
+            Upload.objects.filter(pk=upload.pk).update(
+                name=listed.name[:200],
+                format=listed.format[:50],
+                notes=listed.notes,
+                source=origin.source,
+                created_at=listed.created_at,
+            )
+        finish_recounts()
+        pulls = self._project.pull_requests.filter(key=listed.pull_request)
+        for pull in pulls.filter(state=PullRequest.State.OPEN):
+            copy_verdict(pull)
+        return True
+
+    def _import_unlisted(self, file: ExportFile, rows: Rows, tally: Tally) -> tuple[bool, int]:
+        """Without `uploads`, only what counted in the history comes back."""
+        if not (counting := list(_counting(rows, tally))):
+            return False, 0
+        name = f"upload {rows[0][1].upload} in {file.path.name}"
+        origin = Origin(COMMAND_LINE.name, name, source=_UNLISTED)
+        parsed = _read(counting, "paceline-csv" if file.header else "paceline-json")
+        return store_upload(self._project, parsed, origin)[1], len(counting)
+
+
+def _counting(rows: Rows, tally: Tally) -> Iterator[tuple[int, UploadedRow]]:
+    for line, row in rows:
+        if row.counts:
+            yield line, row
+        elif row.counts is None:
+            tally.lacks("it may be void or a pull request's", "uploads", line)
+        else:
+            tally.lacks("it is void or a pull request's", "uploads", line)
+
+
+def _read(rows: Rows, format_name: str) -> Parsed:
+    found = Collector()
+    for found.line, row in rows:
+        try:
+            add_uploaded(row.model_dump(exclude={"counts", "testbed", "imported"}), found)
+        except ValueError as error:
+            raise UnreadableResults(str(error), found.line) from None
+    parsed, by_line, readings = found.finish(format_name), dict(rows), []
+    for reading in parsed.readings:
+        row = by_line[reading.line or 0]
+        # An upload that only named its device is known again if it is spelled as it was sent.
+        is_named = row.testbed == Testbed.fingerprint_of_name(row.series.device, "")
+        testbed = "" if is_named else row.testbed
+        readings.append(reading._replace(testbed=testbed, imported=bool(row.imported)))
+    restore_testbeds(readings)
+    return replace(parsed, readings=readings)
+
+
+def _restore_joins(project: Project, spool: ResultSpool) -> None:
+    """Join renamed series again, or each old name would get a chart of its own."""
+
+    def stored(number: int) -> int | None:
+        (reading,) = _read([spool.by_series[number]], "").readings
+        key = Matcher(project, "", "").key(reading)
+        match = SeriesFinder(project, {key: reading}).match(key)
+        return match.series if match else None
+
+    for number, (_, row) in spool.by_series.items():
+        if (target := row.series.joined_to) and target in spool.by_series:
+            old, new = stored(number), stored(target)
+            if old and new and (roots := roots_of([old, new]))[old] == old != roots[new]:
+                join({old: new})
