@@ -10,7 +10,7 @@ from pydantic import Field
 from benchmarks.records.evidence import Record
 from dashboard.operations.imports.cells import Moment, Nested, Sha, Text
 from dashboard.operations.imports.files import ExportFile
-from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.tally import RowTally
 from dashboard.operations.imports.upload_rows import SeriesCell
 from dashboard.services.alerts.checking import check_project
 from dashboard.services.alerts.goals import check_goals
@@ -58,7 +58,7 @@ class AlertRow(Record):
         return {(each.case, each.metric, each.framework, each.device) for each in series}
 
 
-def import_alerts(project: Project, file: ExportFile, tally: Tally) -> None:
+def import_alerts(project: Project, file: ExportFile, tally: RowTally) -> None:
     # Those with change points go first, or a withdrawn one might take their match.
     rows = sorted(file.rows(AlertRow), key=lambda pair: not pair[1].steps)
     _find_alerts(project)
@@ -112,7 +112,7 @@ def _is_about(alert: Alert, row: AlertRow) -> bool:
 
 
 @transaction.atomic
-def _restore(alert: Alert, row: AlertRow, line: int, tally: Tally) -> None:
+def _restore(alert: Alert, row: AlertRow, line: int, tally: RowTally) -> None:
     alert = Alert.objects.select_for_update(no_key=True).get(pk=alert.pk)
     if alert.chosen or alert.owner or alert.note:
         tally.leave_out("its alert has been triaged on this server", line)

@@ -11,7 +11,7 @@ from dashboard.operations.imports.files import ExportFile, blaming
 from dashboard.operations.imports.pulls import import_pulls
 from dashboard.operations.imports.results import import_results
 from dashboard.operations.imports.runs import RunImporter
-from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.tally import RowTally
 from dashboard.operations.imports.uploads import UploadImporter
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.storage.locks import exclusive
@@ -24,7 +24,7 @@ def import_exports(
     """Say what became of each file. Returns False if rows wait for a table that was not given."""
     tables = {each.table for each in files}
     runs, uploads = RunImporter(project), UploadImporter(project, has_results="uploaded" in tables)
-    importers: dict[str, Callable[[ExportFile, Tally], None]] = {
+    importers: dict[str, Callable[[ExportFile, RowTally], None]] = {
         "pulls": partial(import_pulls, project),
         "runs": runs.import_runs,
         "cases": runs.import_cases,
@@ -34,7 +34,7 @@ def import_exports(
         "results": partial(import_results, project),
         "alerts": partial(import_alerts, project),
     }
-    tallies, untold = [Tally() for _ in files], []
+    tallies, untold = [RowTally() for _ in files], []
     with exclusive(f"import {project.pk}") as is_ours, Refresh.suppressed():
         if not is_ours:
             raise UsageError(f"another import into {project} is under way")

@@ -10,7 +10,7 @@ from benchmarks.records.verdict import NOT_MEASURED
 from dashboard.forges.registry import forge_of
 from dashboard.operations.imports.cells import Moment, Sha, ShaOrEmpty, Text, VerdictWord
 from dashboard.operations.imports.files import ExportFile
-from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.tally import RowTally
 from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.runs.models import UNFINISHED
 
@@ -28,7 +28,7 @@ class PullRow(Record):
     verdict: VerdictWord = ""
 
 
-def import_pulls(project: Project, file: ExportFile, tally: Tally) -> None:
+def import_pulls(project: Project, file: ExportFile, tally: RowTally) -> None:
     for batch in file.batches(PullRow):
         with transaction.atomic():
             stored = project.pull_requests.filter(key__in=[row.key for _, row in batch])

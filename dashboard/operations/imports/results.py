@@ -7,7 +7,7 @@ from dataclasses import replace
 from benchmarks.commands.parts import read_parts
 from benchmarks.formats.readings import Parsed, Reading
 from dashboard.operations.imports.files import ExportFile
-from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.tally import RowTally
 from dashboard.operations.imports.testbeds import restore_testbeds
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.services.results.joins import shown_by
@@ -22,7 +22,7 @@ from dashboard.storage.uploads.models import Upload
 _OF_A_POINT = ("series", "commit__sha", "segment", "value")
 
 
-def import_results(project: Project, file: ExportFile, tally: Tally) -> None:
+def import_results(project: Project, file: ExportFile, tally: RowTally) -> None:
     if file.is_empty:  # which an upload may not be
         return
     for number, part in enumerate(read_parts(str(file.path), for_upload=True), start=1):
@@ -43,7 +43,7 @@ def import_results(project: Project, file: ExportFile, tally: Tally) -> None:
 
 
 def _uncharted(
-    project: Project, parsed: Parsed, origin: Origin, begun: Upload | None, tally: Tally
+    project: Project, parsed: Parsed, origin: Origin, begun: Upload | None, tally: RowTally
 ) -> list[Reading]:
     """The readings without a point. A copy of a point would outlast the voiding of its upload.
 

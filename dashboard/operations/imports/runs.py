@@ -12,7 +12,7 @@ from benchmarks.records.verdict import rank_of
 from benchmarks.reports import figures
 from dashboard.operations.imports.files import ONE_SERVER, ExportFile
 from dashboard.operations.imports.run_rows import CaseOfRun, LaunchOfRun, RunRow
-from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.tally import RowTally
 from dashboard.storage.projects.models import Project
 from dashboard.storage.runs.models import UNFINISHED, ImportedCase, ImportedLaunch, Run
 
@@ -33,7 +33,7 @@ class RunImporter:
         self._has_read_runs = False
         self._identities: dict[int, int] = {}  # hashed, by exported id
 
-    def import_runs(self, file: ExportFile, tally: Tally) -> None:
+    def import_runs(self, file: ExportFile, tally: RowTally) -> None:
         self._has_read_runs = True
         pulls = dict(self._project.pull_requests.values_list("key", "pk"))
         seen: set[int] = set()
@@ -69,7 +69,7 @@ class RunImporter:
                 Run.with_imported.bulk_update(runs, ["created_at"])
             tally.stored += len(new)
 
-    def import_cases(self, file: ExportFile, tally: Tally) -> None:
+    def import_cases(self, file: ExportFile, tally: RowTally) -> None:
         seen: Counter[tuple[int, str]] = Counter()  # a run may have several results of one case
         for batch in self._with_runs(file, CaseOfRun, tally):
             cases = []
@@ -82,7 +82,7 @@ class RunImporter:
                 _add(ImportedCase, cases, tally)
                 _sum_up({run for run, _ in batch})
 
-    def import_launches(self, file: ExportFile, tally: Tally) -> None:
+    def import_launches(self, file: ExportFile, tally: RowTally) -> None:
         for batch in self._with_runs(file, LaunchOfRun, tally):
             launches = [
                 ImportedLaunch(
@@ -120,7 +120,7 @@ class RunImporter:
         return {number: run for number, run in rows if number is not None and uses[number] == 1}
 
     def _with_runs(
-        self, file: ExportFile, model: type[_Child], tally: Tally
+        self, file: ExportFile, model: type[_Child], tally: RowTally
     ) -> Iterator[list[tuple[int, _Child]]]:
         """Batches of the rows that belong to an imported run, each with that run's id."""
         runs = self._imported if self._has_read_runs else self._imported_before
@@ -142,7 +142,7 @@ def _identity(run: Run | RunRow) -> tuple[object, ...]:
     return tuple(getattr(run, name) for name in _IDENTITY)
 
 
-def _add(model: type[_Stored], rows: list[_Stored], tally: Tally) -> None:
+def _add(model: type[_Stored], rows: list[_Stored], tally: RowTally) -> None:
     """Store the rows that are new, as their table's unique key tells."""
     siblings = model.objects.filter(run__in={row.run_id for row in rows})
     before = siblings.count()

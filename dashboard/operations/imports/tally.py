@@ -7,7 +7,7 @@ _LINES_NAMED = 5
 
 
 @dataclass
-class Tally:
+class RowTally:
     stored: int = 0
     known: int = 0  # the project had them already
     is_incomplete: bool = False  # another file would bring more of them in

@@ -13,7 +13,7 @@ from benchmarks.formats.paceline_json import add_uploaded
 from benchmarks.formats.readings import Parsed, UnreadableResults
 from dashboard.operations.imports.files import ONE_SERVER, ExportFile
 from dashboard.operations.imports.spool import ResultSpool, Rows
-from dashboard.operations.imports.tally import Tally
+from dashboard.operations.imports.tally import RowTally
 from dashboard.operations.imports.testbeds import restore_testbeds
 from dashboard.operations.imports.upload_rows import ListedUpload, UploadedRow
 from dashboard.services.audit import COMMAND_LINE
@@ -37,9 +37,9 @@ class UploadImporter:
 
     def __init__(self, project: Project, *, has_results: bool) -> None:
         self._project, self._has_results = project, has_results
-        self._listed: dict[int, tuple[int, ListedUpload, Tally]] = {}
+        self._listed: dict[int, tuple[int, ListedUpload, RowTally]] = {}
 
-    def read_uploads(self, file: ExportFile, tally: Tally) -> None:
+    def read_uploads(self, file: ExportFile, tally: RowTally) -> None:
         for line, row in file.rows(ListedUpload):
             if row.id in self._listed and self._listed[row.id][1].created_at != row.created_at:
                 raise UnreadableResults(f"another upload has the id {row.id}; {ONE_SERVER}", line)
@@ -51,7 +51,7 @@ class UploadImporter:
                 tally.is_incomplete = True
                 tally.leave_out("its results are in the export `uploaded`; give both at once", line)
 
-    def import_uploaded(self, file: ExportFile, tally: Tally) -> None:
+    def import_uploaded(self, file: ExportFile, tally: RowTally) -> None:
         with contextlib.closing(ResultSpool()) as spool:
             spool.fill(file)
             for number in sorted(spool.uploads | self._listed.keys()):
@@ -64,7 +64,9 @@ class UploadImporter:
         if tally.stored:
             _restore_joins(self._project, spool)
         # Another copy of `uploaded` must not count the uploads again.
-        self._listed = {key: (line, row, Tally()) for key, (line, row, _) in self._listed.items()}
+        self._listed = {
+            key: (line, row, RowTally()) for key, (line, row, _) in self._listed.items()
+        }
 
     def _is_stored(self, listed: ListedUpload) -> bool:
         return self._project.uploads.filter(
@@ -72,7 +74,7 @@ class UploadImporter:
         ).exists()
 
     def _import_listed(
-        self, spool: ResultSpool, line: int, listed: ListedUpload, tally: Tally
+        self, spool: ResultSpool, line: int, listed: ListedUpload, tally: RowTally
     ) -> tuple[bool, int]:
         """Returns whether it is new, and how many rows of `uploaded` are its own."""
         own = spool.rows(listed.id)
@@ -123,7 +125,7 @@ class UploadImporter:
             copy_verdict(pull)
         return True
 
-    def _import_unlisted(self, file: ExportFile, rows: Rows, tally: Tally) -> tuple[bool, int]:
+    def _import_unlisted(self, file: ExportFile, rows: Rows, tally: RowTally) -> tuple[bool, int]:
         """Without `uploads`, only what counted in the history comes back."""
         if not (counting := list(_counting(rows, tally))):
             return False, 0
@@ -133,7 +135,7 @@ class UploadImporter:
         return store_upload(self._project, parsed, origin)[1], len(counting)
 
 
-def _counting(rows: Rows, tally: Tally) -> Iterator[tuple[int, UploadedRow]]:
+def _counting(rows: Rows, tally: RowTally) -> Iterator[tuple[int, UploadedRow]]:
     for line, row in rows:
         if row.counts:
             yield line, row
