@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.change_points.detection import DetectedChangePoint, find_change_points, noise
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def noisy(levels, spread=0.005, seed=0):

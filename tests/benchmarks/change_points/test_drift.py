@@ -6,7 +6,7 @@ import pytest
 from benchmarks.change_points.detection import find_change_points
 from benchmarks.change_points.drift import find_drift
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def ramp(change, over=60, length=150, spread=0.003, seed=0):

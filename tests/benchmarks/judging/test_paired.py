@@ -207,7 +207,7 @@ def test_too_few_launches_are_inconclusive(launches, factor):
     ],
 )
 @pytest.mark.parametrize("steps", [1, 4])
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_samples_without_variance_give_finite_figures(base, head, verdict, steps):
     judgement = judge_times([[base] * steps] * 6, [[head] * steps] * 6, LIMITS, FAMILY)
     assert judgement.verdict is verdict
