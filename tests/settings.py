@@ -23,4 +23,6 @@ os.environ.pop("DATABASE_URL", None)
 # A file, so that the live server's threads get connections of their own.
 if not database:
     DATABASES["default"]["TEST"] = {"NAME": str(PACELINE_HOME / "test.sqlite3")}  # noqa: F405
+    # Without an ORDER BY, PostgreSQL gives rows in any order, so nothing may rely on the usual.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA reverse_unordered_selects=ON"  # noqa: F405
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,6 +1,7 @@
 """What maintainers do to a series: correct it, join it to another, or part it. Each is audited."""
 
 import math
+from collections.abc import Mapping
 
 from django.db import transaction
 from django.db.models import F, Max
@@ -82,10 +83,9 @@ def settle_suggestions(actor: Actor, project: Project, chosen: list[int], *, acc
     if not accept:
         suggestions.delete()
         return actor.did(project, f"Left {len(targets)} series apart from those suggested")
-    # Two series that were suggested for each other would leave neither to show the points.
-    joining.join({old: new for old, new in targets.items() if new not in targets or old < new})
+    joining.join(joined := _without_cycles(targets))
     judge_open_uploads(project)
-    return actor.did(project, f"Joined {len(targets)} series to those that continue them")
+    return actor.did(project, f"Joined {len(joined)} series to those that continue them")
 
 
 @transaction.atomic
@@ -97,6 +97,18 @@ def part(actor: Actor, series: Series) -> str:
     joining.part(series)
     judge_open_uploads(series.project)
     return actor.did(series.project, f"Parted {series} from {target}")
+
+
+def _without_cycles(targets: Mapping[int, int]) -> dict[int, int]:
+    """Series that were suggested for each other would leave none of them to show the points."""
+    kept: dict[int, int] = {}
+    for old, new in sorted(targets.items()):
+        root = new
+        while root in kept:
+            root = kept[root]
+        if root != old:
+            kept[old] = new
+    return kept
 
 
 def _refuse_measured(series: Series) -> None:

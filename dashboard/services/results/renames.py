@@ -44,7 +44,7 @@ def suggest_joins(
     charted = project.series.filter(branch="", testbed__in={place[0] for place in groups})
     ended = {
         each: max(each.last_position, fed.get(each.pk, 0))
-        for each in charted.exclude(last_position=None).defer("params")
+        for each in charted.exclude(last_position=None).defer("params").order_by("pk")
         if _place(each) in groups and each.last_position
     }
     ended = {
@@ -79,7 +79,8 @@ def suggest_joins(
 def open_suggestions(project: Project) -> QuerySet[JoinSuggestion]:
     """Those whose old series has neither been joined nor gone on since."""
     standing = JoinSuggestion.objects.filter(old__project=project, new__joined_to=None)
-    return standing.filter(old__last_position=F("ended_at")).order_by("new__case", "pk")
+    unmoved = standing.filter(old__last_position=F("ended_at"))
+    return unmoved.order_by("new__case", "new", "old")
 
 
 def _reason(
