@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ from benchmarks.formats import archives, limits
 from benchmarks.formats.detect import read_results
 from benchmarks.formats.readings import Parsed, UnreadableResults
 from benchmarks.formats.splitting import Records, split_records
+from benchmarks.grouping import groups
 
 _PART_BYTES = 12_000_000
 _PART_RECORDS = 100_000
@@ -52,11 +53,9 @@ def _file_parts(name: str, read: _Read) -> Iterator[Part]:
     try:
         yield Part(shown, content, read(content, shown), is_whole=True)
         return
-    except UnreadableResults as error:
-        if limits.TOO_LARGE not in error.cause:
-            raise
+    except limits.TooLarge as error:
         if name == "-" or archives.is_archive(content):
-            raise UnreadableResults(error.cause.replace(limits.TOO_LARGE, _UNSPLIT)) from None
+            raise UnreadableResults(f"{error.excess}; {_UNSPLIT}") from None
     encoding = json.detect_encoding(content)
     del content
     try:
@@ -76,12 +75,14 @@ def _record_parts(name: str, file: Records, read: _Read) -> Iterator[Part]:
         content = (file.head + inner + file.tail).encode()
         try:
             part = Part(name, content, read(content, name))
+        except limits.TooLarge:
+            raise
         except UnreadableResults as error:
             raise UnreadableResults(error.cause, error.line and error.line + lines_before) from None
         lines_before += body.count("\n")
         return part
 
-    for records in _groups(filter(None, file.records), len, _PART_RECORDS):
+    for records in groups(filter(None, file.records), len, _PART_BYTES, _PART_RECORDS):
         if "".join(records[:100]).strip():
             yield from _halved(records, make)
 
@@ -105,7 +106,7 @@ def _folder_parts(folder: Path, read: _Read) -> Iterator[Part]:
         content = _zipped(folder, some)
         return Part(folder.name, content, read(content, folder.name), len(some) == len(files))
 
-    for some in _groups(files, lambda path: path.stat().st_size, _PART_FILES):
+    for some in groups(files, lambda path: path.stat().st_size, _PART_BYTES, _PART_FILES):
         yield from _halved(some, make)
     if not any(map(archives.may_hold_results, map(str, paths))):
         raise UnreadableResults("the folder holds no result files")
@@ -122,25 +123,12 @@ def _zipped(folder: Path, files: Sequence[Path]) -> bytes:
     return packed.getvalue()
 
 
-def _groups(
-    items: Iterable[_Item], size_of: Callable[[_Item], int], most: int
-) -> Iterator[list[_Item]]:
-    group, size = [], 0
-    for item in items:
-        group.append(item)
-        if (size := size + size_of(item)) >= _PART_BYTES or len(group) == most:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
-
-
 def _halved(items: Sequence[_Item], make: Callable[[Sequence[_Item]], Part]) -> Iterator[Part]:
     """One part of the items, or several if they exceed a limit together."""
     try:
         yield make(items)
-    except UnreadableResults as error:
-        if limits.TOO_LARGE not in error.cause or len(items) == 1:
+    except limits.TooLarge:
+        if len(items) == 1:
             raise
         yield from _halved(items[: len(items) // 2], make)
         yield from _halved(items[len(items) // 2 :], make)
@@ -148,7 +136,6 @@ def _halved(items: Sequence[_Item], make: Callable[[Sequence[_Item]], Part]) -> 
 
 def _read_for_upload(content: bytes, name: str) -> Parsed:
     parsed = read_results(content, name)
-    series = {(each.name, id(each.params), *each[2:5], each.device) for each in parsed.readings}
-    if len(series) > limits.MOST_SERIES:
-        raise UnreadableResults(limits.TOO_MANY_SERIES)
+    if len({each.series_key for each in parsed.readings}) > limits.MOST_SERIES:
+        raise limits.TooLarge(limits.TOO_MANY_SERIES)
     return parsed

@@ -72,7 +72,7 @@ def _upload(api: Api, args: argparse.Namespace, folder: Path) -> None:
     for name, parts in zip(args.files, checked, strict=True):
         previews, told = [], set[str]()
         for number, part in enumerate(parts, start=1):
-            label = part.name + f", part {number} of {len(parts)}" * (len(parts) > 1)
+            label = (part.name or "-") + f", part {number} of {len(parts)}" * (len(parts) > 1)
             try:
                 answer = api.ask(
                     "POST",
@@ -113,7 +113,7 @@ def _check(name: str, folder: Path) -> list[_Checked]:
     whole = hashlib.sha256()
     for part in _read(name):
         (folder / str(len(names))).write_bytes(part.content)
-        names.append(part.name.encode(errors="replace").decode() or "-")
+        names.append(part.name.encode(errors="replace").decode())
         whole.update(part.content)
     about = {"part_of": whole.hexdigest()}
     return [

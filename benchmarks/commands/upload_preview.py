@@ -17,9 +17,11 @@ def preview_alone(parsed: Parsed, framework: str | None, device: str | None) -> 
     """A preview without a server, which knows neither the stored series nor the commits."""
     readings = defaultdict(list)
     for each in parsed.readings:
-        place = each.framework or framework or "", device or each.device or ""
-        readings[each.name, id(each.params), each.metric, each.unit, place].append(each)
-    series = [plan_series(own, *key[-1]) for key, own in readings.items()]
+        readings[each.series_key].append(each)
+    series = merged(
+        plan_series(own, own[0].framework or framework or "", device or own[0].device or "")
+        for own in readings.values()
+    )
     commits = {each.commit for each in parsed.readings} - {None}
     return UploadPreview(parsed.format, len(parsed.readings), len(commits), series, parsed.notes)
 

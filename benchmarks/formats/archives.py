@@ -48,12 +48,10 @@ def unpack(content: bytes) -> dict[str, bytes]:
     try:
         for count, (path, stream) in enumerate(_members(content)):
             if count >= limits.MOST_FILES:
-                raise UnreadableResults(
-                    f"more than {limits.MOST_FILES:,} files; {limits.TOO_LARGE}"
-                )
+                raise limits.TooLarge(f"more than {limits.MOST_FILES:,} files")
             data = stream.read(left + 1)
             if (left := left - len(data)) < 0:
-                raise UnreadableResults(f"unpacked, it is {limits.TOO_MANY_BYTES}")
+                raise limits.TooLarge(f"unpacked, it is {limits.TOO_MANY_BYTES}")
             path = str(PurePosixPath("".join(each for each in path if each.isprintable())))
             if not is_hidden(path):
                 files[path] = data

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from benchmarks.digest import digest
 from benchmarks.formats import limits
 from benchmarks.formats.case_ids import case_id, normal_parameter
+from benchmarks.formats.columns import may_be_a_load
 from benchmarks.formats.directions import find_direction
 from benchmarks.formats.notes import Notes
 from benchmarks.formats.numbers import mean
@@ -60,6 +61,7 @@ class Collector:
         self._params: dict[str, dict[str, Any]] = {}
         self._commits: dict[str | None, str | None] = {}
         self._labels: dict[int, dict[str, Any]] = {}  # by the reading's index
+        self._loads: set[int] = set()  # the indices of those that may be a load
 
     def note(self, text: str) -> None:
         self._notes.add(text, (self.member, self.line))
@@ -85,17 +87,19 @@ class Collector:
         segment: str | None = None,
         testbed: str | None = None,
         imported: bool = False,
+        is_a_label: bool = False,
     ) -> None:
         """Add a result. Without a value it takes the samples' mean, and a bad one breaks it.
 
         `labels`, such as versions, become parameters only where they alone tell two results apart.
+        A result that `is_a_label` of the others, such as `qps`, is dropped where that happens.
         `former_params` name the case as earlier releases stored it, so that its series goes on.
         """
         self._samples += len(samples)
         if len(self._readings) >= limits.MOST_RESULTS:
-            raise ValueError(limits.TOO_MANY_RESULTS)
+            raise limits.TooLarge(limits.TOO_MANY_RESULTS)
         if self._samples > limits.MOST_SAMPLES:
-            raise ValueError(limits.TOO_MANY_SAMPLES)
+            raise limits.TooLarge(limits.TOO_MANY_SAMPLES)
         numbers: Any = (value, samples)
         if words := [each for each in (value, *samples) if isinstance(each, str)]:
             if all(map(is_skipped, words)):
@@ -110,6 +114,8 @@ class Collector:
             self._commits[commit] = self._fit(commit, "commit", 64).lower() or None
         if labels:
             self._labels[len(self._readings)] = labels
+        if is_a_label:
+            self._loads.add(len(self._readings))
         self._readings.append(
             Reading._make(
                 (
@@ -224,21 +230,26 @@ class Collector:
 
     def _separate_by_labels(self) -> None:
         telling = telling_labels(self._readings, self._labels)
-        noted = set()
+        noted, swept = set(), set()
         for index, own in self._labels.items():
             each = self._readings[index]
             keys = own.keys() & telling[each.name, id(each.params)]
             if keys:
                 params = self._plain({**each.params, **{key: own[key] for key in sorted(keys)}})
                 self._readings[index] = each._replace(params=self._shared(params), former_case="")
+                if index in self._loads and any(map(may_be_a_load, keys)):
+                    swept.add(index)
             for key in own:
-                if (fate := (key, key in keys)) not in noted and fate != (FILE_LABEL, False):
+                is_kept = key not in keys and (key == FILE_LABEL or may_be_a_load(key))
+                if (fate := (key, key in keys)) not in noted and not is_kept:
                     noted.add(fate)
                     self.line = each.line
                     told = (
                         "is a parameter where it tells results apart" if fate[1] else "is left out"
                     )
                     self.note(f"{shown(key)} {told}")
+        if swept:
+            self._readings = [each for at, each in enumerate(self._readings) if at not in swept]
 
     def _note_similar_frameworks(self) -> None:
         spellings: dict[str, str] = {}

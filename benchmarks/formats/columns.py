@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import pairwise
 
 from benchmarks.formats.directions import better_by_name
 from benchmarks.formats.numbers import is_number, read_number
@@ -75,6 +76,8 @@ _CHECK = re.compile(
 )
 _AVERAGE = re.compile(r"mean|median|avg|average|best|p\d+(?:_\d+)?|percentiles")
 _RUN_IF_A_NUMBER = re.compile(r"id|index|idx|build|job|pipeline|nightly|line|row|no")
+_SWEEP_STEP = 1.1
+_LOAD = re.compile(r"(?:.*_)?[qr]ps|rate|load")
 _STATES = ("status", "state", "outcome")
 
 
@@ -120,6 +123,20 @@ def role_of(heading: str, cells: Sequence[object], *, beside_a_value: bool = Fal
     if texts and all(map(is_word, texts)):
         return ColumnRole.STATUS if name == "result" and beside_a_value else ColumnRole.METRIC
     return ColumnRole.PARAMETER
+
+
+def may_be_a_load(key: str) -> bool:
+    """Whether a metric's name, such as `qps`, is also used for the load that a test applies."""
+    return bool(_LOAD.fullmatch(key))
+
+
+def is_a_sweep(cells: Sequence[object]) -> bool:
+    """Whether these look chosen: round numbers, far apart. Repeated measurements are neither."""
+    if not all(is_number(str(each)) for each in cells):
+        return False
+    numbers = sorted({read_number(str(each)) or 0 for each in cells})
+    are_round = all(float(f"{each:.2g}") == each or math.frexp(each)[0] == 0.5 for each in numbers)
+    return are_round and all(high > _SWEEP_STEP * low for low, high in pairwise(numbers))
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from benchmarks.formats import archives, lookalikes, paceline_csv
 from benchmarks.formats.collector import Collector
 from benchmarks.formats.documents import JSON_START, Documents, JsonObject
 from benchmarks.formats.interface import ResultFormat
-from benchmarks.formats.limits import LARGEST_BYTES, MOST_LINES, TOO_LARGE, TOO_MANY_BYTES
+from benchmarks.formats.limits import LARGEST_BYTES, MOST_LINES, TOO_MANY_BYTES, TooLarge
 from benchmarks.formats.readings import Parsed, UnreadableResults
 from benchmarks.formats.registry import (
     JSON_FORMATS,
@@ -37,7 +37,7 @@ def read_results(content: bytes, name: str = "") -> Parsed:
     Some tools say what they measured only in the file's `name`.
     """
     if len(content) > LARGEST_BYTES:
-        raise UnreadableResults(TOO_MANY_BYTES)
+        raise TooLarge(TOO_MANY_BYTES)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise UnreadableResults("this is a workbook; save its sheet as CSV")
     found = Collector(name)
@@ -70,6 +70,8 @@ def _read_files(files: Mapping[str, bytes], found: Collector) -> str:
                 formats[_read_file(content, found)] = True
             except _UnknownFormat as error:
                 found.note(f"it is left out, as {error.cause}")
+            except TooLarge:  # the files are, together
+                raise
             except UnreadableResults as error:
                 raise UnreadableResults(f"{path}: {error}") from None
     return ", ".join(formats)
@@ -78,7 +80,7 @@ def _read_files(files: Mapping[str, bytes], found: Collector) -> str:
 def _read_file(content: bytes, found: Collector) -> str:
     text = decode(content)
     if max(text.count("\n"), text.count("\r")) > MOST_LINES:
-        raise UnreadableResults(f"more than {MOST_LINES:,} lines; {TOO_LARGE}")
+        raise TooLarge(f"more than {MOST_LINES:,} lines")
     if not paceline_csv.is_export(text):
         text = without_log_marks(text)
     if not text or text.isspace():

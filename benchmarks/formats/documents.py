@@ -24,9 +24,7 @@ class Documents:
 
     def __init__(self, text: str, start: int, found: Collector) -> None:
         if text.count("{") + text.count("[") > limits.MOST_CONTAINERS:
-            raise UnreadableResults(
-                f"more than {limits.MOST_CONTAINERS:,} objects and lists; {limits.TOO_LARGE}"
-            )
+            raise limits.TooLarge(f"more than {limits.MOST_CONTAINERS:,} objects and lists")
         self._found = found
         self._decoder: Any = json.JSONDecoder()
         self._lines: dict[int, int] = {}  # by id()
@@ -52,7 +50,7 @@ class Documents:
         if not isinstance(rows, list):
             raise ValueError(f"{what} must be a list, not {shown(rows)}")
         if len(rows) > limits.MOST_RESULTS:
-            raise ValueError(limits.TOO_MANY_RESULTS)
+            raise limits.TooLarge(limits.TOO_MANY_RESULTS)
         for row in rows:
             self._found.line = self._lines.get(id(row), self._found.line)
             if not isinstance(row, dict):
@@ -75,7 +73,7 @@ class Documents:
         check_nesting(value, line)
         self.values += value if isinstance(value, list) else [value]
         if len(self.values) > limits.MOST_RESULTS:
-            raise UnreadableResults(limits.TOO_MANY_RESULTS, line)
+            raise limits.TooLarge(limits.TOO_MANY_RESULTS, line)
         return int(end)
 
     def _scan_member(self, text: str, start: int) -> Any:
@@ -90,7 +88,7 @@ class Documents:
         line = self._line_at(text, start)
         self._items += 1
         if self._items > limits.MOST_RESULTS:
-            raise UnreadableResults(limits.TOO_MANY_RESULTS, line)
+            raise limits.TooLarge(limits.TOO_MANY_RESULTS, line)
         value, end = self._decoder.scan_once(text, start)
         self._lines[id(value)] = line
         return value, end

@@ -1,11 +1,19 @@
 """One row of a table or one JSON object: a result with its `value`, or a column for each metric."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 
 from benchmarks.formats.collector import FILE_LABEL, Collector
-from benchmarks.formats.columns import ColumnRole, key_of, metric_in, quantity_in, role_of
+from benchmarks.formats.columns import (
+    ColumnRole,
+    key_of,
+    may_be_a_load,
+    metric_in,
+    quantity_in,
+    role_of,
+)
 from benchmarks.formats.dates import read_date
 from benchmarks.formats.directions import read_better
 from benchmarks.formats.documents import Row, list_at, name_at, object_at, text_at
@@ -82,6 +90,10 @@ class Layout:
             if texts := [key for key in texts if re.search(r"[^\W\d]", str(cells[key][:1]))]:
                 self.fields["name"] = texts[0]
                 del self.roles[texts[0]]
+        if _counts_samples(list(headings), self.roles):
+            self.roles["n"] = ColumnRole.LABEL
+        has_others = self.has_value or len(self.metrics) > 1
+        self._loads = [key for key in self.metrics if has_others and may_be_a_load(key_of(key))]
         self._value_unit = metric_in(headings.get(self.fields.get("value", ""), ""))[1]
 
     @property
@@ -119,6 +131,8 @@ class Layout:
                 params = {key_of(key): parameter(cell) if type(cell) is str else cell, **params}
             elif role is ColumnRole.LABEL and not is_parsed:
                 labels[key_of(key)] = cell
+            elif key in self._loads:
+                labels[key_of(key)] = parameter(cell) if type(cell) is str else cell
             elif role is ColumnRole.STATUS and is_skipped(str(cell)):
                 found.note(f"{shown(name)} is left out, as it was skipped")
                 return
@@ -146,7 +160,11 @@ class Layout:
                 if not (unit or self.has_value):
                     unit = text_at(row, "unit") or ""
                 value, cause = read(cell, key), "" if self.has_value else broken
-                found.add(name, metric=metric, unit=unit, value=value, broken=cause, **shared)
+                if key in self._loads and value == math.inf:
+                    found.note(f"an infinite {shown(key)} is taken for a load without a limit")
+                    continue
+                own: Row = {"metric": metric, "unit": unit, "is_a_label": key in self._loads}
+                found.add(name, value=value, broken=cause, **own, **shared)
 
     def _add_value(
         self, name: str, row: Row, broken: str, shared: Row, found: Collector, read: ReadValue
@@ -195,6 +213,16 @@ def _fields(headings: Mapping[str, str], cells: Mapping[str, Sequence[object]]) 
             if all(re.fullmatch(r"[\d.]+ ?[KMB]?", str(each)) for each in cells[fields[name]]):
                 del fields[name]
     return fields
+
+
+def _counts_samples(keys: Sequence[str], roles: Mapping[str, ColumnRole]) -> bool:
+    """Whether `n` stands by a statistic, as in `mean,stddev,n`, and is not a size as in `m,n,k`."""
+    if [key for key in keys if len(key) == 1] != [
+        "n"
+    ] or ColumnRole.STATISTIC not in roles.values():
+        return False
+    before = keys[: keys.index("n")]
+    return any(roles.get(key) in (ColumnRole.STATISTIC, ColumnRole.METRIC) for key in before)
 
 
 def _are_directions(cells: Sequence[object]) -> bool:

@@ -12,6 +12,7 @@ from benchmarks.formats.case_ids import case_id
 Better = Literal["lower", "higher"]
 # What a direction rests on, from the weakest to the strongest.
 Basis = Literal["default", "name", "unit", "file"]
+GUESSES = ("default", "name")
 
 
 class UnreadableResults(UsageError):
@@ -52,6 +53,12 @@ class Reading(NamedTuple):
     @property
     def case(self) -> str:
         return case_id(self.name, self.params)
+
+    @property
+    def series_key(self) -> tuple[object, ...]:
+        """What the readings of one series in one file share. It is far quicker than `case`."""
+        place = self.framework, self.device, self.testbed
+        return self.name, id(self.params), self.metric, self.unit, place
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchmarks.formats.case_ids import normal_parameter
+from benchmarks.formats.columns import is_a_sweep, may_be_a_load
 from benchmarks.formats.readings import Reading
 
 
@@ -13,8 +14,7 @@ def find_repeats(readings: Sequence[Reading]) -> list[list[int]]:
     first: dict[int, int] = {}  # by hash, as the keys would double the memory
     later = defaultdict(list)
     for index, each in enumerate(readings):
-        place = each.framework, each.device, each.segment, each.testbed, each.commit
-        key = hash((each.name, id(each.params), each.metric, each.unit, place))
+        key = hash((each.series_key, each.segment, each.commit))
         if (earlier := first.setdefault(key, index)) != index:
             later[earlier].append(index)
     return [[earlier, *indices] for earlier, indices in later.items()]
@@ -28,6 +28,8 @@ def telling_labels(
     for indices in find_repeats(readings) if labels else []:
         own, first = [labels.get(at, {}) for at in indices], readings[indices[0]]
         for key in {key for each in own for key in each}:
-            if len({repr(normal_parameter(each.get(key))) for each in own}) > 1:
+            values = [each.get(key) for each in own]
+            differ = len({repr(normal_parameter(each)) for each in values}) > 1
+            if differ and (not may_be_a_load(key) or is_a_sweep(values)):
                 telling[first.name, id(first.params)].add(key)
     return telling

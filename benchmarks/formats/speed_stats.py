@@ -67,7 +67,7 @@ def label_removals(text: str) -> list[str]:
 def _read(text: str, found: Collector) -> None:
     text = with_plain_newlines(text)
     if len(_RESULT_START.findall(text)) > limits.MOST_RESULTS:
-        raise ValueError(limits.TOO_MANY_RESULTS)
+        raise limits.TooLarge(limits.TOO_MANY_RESULTS)
     device = None
     frameworks: set[str] = set()
     empty_block = None  # the line of a heading that no result has followed yet

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from benchmarks.formats.readings import Reading
+from benchmarks.formats.readings import GUESSES, Reading
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class PlannedSeries:
 
     @property
     def is_guessed(self) -> bool:
-        return self.better_from in ("name", "default")
+        return self.better_from in GUESSES
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Table:
             raise ValueError(f'the header has two columns for "{twice}"')
         for count, (found.line, cells) in enumerate(self._records()):
             if count >= limits.MOST_RESULTS:
-                raise ValueError(limits.TOO_MANY_RESULTS)
+                raise limits.TooLarge(limits.TOO_MANY_RESULTS)
             if len(cells) != width and not self._fits(cells, needed):
                 continue
             pairs = zip(keys, map(cell_text, cells), strict=False)

@@ -3,12 +3,17 @@
 import pytest
 
 from benchmarks.formats.detect import read_results
+from dashboard.forges.polling import poll
+from dashboard.reports.charts.comparing import compare
 from dashboard.services.alerts.triage import triage
 from dashboard.services.audit import Actor
+from dashboard.services.git.revisions import find_revision
 from dashboard.services.results.history import read_points
 from dashboard.services.results.renames import open_suggestions
+from dashboard.services.series import settle_suggestions
 from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.projects.models import Role
+from dashboard.storage.results.models import JoinSuggestion
 from tests.support import synthetic_values
 
 LIST = "/projects/demo/series/"
@@ -148,3 +153,43 @@ def test_a_search_ignores_letter_case_and_has_no_wildcards(history, client, text
         commit=history.shas[0],
     )
     assert len(client.get(LIST, {"q": text}).context["page"].rows) == found
+
+
+@pytest.mark.parametrize(("pairs", "shown"), [(["cb", "ba"], "a"), (["ab", "bc", "ca"], "c")])
+def test_suggestions_that_form_a_chain_or_a_ring_leave_one_series(history, pairs, shown):
+    for at, name in enumerate("abc"):
+        history.add([10**at], 10 * at, name=name)
+    series = {each.case: each for each in history.project.series.all()}
+    ticked = [
+        JoinSuggestion.objects.create(
+            old=series[old], new=series[new], ended_at=series[old].last_position
+        ).pk
+        for old, new in pairs
+    ]
+    told = settle_suggestions(Actor("ana"), history.project, ticked, accept=True)
+    assert "Joined 2 series" in told
+    assert charted(history) == {shown: [1, 10, 100]}
+
+
+@pytest.mark.parametrize("rows", [["0,0", "8,1.5"], ["8,1.5", "0,0"], ["4,1.5", "8,1.5", "0,0"]])
+def test_a_model_that_failed_without_a_batch_size_fails_in_its_own_series(history, rows):
+    for sha, row in zip(history.shas, rows, strict=False):
+        parsed = read_results(f"dev,name,batch_size,speedup\ncuda,org/net,{row}".encode())
+        store_upload(history.project, parsed, Origin("ci", commit=sha))
+    ends = (find_revision(history.project, history.shas[at]) for at in (0, len(rows) - 1))
+    statuses = {each.series.case: each.status for each in compare(history.project, *ends)}
+    assert "org/net/dev=cuda" not in statuses
+    assert statuses["org/net/batch_size=8,dev=cuda"] == ("broken" if rows[-1] == "0,0" else "new")
+
+
+def test_a_suite_that_workers_measure_under_a_new_name_is_offered_its_history(
+    add_project, repo, worker
+):
+    for name in ("conv", "conv2d"):
+        project = add_project(tables=f'[subject]\n[suites.{name}]\nfile = "a.py"')
+        repo.commit(f"Measure {name}")
+        poll(project)
+        while order := worker.claim():
+            worker.finish(order)
+    pairs = {(each.old.case, each.new.case, each.new.metric) for each in open_suggestions(project)}
+    assert pairs == {("conv/default", "conv2d/default", each) for each in ("time", "memory")}

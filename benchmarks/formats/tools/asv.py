@@ -83,7 +83,7 @@ def _add(name: str, entry: Row, shared: Row, found: Collector) -> None:
     count = 1
     for axis in axes:
         if (count := count * len(axis)) > limits.MOST_RESULTS:
-            raise ValueError(limits.TOO_MANY_RESULTS)
+            raise limits.TooLarge(limits.TOO_MANY_RESULTS)
     values, samples = entry.get("result"), entry.get("samples")
     if not isinstance(values, list):  # a benchmark without parameters, or one that failed whole
         values, samples = [values] * (count if values is None else 1), [samples] * count

@@ -10,8 +10,9 @@ from benchmarks.metrics.registry import METRICS
 from benchmarks.records.evidence import Side
 from benchmarks.records.verdict import Verdict
 from dashboard.services.results.history import NewPoint, put_points, remove_points
+from dashboard.services.results.renames import Newcomer, suggest_joins
 from dashboard.services.results.segments import history_key
-from dashboard.storage.results.models import Point, ReferenceVersion, Series
+from dashboard.storage.results.models import JoinSuggestion, Point, ReferenceVersion, Series
 from dashboard.storage.runs.models import Job, Run
 
 
@@ -30,9 +31,12 @@ def record_points(job: Job) -> None:
         series__case__in=[case.id for case in job.plan.cases],
     )
     known = {(point.series_id, point.commit_id): point for point in stored}
-    wanted, drift = [], {}
+    wanted, drift, newcomers = [], {}, []
     for side, series, point in _points_of(job, segment):
         earlier = known.pop((point.series, point.commit.pk), None)
+        is_new = series.last_position is None and not series.joined_to_id
+        if is_new and side is not Side.BASE and point.commit.position:
+            newcomers.append(Newcomer(series, point.commit.position, point.value))
         # These only stand in for a commit that has no run of its own.
         stands_in = side is Side.BASE or (side is Side.HEAD and run.kind == Run.Kind.REFERENCE)
         if stands_in and earlier and earlier.run_id != run.pk:
@@ -45,6 +49,9 @@ def record_points(job: Job) -> None:
         else:
             wanted.append(point)
     put_points(wanted, on_release_branch=bool(run.branch))
+    if newcomers and not run.branch:
+        fed = {point.series: point.commit.place for point in wanted}
+        JoinSuggestion.objects.bulk_create(suggest_joins(run.project, newcomers, fed))
     lost = [point for point in known.values() if point.run_id == run.pk]
     remove_points([(each.pk, each.series_id, each.commit.place) for each in lost])
 

@@ -11,7 +11,7 @@ from functools import cache
 
 from django.utils import timezone
 
-from benchmarks.formats.limits import MOST_SERIES, TOO_MANY_SERIES
+from benchmarks.formats.limits import MOST_SERIES, TOO_MANY_SERIES, TooLarge
 from benchmarks.formats.readings import Parsed, Reading
 from dashboard.services.uploads.matching import BadUpload, Matcher, SeriesKey
 from dashboard.storage.projects.models import Project
@@ -60,7 +60,7 @@ def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
         if key not in series or _says_more(reading, series[key]):
             series[key] = reading
     if len(series) > MOST_SERIES:
-        raise BadUpload(f"it has {TOO_MANY_SERIES}")
+        raise TooLarge(TOO_MANY_SERIES)
     content = (
         (sha, key, each.segment, each.better, each.value, each.samples, each.broken)
         for sha, own in by_commit.items()

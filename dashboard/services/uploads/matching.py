@@ -67,11 +67,9 @@ class Matcher:
         return sorted(self.project.commits.values_list("sha", flat=True))
 
     def key(self, reading: Reading) -> SeriesKey:
-        alike = (reading.name, id(reading.params), reading.metric, reading.unit)
-        alike_here = (*alike, reading.framework, reading.device, reading.testbed)
-        if alike_here not in self._keys:
+        if (alike := reading.series_key) not in self._keys:
             framework = reading.framework or self._framework or self.project.config.subject.label
-            self._keys[alike_here] = SeriesKey(
+            self._keys[alike] = SeriesKey(
                 reading.case,
                 reading.metric,
                 reading.unit,
@@ -79,4 +77,4 @@ class Matcher:
                 self._device or reading.device or UNNAMED_DEVICE,
                 "" if self._device else reading.testbed,
             )
-        return self._keys[alike_here]
+        return self._keys[alike]

@@ -21,7 +21,7 @@ def find_renames(
     if not new:
         return []
     ends = {sha: positions.get(sha) or 2**31 for sha in incoming.by_commit}  # unseen ones are next
-    matches, wanted = finder.matches(), set(new)
+    matches, wanted = finder.matches, set(new)
     firsts: dict[SeriesKey, int] = {}
     values: dict[SeriesKey, list[float]] = defaultdict(list)
     fed = {}

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -10,6 +10,7 @@ from django.db import connection
 from django.utils import timezone
 
 from benchmarks.formats.units import PASS
+from benchmarks.grouping import groups
 from dashboard.services.results.history import NewPoint, put_points, remove_points
 from dashboard.services.results.rechecking import mark_voided
 from dashboard.storage.projects.models import Commit, Project
@@ -33,17 +34,8 @@ def let_others_write() -> None:
 def steps(series_by_commit: Mapping[str, Collection[int]]) -> Iterator[tuple[list[int], list[str]]]:
     """Series and commits, a step's worth at a time. A series' neighbouring points go together."""
     for shas in batches(list(series_by_commit), COMMITS_A_STEP):
-        counts: dict[int, int] = defaultdict(int)
-        for sha in shas:
-            for series in series_by_commit[sha]:
-                counts[series] += 1
-        some, size = [], 0
-        for series in sorted(counts):
-            some.append(series)
-            if (size := size + counts[series]) >= RESULTS_A_STEP:
-                yield some, list(shas)
-                some, size = [], 0
-        if some:
+        counts = Counter(series for sha in shas for series in series_by_commit[sha])
+        for some in groups(sorted(counts), counts.__getitem__, RESULTS_A_STEP):
             yield some, list(shas)
 
 

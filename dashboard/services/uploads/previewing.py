@@ -31,7 +31,7 @@ def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> UploadPr
         readings[key].append(reading)
     series, new = [], []
     for key, own in readings.items():
-        planned, match = plan_series(own, key.framework, key.device), finder.match(key)
+        planned, match = plan_series(own, key.framework, key.device), finder.matches.get(key)
         if match:
             planned = replace(
                 planned, unit=match.unit, value=planned.value and planned.value * match.factor

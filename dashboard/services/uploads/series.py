@@ -44,9 +44,13 @@ class SeriesFinder:
         self._testbeds = {place: _testbed(*place) for place in {key[-2:] for key in readings}}
         cases = {key.case for key in readings} | {each.former_case for each in readings.values()}
         self._cases = cases - {""}
-        self._stored, self._corrected = _stored(project, self._cases)
+        self._load()
 
-    def match(self, key: SeriesKey) -> Match | None:
+    def _load(self) -> None:
+        self._stored, self._corrected = _stored(self._project, self._cases)
+        self.matches = {key: match for key in self._readings if (match := self._match(key))}
+
+    def _match(self, key: SeriesKey) -> Match | None:
         identity, reading = self._identity(key), self._readings[key]
         match, spelling = self._corrected.get(identity, (None, None))
         # A correction is of one spelling: an export, or a file that was mended, needs none.
@@ -87,27 +91,23 @@ class SeriesFinder:
 
     def start_new(self) -> list[SeriesKey]:
         """Store the series that are new. Returns those that continue no earlier one."""
-        valued = {key for key, each in self._readings.items() if each.value}
-        new = [key for key in self._readings if not self.match(key)]
+        new = [key for key in self._readings if key not in self.matches]
+        valued = {key for key in new if self._readings[key].value}
         if not (new := [key for key in new if valued.isdisjoint(self._other_kinds(key))]):
             return []
         for place, number in self._testbeds.items():
             self._testbeds[place] = number or Testbed.named(*place).pk
         made = [self.unsaved(key) for key in sorted(new)]
         Series.objects.bulk_create(made, batch_size=_CASES_AT_ONCE, ignore_conflicts=True)
-        self._stored, self._corrected = _stored(self._project, self._cases)
+        self._load()
         pairs = {old.series: key for key in new if (old := self.former(key))}
         joined = Series.objects.filter(pk__in=pairs, joined_to=None) if pairs else []
-        matches = self.matches()
-        join({old.pk: matches[pairs[old.pk]].series for old in joined})
+        join({old.pk: self.matches[pairs[old.pk]].series for old in joined})
         return [key for key in new if not self.former(key)]
-
-    def matches(self) -> dict[SeriesKey, Match]:
-        return {key: match for key in self._readings if (match := self.match(key))}
 
     def follow_directions(self) -> None:
         """Give each series its file's direction, unless its own rests on something stronger."""
-        for key, match in self.matches().items():
+        for key, match in self.matches.items():
             reading = self._readings[key]
             higher, basis = reading.better == "higher", match.better_from and reading.better_from
             if match.yields_to(reading) and (higher, basis) != match[1:3]:

@@ -5,14 +5,16 @@ upload, and if it is cut off, sending it again completes it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.urls import reverse
 
 from benchmarks.formats.readings import Parsed, Reading
+from benchmarks.grouping import groups
 from benchmarks.words import counted
+from dashboard.services.uploads.failures import join_failures
 from dashboard.services.uploads.incoming import Incoming, Origin, check_upload, describe_unplaced
 from dashboard.services.uploads.judging import judge_uploads, judge_uploads_against
 from dashboard.services.uploads.keeping import NewResult, keep_history, keep_results
@@ -71,12 +73,14 @@ class _Storing:
         with transaction.atomic(savepoint=False):
             finder = SeriesFinder(self._project, self._incoming.series)
             started = finder.start_new()
-            self._matches = finder.matches()
+            self._matches = finder.matches
+        new = {self._matches[key].series for key in started}
         if upload.pull_key:
-            self._add_to_pull_request()
+            self._add_to_pull_request(new)
             return
         self._add_to_history()
         with transaction.atomic(savepoint=False):
+            join_failures(self._project, new)
             finder.follow_directions()
             for some in batches([*self._positions]):
                 judge_uploads_against(self._project, some)
@@ -89,9 +93,10 @@ class _Storing:
     def _results(self, sha: str) -> list[NewResult]:
         return [_converted(each, self._matches[key]) for key, each in self._incoming.by_commit[sha]]
 
-    def _add_to_pull_request(self) -> None:
+    def _add_to_pull_request(self, new_series: Collection[int]) -> None:
         upload = self._upload
         keep_results(upload, {sha: self._results(sha) for sha in self._incoming.by_commit})
+        join_failures(self._project, new_series)
         if not upload.imported:
             judge_uploads(self._project, upload.pull_key, upload.head)
             transaction.on_commit(lambda: Refresh.mark(upload.project_id, upload.pull_key))
@@ -99,16 +104,16 @@ class _Storing:
     def _add_to_history(self) -> None:
         by_commit = self._incoming.by_commit
         unwritten: dict[str, set[int]] = {}
-        for shas in _whole_commits(by_commit):
+        for shas in groups(
+            by_commit, lambda sha: len(by_commit[sha]), RESULTS_A_STEP, COMMITS_A_STEP
+        ):
             results = {sha: self._results(sha) for sha in shas}
             with transaction.atomic(savepoint=False):
                 commits = lock_commits(
                     self._project, {sha: by_commit[sha][-1][1].date for sha in shas}
                 )
                 repeated, is_alone = keep_history(self._upload, results)
-                if (
-                    self._upload.complete and is_alone
-                ):  # the usual upload, which needs no more reading
+                if self._upload.complete and is_alone:  # as usual, so nothing else need be read
                     self._passed_over["measured"] += write_points(_values(results), commits)
                 else:
                     unwritten |= {
@@ -146,19 +151,6 @@ def _converted(reading: Reading, match: Match) -> NewResult:
     return NewResult(
         match.series, reading.segment, value, samples, reading.broken, reading.imported
     )
-
-
-def _whole_commits(by_commit: Mapping[str, Sequence[object]]) -> Iterator[list[str]]:
-    """The commits, a step's worth at a time."""
-    some: list[str] = []
-    size = 0
-    for sha, own in by_commit.items():
-        if some and (size + len(own) > RESULTS_A_STEP or len(some) == COMMITS_A_STEP):
-            yield some
-            some, size = [], 0
-        some.append(sha)
-        size += len(own)
-    yield some
 
 
 def _values(results: Mapping[str, Sequence[NewResult]]) -> Values:

@@ -5,6 +5,7 @@ from functools import cached_property
 from django.db import models
 from django.urls import reverse
 
+from benchmarks.formats.readings import GUESSES
 from benchmarks.formats.units import PASS
 from benchmarks.judging.outcome import Outcome
 from benchmarks.metrics.built_in import THROUGHPUT
@@ -155,7 +156,7 @@ class Series(models.Model):
     @property
     def is_guessed(self) -> bool:
         """Whether its direction is a guess."""
-        return self.better_from in (self.Basis.DEFAULT, self.Basis.NAME)
+        return self.better_from in GUESSES
 
     @property
     def may_be_a_count(self) -> bool:

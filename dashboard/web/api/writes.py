@@ -13,7 +13,7 @@ from ninja.errors import HttpError
 from pydantic import ConfigDict
 
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
-from benchmarks.formats.limits import TOO_MANY_BYTES
+from benchmarks.formats.limits import TOO_MANY_BYTES, TooLarge
 from dashboard.services import actions
 from dashboard.services.alerts import bisecting
 from dashboard.services.alerts.triage import triage
@@ -115,7 +115,8 @@ def preview_results(request: HttpRequest, project: str, about: Query[About]) -> 
 
 def _origin(request: HttpRequest, project: Project, actor: Actor, about: About) -> Origin:
     if int(request.META.get("CONTENT_LENGTH") or 0) > LARGEST_BYTES:
-        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the file is {TOO_MANY_BYTES}")
+        too_large = TooLarge(f"the file is {TOO_MANY_BYTES}")
+        raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(too_large))
     if request.content_type == "multipart/form-data":
         raise HttpError(HTTPStatus.BAD_REQUEST, "send the file itself as the body, not a form")
     if "chunked" in request.headers.get("Transfer-Encoding", ""):
@@ -126,7 +127,9 @@ def _origin(request: HttpRequest, project: Project, actor: Actor, about: About) 
         raise HttpError(HTTPStatus.BAD_REQUEST, message)
     if fields.pop("find_pull_request") and not about.pull_request:
         fields["pull_request"] = _pull_request_of(project, about.commit)
-    if len(request.body) > _LARGE_BYTES:
+    # A tag or a pull request may have moved since the same bytes were last sent.
+    is_pinned = not fields["pull_request"] and re.fullmatch("[0-9a-f]{7,}|", about.commit)
+    if is_pinned and len(request.body) > _LARGE_BYTES:
         about_it = json.dumps(fields | {"part_of": ""}).encode()
         fields["source"] = hashlib.sha256(about_it + request.body).hexdigest()
     return Origin(actor.name, pull_key=fields.pop("pull_request"), **fields)

@@ -4,6 +4,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from rapidfuzz import fuzz, process
 
+from benchmarks.formats.readings import GUESSES
 from benchmarks.formats.units import find_unit
 from dashboard.reports.charts.choosing import Chart
 from dashboard.services import series as services
@@ -29,7 +30,7 @@ def series_list(request: HttpRequest, name: str) -> HttpResponse:
     project = named_project(request, name)
     series = project.series.filter(containing("case", request.GET.get("q", "").strip()), branch="")
     if request.GET.get("guessed"):
-        series = series.filter(better_from__in=[Series.Basis.DEFAULT, Series.Basis.NAME])
+        series = series.filter(better_from__in=GUESSES)
     listed = series.select_related("testbed").defer("params").order_by("case", "metric", "pk")
     suggestions = open_suggestions(project).select_related("old__testbed", "new")
     return show(

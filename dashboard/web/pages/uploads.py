@@ -85,8 +85,9 @@ def receive(request: HttpRequest, name: str) -> HttpResponse:
         check_upload_limit(request, actor)
         parsed, origin = read_results(content, file_name), Origin(actor.name, file_name, **form)
         if "preview" in request.POST:
+            preview = preview_upload(project, parsed, origin)
             fields = form | {"name": file_name, "held": hold(project, content)}
-            return _show_preview(request, project, preview_upload(project, parsed, origin), fields)
+            return _show_preview(request, project, preview, fields)
         upload, is_new = store_upload(project, parsed, origin)
     except (Declined, UsageError, TooOften) as problem:
         answer = upload_list(request, name, f"Nothing was stored: {problem}")

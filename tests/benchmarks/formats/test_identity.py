@@ -230,3 +230,36 @@ def test_metrics_whose_names_could_mislead():
     table += "a,4,1.5,3.25,2,40,\n" * 200 + "a,4,1.5,3.25,2,40,0.5\n"
     metrics = ["time_per_batch", "index_size", "failures", "kernels", "later"]
     assert [each[:2] for each in summary(table)[-5:]] == [("a/experts=4", each) for each in metrics]
+
+
+def load_tests(loads):
+    table = "name,QPS,latency_ms\n" + "".join(f"a,{each},4.5\n" for each in loads)
+    objects = [{"name": "a", "qps": each, "latency_ms": 4.5} for each in loads]
+    return read(table), read(objects)
+
+
+def test_a_swept_qps_is_a_parameter():
+    for parsed in load_tests(loads := [0.5, 4, 128, "inf"]):
+        found = [(each.params["qps"], each.metric) for each in parsed.readings]
+        assert found == [(each, "latency") for each in loads]
+        assert "broken" not in " ".join(parsed.notes)
+
+
+@pytest.mark.parametrize("measured", [[4], [45, 46], [1250, 1511]])
+def test_a_measured_qps_is_a_metric(measured):
+    for parsed in load_tests(measured):
+        assert {each.case for each in parsed.readings} == {"a"}
+        assert [each.value for each in parsed.readings if each.metric != "latency"] == measured
+
+
+@pytest.mark.parametrize(
+    ("table", "cases"),
+    [
+        ("name,mean_ms,stddev,n\na,4.5,0.1,30", ["a"]),
+        ("name,mean_ms,stddev,n\na,4.5,0.1,30\na,9.5,0.1,60", ["a/n=30", "a/n=60"]),
+        ("name,n,mean_ms,stddev\na,30,4.5,0.1", ["a/n=30"]),
+        ("name,mean_ms,stddev,m,n\na,4.5,0.1,2,30", ["a/m=2,n=30"]),
+    ],
+)
+def test_a_number_of_samples_does_not_split_a_benchmark(table, cases):
+    assert [each.case for each in read(table).readings] == cases
