@@ -1,5 +1,7 @@
 """The `paceline` command. It hands subcommands that it does not know to Django."""
 
+import atexit
+import gc
 import sys
 from importlib import metadata
 
@@ -31,6 +33,9 @@ COMMANDS: Commands = {
 
 
 def main() -> int:
+    # Collecting garbage during the imports and at the exit takes a quarter of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     name = arguments[0] if arguments else ""
     if name == "--version":

@@ -77,6 +77,8 @@ def short_turns(monkeypatch):
 def migrated(tmp_path_factory, worker_id):
     """An empty SQLite database for all processes to copy, as migrating one takes seconds."""
     own = tmp_path_factory.getbasetemp()
+    if given := os.environ.get("PACELINE_TEST_MIGRATED"):  # by a test that runs pytest itself
+        return given
     home = (own if worker_id == "master" else own.parent) / "migrated"
     with FileLock(f"{home}.lock"):
         if not home.exists():

@@ -48,7 +48,7 @@ def register(root, diff):
 
 
 @pytest.mark.slow
-def test_the_five_examples_work_as_written(tmp_path):
+def test_the_five_examples_work_as_written(tmp_path, migrated):
     for name in (*SOURCE, "tests", "templates", "static"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
@@ -63,7 +63,7 @@ def test_the_five_examples_work_as_written(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *tests],
         cwd=tmp_path,
-        env=env | {"PYTHONPATH": str(tmp_path)},
+        env=env | {"PYTHONPATH": str(tmp_path), "PACELINE_TEST_MIGRATED": str(migrated)},
         capture_output=True,
         text=True,
     )

@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import subprocess
 
@@ -27,7 +28,9 @@ def run_numbers(paceline):
     return [run["id"] for run in paceline.get("/api/v1/projects/ember/runs").json()["items"]]
 
 
-def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline):
+def test_the_demo_stops_whole_and_goes_on_where_it_stopped(paceline, migrated):
+    (home := paceline.folder / "home/demo").mkdir()
+    shutil.copy(migrated, home)
     paceline.start("demo")
     assert len(set(re.findall(r"/ember/pulls/\d+/", paceline.get(PULLS).text))) == 3
     assert "already runs" in paceline.run("demo").stderr
