@@ -14,6 +14,7 @@ from dashboard.services.series import settle_suggestions
 from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.projects.models import Role
 from dashboard.storage.results.models import JoinSuggestion
+from dashboard.storage.runs import models
 from tests.support import synthetic_values
 
 LIST = "/projects/demo/series/"
@@ -193,3 +194,10 @@ def test_a_suite_that_workers_measure_under_a_new_name_is_offered_its_history(
             worker.finish(order)
     pairs = {(each.old.case, each.new.case, each.new.metric) for each in open_suggestions(project)}
     assert pairs == {("conv/default", "conv2d/default", each) for each in ("time", "memory")}
+
+
+def test_new_results_continue_an_export_from_another_server(history):
+    fingerprint = models.Testbed.fingerprint_of_name("A100", "")
+    history.add([1, 2], device="A100", testbed=fingerprint)
+    history.add([3], 2, device="A100")
+    assert charted(history) == {"conv": [1, 2, 3]}

@@ -8,7 +8,6 @@ from benchmarks.commands.parts import read_parts
 from benchmarks.formats.readings import Parsed, Reading
 from dashboard.operations.imports.files import ExportFile
 from dashboard.operations.imports.tally import RowTally
-from dashboard.operations.imports.testbeds import restore_testbeds
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.services.results.joins import shown_by
 from dashboard.services.uploads.incoming import check_upload
@@ -34,7 +33,6 @@ def import_results(project: Project, file: ExportFile, tally: RowTally) -> None:
         if begun and begun.complete:
             tally.known += len(part.parsed.readings)
             continue
-        restore_testbeds(part.parsed.readings)
         if new := _uncharted(project, part.parsed, origin, begun, tally):
             if store_upload(project, replace(part.parsed, readings=new), origin)[1]:
                 tally.stored += len(new)
@@ -50,15 +48,14 @@ def _uncharted(
     The points of an import that was cut off do not count, so that the same upload goes on.
     """
     incoming = check_upload(project, parsed, origin)
-    matches = SeriesFinder(project, incoming.series).matches()
+    matches = SeriesFinder(project, incoming.series).matches
     shown = shown_by({match.series for match in matches.values()})
     own = set(begun.all_results.values_list("series", "sha", "segment")) if begun else set()
     new = []
     for shas in batches(list(incoming.by_commit)):
         stored = Point.objects.filter(commit__project=project, commit__sha__in=shas)
-        rows = stored.filter(series__in=shown).order_by(
-            "series"
-        )  # of joined ones, the later counts
+        # Of joined series, the later one's point counts.
+        rows = stored.filter(series__in=shown).order_by("series")
         points = {
             (shown[series], sha, segment): value
             for series, sha, segment, value in rows.values_list(*_OF_A_POINT)

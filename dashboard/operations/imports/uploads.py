@@ -14,7 +14,6 @@ from benchmarks.formats.readings import Parsed, UnreadableResults
 from dashboard.operations.imports.files import ONE_SERVER, ExportFile
 from dashboard.operations.imports.spool import ResultSpool, Rows
 from dashboard.operations.imports.tally import RowTally
-from dashboard.operations.imports.testbeds import restore_testbeds
 from dashboard.operations.imports.upload_rows import ListedUpload, UploadedRow
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.services.queue.verdicts import copy_verdict
@@ -159,7 +158,6 @@ def _read(rows: Rows, format_name: str) -> Parsed:
         is_named = row.testbed == Testbed.fingerprint_of_name(row.series.device, "")
         testbed = "" if is_named else row.testbed
         readings.append(reading._replace(testbed=testbed, imported=bool(row.imported)))
-    restore_testbeds(readings)
     return replace(parsed, readings=readings)
 
 
@@ -169,7 +167,7 @@ def _restore_joins(project: Project, spool: ResultSpool) -> None:
     def stored(number: int) -> int | None:
         (reading,) = _read([spool.by_series[number]], "").readings
         key = Matcher(project, "", "").key(reading)
-        match = SeriesFinder(project, {key: reading}).match(key)
+        match = SeriesFinder(project, {key: reading}).matches.get(key)
         return match.series if match else None
 
     for number, (_, row) in spool.by_series.items():

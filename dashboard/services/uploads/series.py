@@ -96,7 +96,7 @@ class SeriesFinder:
         if not (new := [key for key in new if valued.isdisjoint(self._other_kinds(key))]):
             return []
         for place, number in self._testbeds.items():
-            self._testbeds[place] = number or Testbed.named(*place).pk
+            self._testbeds[place] = number or Testbed.uploaded(*place).pk
         made = [self.unsaved(key) for key in sorted(new)]
         Series.objects.bulk_create(made, batch_size=_CASES_AT_ONCE, ignore_conflicts=True)
         self._load()

@@ -1,5 +1,6 @@
 """Models of runs, jobs, workers and testbeds."""
 
+import re
 import secrets
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -44,7 +45,7 @@ class Testbed(models.Model):
     def of(cls, hardware: evidence.Hardware) -> "Testbed":
         facts = hardware.model_dump(include={"device", "cpu", "cores", "gpu", "gpus"})
         testbed = cls._with(digest(facts), facts)
-        if "name" in testbed.facts:  # an import has brought it, and knew no more than that
+        if "name" in testbed.facts:  # an export has brought it, and knew no more than that
             testbed.facts = facts
             testbed.save(update_fields=["facts"])
         return testbed
@@ -52,6 +53,13 @@ class Testbed(models.Model):
     @classmethod
     def named(cls, name: str, variant: str = "") -> "Testbed":
         return cls._with(cls.fingerprint_of_name(name, variant), {"name": name})
+
+    @classmethod
+    def uploaded(cls, name: str, fingerprint: str) -> "Testbed":
+        """An export's testbed keeps its fingerprint, so that new results continue its series."""
+        if re.fullmatch("[0-9a-f]{24,32}", fingerprint) and not cls.with_fingerprint(fingerprint):
+            return cls._with(fingerprint, {"name": name})
+        return cls.named(name, fingerprint)
 
     @staticmethod
     def fingerprint_of_name(name: str, variant: str) -> str:

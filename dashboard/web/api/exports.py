@@ -18,6 +18,7 @@ from dashboard.services.results.joins import points_of
 from dashboard.storage.projects.models import Project
 from dashboard.web.api import schemas, tables
 from dashboard.web.api.access import readable
+from dashboard.web.api.schemas import Name
 
 router = Router(tags=["exports"])
 FORMAT_VERSION = 1
@@ -41,18 +42,17 @@ _OF_A_POINT = {
 }
 
 
-_Text = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 _Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
 class Selection(Schema):
     series: list[int] = Field([], description="In place of the filters below.")
-    branch: _Text = Field("", description="A release branch, in place of the default one.")
-    metric: _Text = ""
-    q: _Text = Field("", description="A part of the case.")
-    case: list[_Text] = []
+    branch: Name = Field("", description="A release branch, in place of the default one.")
+    metric: Name = ""
+    q: Name = Field("", description="A part of the case.")
+    case: list[Name] = []
     testbed: list[_Number] = []
-    framework: list[_Text] = []
+    framework: list[Name] = []
     first: _Number | None = Field(None, alias="from", description="A commit's position.")
     last: _Number | None = Field(None, alias="to")
 

@@ -1,7 +1,7 @@
 """What the API answers with. Exports of these things start with the same fields."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from django.conf import settings
 from ninja import Field, Schema
@@ -23,6 +23,9 @@ from dashboard.storage.projects.models import Project, PullRequest
 from dashboard.storage.results.models import Result, Series
 from dashboard.storage.runs.models import ImportedCase, Run
 from dashboard.storage.uploads.models import Upload
+
+STORABLE = r"^[^\x00]*$"
+Name = Annotated[str, Field(max_length=300, pattern=STORABLE)]
 
 
 class Error(Schema):

@@ -28,9 +28,9 @@ from dashboard.web.api import schemas, tables
 from dashboard.web.api.access import Scope, writable
 from dashboard.web.api.paging import get_or_404
 from dashboard.web.api.reads import router  # the methods of one path must share a router
+from dashboard.web.api.schemas import STORABLE, Name
 from dashboard.web.upload_limit import check_upload_limit
 
-_STORABLE = r"^[^\x00]*$"
 _LARGE_BYTES = 100_000
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
@@ -48,34 +48,31 @@ class About(Schema):
     part: int = Field(0, ge=0, le=10**6, description="Its number among those.")
 
 
-_Name = Annotated[str, Field(max_length=300, pattern=_STORABLE)]
-
-
 class NewRun(Schema):
     model_config = ConfigDict(extra="forbid")
 
-    head: _Name = Field(description="A commit, tag, branch or date.")
-    base: _Name = Field("", description="Default: head's first parent.")
-    suites: list[_Name] = Field([], max_length=100, description="Default: the usual ones.")
-    pool: _Name = Field("", description="Default: each that has the suites.")
+    head: Name = Field(description="A commit, tag, branch or date.")
+    base: Name = Field("", description="Default: head's first parent.")
+    suites: list[Name] = Field([], max_length=100, description="Default: the usual ones.")
+    pool: Name = Field("", description="Default: each that has the suites.")
 
 
 class NewBisection(Schema):
     model_config = ConfigDict(extra="forbid")
 
-    good: _Name
-    bad: _Name
-    case: _Name
-    pool: _Name = Field("", description="Default: one that has the case.")
-    metric: _Name = "time"
+    good: Name
+    bad: Name
+    case: Name
+    pool: Name = Field("", description="Default: one that has the case.")
+    metric: Name = "time"
 
 
 class Triage(Schema):
     model_config = ConfigDict(extra="forbid")
 
     status: Alert.Status | None = None
-    owner: Annotated[str, Field(max_length=150, pattern=_STORABLE)] | None = None
-    note: Annotated[str, Field(max_length=10_000, pattern=_STORABLE)] | None = None
+    owner: Annotated[str, Field(max_length=150, pattern=STORABLE)] | None = None
+    note: Annotated[str, Field(max_length=10_000, pattern=STORABLE)] | None = None
 
 
 @router.post(
