@@ -14,10 +14,7 @@ from dashboard.reports.drawings import scale_for
 from dashboard.services import actions
 from dashboard.services.alerts.bisecting import bisect_between, judged_metrics
 from dashboard.services.audit import Actor
-from dashboard.services.git.revisions import (
-    UnknownRevision,
-    find_revision,
-)
+from dashboard.services.git.revisions import Revision, UnknownRevision, find_revision
 from dashboard.services.queue.estimates import measurable_cases
 from dashboard.storage.alerts.models import Alert
 from dashboard.storage.projects.models import Commit, Project, Role
@@ -46,13 +43,12 @@ def markdown(request: HttpRequest, name: str) -> HttpResponse:
     project, kind = named_project(request, name), "text/plain; charset=utf-8"
     tags = list(project.tags.order_by("-dated", "-name").values_list("name", flat=True)[:1])
     try:
-        found = _compare(request, project, _names(request, project, tags))
+        old, new = (find_revision(project, each) for each in _names(request, project, tags))
     except UnknownRevision as problem:
         return HttpResponse(f"{problem}\n", content_type=kind, status=404)
-    views = [section["view"] for section in found["sections"]]
-    text = write_comparison(
-        found["old"], found["new"], views, found["differences"], settings.PACELINE_URL
-    )
+    views = [describe_run(run)["view"] for run in _paired_runs(project, old, new)]
+    differences = compare(project, old, new, request.GET.get("q", "").strip())
+    text = write_comparison(old, new, views, differences, settings.PACELINE_URL)
     return HttpResponse(text, content_type=kind)
 
 
@@ -73,9 +69,8 @@ def bisect(request: HttpRequest, name: str) -> tuple[str, str]:
 
 def _names(request: HttpRequest, project: Project, tags: list[str]) -> tuple[str, str]:
     """The two revisions to compare: by default, the newest tag and the default branch."""
-    return request.GET.get("from") or next(iter(tags), ""), request.GET.get(
-        "to"
-    ) or project.config.default_branch
+    old = request.GET.get("from") or next(iter(tags), "")
+    return old, request.GET.get("to") or project.config.default_branch
 
 
 def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> dict[str, Any]:
@@ -83,13 +78,7 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
     differences = compare(project, old, new, request.GET.get("q", "").strip())
     chosen = request.GET.get("verdict")
     page = page_of(request, [d for d in differences if chosen in (None, "", d.word)], _ROWS_A_PAGE)
-    paired = project.runs.filter(head=new.sha, base=old.sha, only_case="").exclude(
-        state=State.CANCELLED
-    )
-    paired = paired.exclude(kind__in=[Run.Kind.DOCS, Run.Kind.CALIBRATION]).select_related(
-        "configuration"
-    )
-    runs = {run.pool: run for run in paired.order_by("pk")}.values()
+    runs = _paired_runs(project, old, new)
     context: dict[str, Any] = {}
     if old.position and new.position:
         first, last = sorted((old.position, new.position))
@@ -111,6 +100,17 @@ def _compare(request: HttpRequest, project: Project, names: tuple[str, str]) -> 
         "live": any(run.unfinished for run in runs),
         "cases": lambda: _bisectable_cases(project),  # only a maintainer's page asks
     }
+
+
+def _paired_runs(project: Project, old: Revision, new: Revision) -> list[Run]:
+    """Each pool's newest run of these two commits."""
+    runs = project.runs.filter(head=new.sha, base=old.sha, only_case="")
+    runs = runs.exclude(state=State.CANCELLED).exclude(
+        kind__in=[Run.Kind.DOCS, Run.Kind.CALIBRATION]
+    )
+    return [
+        *{run.pool: run for run in runs.select_related("configuration").order_by("pk")}.values()
+    ]
 
 
 def _alerts_between(project: Project, first: int, last: int) -> list[Alert]:
