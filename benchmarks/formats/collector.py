@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from benchmarks.formats.directions import find_direction
 from benchmarks.formats.notes import Notes
 from benchmarks.formats.numbers import mean
 from benchmarks.formats.readings import Basis, Better, Parsed, Reading, UnreadableResults
-from benchmarks.formats.repeats import find_repeats, telling_labels
+from benchmarks.formats.repeats import find_repeats, swept_loads, telling_labels
 from benchmarks.formats.text import shown
 from benchmarks.formats.units import Unit, find_unit
 from benchmarks.formats.values import (
@@ -61,7 +61,7 @@ class Collector:
         self._params: dict[str, dict[str, Any]] = {}
         self._commits: dict[str | None, str | None] = {}
         self._labels: dict[int, dict[str, Any]] = {}  # by the reading's index
-        self._loads: set[int] = set()  # the indices of those that may be a load
+        self._loads: dict[int, str] = {}  # likewise
 
     def note(self, text: str) -> None:
         self._notes.add(text, (self.member, self.line))
@@ -87,12 +87,12 @@ class Collector:
         segment: str | None = None,
         testbed: str | None = None,
         imported: bool = False,
-        is_a_label: bool = False,
+        load: str = "",
     ) -> None:
         """Add a result. Without a value it takes the samples' mean, and a bad one breaks it.
 
         `labels`, such as versions, become parameters only where they alone tell two results apart.
-        A result that `is_a_label` of the others, such as `qps`, is dropped where that happens.
+        `load` is the label, such as `qps`, that this very result is if it turns out to be swept.
         `former_params` name the case as earlier releases stored it, so that its series goes on.
         """
         self._samples += len(samples)
@@ -114,8 +114,8 @@ class Collector:
             self._commits[commit] = self._fit(commit, "commit", 64).lower() or None
         if labels:
             self._labels[len(self._readings)] = labels
-        if is_a_label:
-            self._loads.add(len(self._readings))
+        if load:
+            self._loads[len(self._readings)] = load
         self._readings.append(
             Reading._make(
                 (
@@ -229,19 +229,18 @@ class Collector:
         return self._storable(name or "unnamed")
 
     def _separate_by_labels(self) -> None:
+        swept = swept_loads(self._readings, self._labels) if self._loads else set()
+        for index, own in self._labels.items() if swept else ():
+            self._add_parameters(index, own.keys() & swept)
         telling = telling_labels(self._readings, self._labels)
-        noted, swept = set(), set()
+        noted = set()
         for index, own in self._labels.items():
             each = self._readings[index]
-            keys = own.keys() & telling[each.name, id(each.params)]
-            if keys:
-                params = self._plain({**each.params, **{key: own[key] for key in sorted(keys)}})
-                self._readings[index] = each._replace(params=self._shared(params), former_case="")
-                if index in self._loads and any(map(may_be_a_load, keys)):
-                    swept.add(index)
+            keys = own.keys() & (telling[each.name, id(each.params)] | swept)
+            self._add_parameters(index, keys)
             for key in own:
-                is_kept = key not in keys and (key == FILE_LABEL or may_be_a_load(key))
-                if (fate := (key, key in keys)) not in noted and not is_kept:
+                needs_note = key in keys or not (key == FILE_LABEL or may_be_a_load(key))
+                if needs_note and (fate := (key, key in keys)) not in noted:
                     noted.add(fate)
                     self.line = each.line
                     told = (
@@ -249,7 +248,15 @@ class Collector:
                     )
                     self.note(f"{shown(key)} {told}")
         if swept:
-            self._readings = [each for at, each in enumerate(self._readings) if at not in swept]
+            self._readings = [
+                each for at, each in enumerate(self._readings) if self._loads.get(at) not in swept
+            ]
+
+    def _add_parameters(self, index: int, labels: Collection[str]) -> None:
+        if labels:
+            each, own = self._readings[index], self._labels[index]
+            params = self._plain({**each.params, **{key: own[key] for key in sorted(labels)}})
+            self._readings[index] = each._replace(params=self._shared(params), former_case="")
 
     def _note_similar_frameworks(self) -> None:
         spellings: dict[str, str] = {}

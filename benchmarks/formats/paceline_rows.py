@@ -90,8 +90,8 @@ class Layout:
             if texts := [key for key in texts if re.search(r"[^\W\d]", str(cells[key][:1]))]:
                 self.fields["name"] = texts[0]
                 del self.roles[texts[0]]
-        if _counts_samples(list(headings), self.roles):
-            self.roles["n"] = ColumnRole.LABEL
+        if ColumnRole.STATISTIC in self.roles.values():
+            self.roles |= _role_of_n(self.roles)
         has_others = self.has_value or len(self.metrics) > 1
         self._loads = [key for key in self.metrics if has_others and may_be_a_load(key_of(key))]
         self._value_unit = metric_in(headings.get(self.fields.get("value", ""), ""))[1]
@@ -163,7 +163,8 @@ class Layout:
                 if key in self._loads and value == math.inf:
                     found.note(f"an infinite {shown(key)} is taken for a load without a limit")
                     continue
-                own: Row = {"metric": metric, "unit": unit, "is_a_label": key in self._loads}
+                load = key_of(key) if key in self._loads else ""
+                own: Row = {"metric": metric, "unit": unit, "load": load}
                 found.add(name, value=value, broken=cause, **own, **shared)
 
     def _add_value(
@@ -215,14 +216,14 @@ def _fields(headings: Mapping[str, str], cells: Mapping[str, Sequence[object]]) 
     return fields
 
 
-def _counts_samples(keys: Sequence[str], roles: Mapping[str, ColumnRole]) -> bool:
-    """Whether `n` stands by a statistic, as in `mean,stddev,n`, and is not a size as in `m,n,k`."""
-    if [key for key in keys if len(key) == 1] != [
-        "n"
-    ] or ColumnRole.STATISTIC not in roles.values():
-        return False
-    before = keys[: keys.index("n")]
-    return any(roles.get(key) in (ColumnRole.STATISTIC, ColumnRole.METRIC) for key in before)
+def _role_of_n(roles: Mapping[str, ColumnRole]) -> dict[str, ColumnRole]:
+    """After the results, as in `mean,stddev,n`, it counts samples. In `m,n,k` it is a size."""
+    keys = list(roles)
+    if [key for key in keys if len(key) == 1] != ["n"]:
+        return {}
+    before = {roles[key] for key in keys[: keys.index("n")]}
+    is_count = before & {ColumnRole.STATISTIC, ColumnRole.METRIC}
+    return {"n": ColumnRole.LABEL if is_count else ColumnRole.UNSURE}
 
 
 def _are_directions(cells: Sequence[object]) -> bool:

@@ -21,6 +21,7 @@ _LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 _RULE = re.compile(r"[ :|+-]*-[ :|+-]*")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _PLAIN_NUMBER = re.compile(r"\d+(?:\.(?:\d\d?|\d{4,}))?(?:e[-+]\d+)?|0\.\d+", re.ASCII)
+_TOTAL = re.compile(r"(?:grand |sub ?)?totals?:?|average:?", re.IGNORECASE)
 _MOST_TITLE_LINES = 100
 _LONGEST_HEADER = 20_000
 _USUAL_DECIMAL_MARKS = {",": ".", ";": ",", "\t": ".", "|": "."}  # by delimiter
@@ -62,13 +63,16 @@ class Table:
         found.line = self.line
         if twice := next((key for at, key in enumerate(keys) if key and key in keys[:at]), None):
             raise ValueError(f'the header has two columns for "{twice}"')
+        above: Cells = {}
         for count, (found.line, cells) in enumerate(self._records()):
             if count >= limits.MOST_RESULTS:
                 raise limits.TooLarge(limits.TOO_MANY_RESULTS)
             if len(cells) != width and not self._fits(cells, needed):
                 continue
             pairs = zip(keys, map(cell_text, cells), strict=False)
-            yield {key: cell for key, cell in pairs if cell}
+            row = {key: cell for key, cell in pairs if cell}
+            if not self._is_a_total(row, above):
+                yield (above := row)
 
     def columns(self, rows: int) -> dict[str, list[str]]:
         """The cells of the first rows that are not empty, by key."""
@@ -151,6 +155,16 @@ class Table:
         if any(self.keys[len(cells) :]):
             self._found.note("the row ends early, so its last cells are read as empty")
         return True
+
+    def _is_a_total(self, row: Cells, above: Cells) -> bool:
+        """Whether a row only sums others up. With all its cells, `total` may be a benchmark."""
+        if not (above and _TOTAL.fullmatch(label := next(iter(row.values()), ""))):
+            return False
+        if is_sparse := len(row) < len(above):
+            self._found.note(f"the row {label!r} is left out")
+        else:
+            self._found.note(f"{label!r} is read as a benchmark; remove the row if it is a sum")
+        return is_sparse
 
     def _decimal_mark(self, cell: str, key: str) -> str | None:
         """The decimal mark for 1.234 or 1,234: that of its column, or else the delimiter's."""

@@ -263,3 +263,20 @@ def test_a_measured_qps_is_a_metric(measured):
 )
 def test_a_number_of_samples_does_not_split_a_benchmark(table, cases):
     assert [each.case for each in read(table).readings] == cases
+
+
+def test_a_sweep_holds_for_the_whole_file_and_needs_no_other_label():
+    table = "name,qps,mean_ms,stddev,n\na,1,4.5,0.1,30\na,2,5.5,0.1,28\nb,1,6.5,0.1,30"
+    assert [each.case for each in read(table).readings] == ["a/qps=1", "a/qps=2", "b/qps=1"]
+
+
+@pytest.mark.parametrize(
+    ("last", "names", "note"),
+    [
+        ("Total,,3.5", ["a", "b"], "left out"),
+        ("total,8,3.5", ["a", "b", "total"], "if it is a sum"),
+    ],
+)
+def test_a_row_of_totals_is_left_out_unless_it_may_be_a_benchmark(last, names, note):
+    parsed = read(f"name,batch,time_ms\na,8,1.25\nb,8,2.25\n{last}")
+    assert [each.name for each in parsed.readings] == names and note in parsed.notes[0]
