@@ -6,7 +6,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -15,6 +15,7 @@ from benchmarks.formats.readings import UnreadableResults
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".js", ".txt", ".log", ".md", ".out", ""}
 _SHA = re.compile(r"(?<![^\W_])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,64}(?![^\W_])")
+_DIGITS = re.compile(r"(?<![^\W_])[0-9a-f]{7,64}(?![^\W_])")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, OSError, EOFError)
 # asv's files that describe the results beside them, and hold none.
 COMPANIONS = ("benchmarks.json", "machine.json")
@@ -36,10 +37,20 @@ def may_hold_results(path: str) -> bool:
     return file.suffix.lower() in _SUFFIXES and not is_about
 
 
-def commit_in(path: str) -> str | None:
-    """The commit that a path names, as in `results/3f2a9c1/latency.json`."""
-    found = _SHA.findall(path)
-    return found[-1] if found else None
+def commits_in(paths: Collection[str]) -> dict[str, str]:
+    """The commit that each path names, as in `results/3f2a9c1/latency.json`.
+
+    Digits alone could be a date, so they count only where another path has a SHA in their place.
+    """
+    matches = {path: match for path in paths for match in _SHA.finditer(path)}
+    places = {(path[: match.start()], len(match[0])) for path, match in matches.items()}
+    digits = {
+        path: match
+        for path in paths
+        for match in _DIGITS.finditer(path)
+        if (path[: match.start()], len(match[0])) in places
+    }
+    return {path: match[0] for path, match in (digits | matches).items()}
 
 
 def unpack(content: bytes) -> dict[str, bytes]:

@@ -1,7 +1,7 @@
 """Names a series by a result's name and parameters, as the built-in suites name their cases."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from benchmarks.digest import digest
@@ -47,6 +47,12 @@ def case_id(name: str, params: Mapping[str, Any]) -> str:
     mark = f"#{digest(name, dict(params))[:12]}"
     shown = text[: LONGEST_CASE - len(mark)]
     return "".join(each if each.isprintable() else " " for each in shown) + mark
+
+
+def case_without(case: str, params: Mapping[str, Any], keys: Collection[str]) -> str:
+    """The case that has these parameters, as it would be without some of them."""
+    name = case.rpartition(f"/{min(params)}=")[0] if params else case
+    return case_id(name, {key: each for key, each in params.items() if key not in keys})
 
 
 def _built_in(name: str, params: Mapping[str, Any]) -> str | None:

@@ -3,19 +3,19 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from benchmarks.digest import digest
 from benchmarks.formats import limits
 from benchmarks.formats.case_ids import case_id, normal_parameter
-from benchmarks.formats.columns import may_be_a_load
 from benchmarks.formats.directions import find_direction
+from benchmarks.formats.labels import Labels
 from benchmarks.formats.notes import Notes
 from benchmarks.formats.numbers import mean
 from benchmarks.formats.readings import Basis, Better, Parsed, Reading, UnreadableResults
-from benchmarks.formats.repeats import find_repeats, swept_loads, telling_labels
+from benchmarks.formats.repeats import find_repeats
 from benchmarks.formats.text import shown
 from benchmarks.formats.units import Unit, find_unit
 from benchmarks.formats.values import (
@@ -28,7 +28,6 @@ from benchmarks.formats.values import (
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _METRICS = {"time": "time", "memory": "memory", "peak_memory": "memory", "peak memory": "memory"}
-FILE_LABEL = "file"  # needs no note where it is not used
 _OF_A_SERIES = Reading._fields.index("value")  # the fields before it
 
 
@@ -60,8 +59,7 @@ class Collector:
         self._series: dict[tuple[object, ...], _Series] = {}
         self._params: dict[str, dict[str, Any]] = {}
         self._commits: dict[str | None, str | None] = {}
-        self._labels: dict[int, dict[str, Any]] = {}  # by the reading's index
-        self._loads: dict[int, str] = {}  # likewise
+        self._labels = Labels(self._readings, lambda params: self._shared(self._plain(params)))
 
     def note(self, text: str) -> None:
         self._notes.add(text, (self.member, self.line))
@@ -113,9 +111,9 @@ class Collector:
         if commit not in self._commits:
             self._commits[commit] = self._fit(commit, "commit", 64).lower() or None
         if labels:
-            self._labels[len(self._readings)] = labels
-        if load:
-            self._loads[len(self._readings)] = load
+            self._labels.by_reading[len(self._readings)] = labels
+        if labels and load in labels:
+            self._labels.loads[len(self._readings)] = load
         self._readings.append(
             Reading._make(
                 (
@@ -132,7 +130,8 @@ class Collector:
 
     def finish(self, format_name: str) -> Parsed:
         self.member = ""
-        self._separate_by_labels()
+        for note, line in self._labels.settle():
+            self._notes.add(note, ("", line))
         for indices in find_repeats(self._readings):
             for index in indices[1:]:
                 self.line = self._readings[index].line
@@ -141,7 +140,9 @@ class Collector:
         notes = self._notes.spelled()
         if not self._readings:
             raise UnreadableResults("; ".join(["the file holds no results", *notes[:5]]))
-        return Parsed(format_name, self._readings, notes)
+        return Parsed(
+            format_name, self._readings, notes, self._labels.by_reading, self._labels.loads
+        )
 
     def _describe(
         self,
@@ -227,36 +228,6 @@ class Collector:
         elif not (name.isprintable() and unicodedata.is_normalized("NFC", name[:300])):
             self.note(f"the name {name[:60]!a} has hidden characters; it is kept")
         return self._storable(name or "unnamed")
-
-    def _separate_by_labels(self) -> None:
-        swept = swept_loads(self._readings, self._labels) if self._loads else set()
-        for index, own in self._labels.items() if swept else ():
-            self._add_parameters(index, own.keys() & swept)
-        telling = telling_labels(self._readings, self._labels)
-        noted = set()
-        for index, own in self._labels.items():
-            each = self._readings[index]
-            keys = own.keys() & (telling[each.name, id(each.params)] | swept)
-            self._add_parameters(index, keys)
-            for key in own:
-                needs_note = key in keys or not (key == FILE_LABEL or may_be_a_load(key))
-                if needs_note and (fate := (key, key in keys)) not in noted:
-                    noted.add(fate)
-                    self.line = each.line
-                    told = (
-                        "is a parameter where it tells results apart" if fate[1] else "is left out"
-                    )
-                    self.note(f"{shown(key)} {told}")
-        if swept:
-            self._readings = [
-                each for at, each in enumerate(self._readings) if self._loads.get(at) not in swept
-            ]
-
-    def _add_parameters(self, index: int, labels: Collection[str]) -> None:
-        if labels:
-            each, own = self._readings[index], self._labels[index]
-            params = self._plain({**each.params, **{key: own[key] for key in sorted(labels)}})
-            self._readings[index] = each._replace(params=self._shared(params), former_case="")
 
     def _note_similar_frameworks(self) -> None:
         spellings: dict[str, str] = {}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import pairwise
 
 from benchmarks.formats.directions import better_by_name
 from benchmarks.formats.numbers import is_number, read_number
@@ -60,7 +59,7 @@ _BY_NAME = [
         r"(?:.*_)?(?:len|length|dim|dims|shape|width|height|depth|layers|heads|threads|workers|gpus"
         r"|nodes|ranks?|seed|batch|bs|lr|dropout|sparsity|density|temperature|concurrency|limit"
         r"|timeout|threshold|percentile|quantile|burstiness|scale|alpha|beta|eps|epsilon)"
-        r"(?:_(?:ms|s|[kmg]i?b))?|(?:request|learning|arrival|target)_(?:rate|qps)|top_[pk]"
+        r"(?:_(?:ms|s|[kmg]i?b))?|(?:request|learning|arrival|target|offered)_(?:rate|[qr]ps)|top_[pk]"
         r"|(?:gpu_)?memory_(?:utilization|fraction)|(?:input|message|msg|buffer|payload|num|n)_bytes"
         r"|(?!(?:binary|code|wheel|library|heap|peak|model|memory)_)(?:.*_)?size(?:_(?:bytes|[kmg]i?b))?"
         r"|(?:chunk|block|buffer|bucket|page|tile|shard|message|payload)_(?:bytes|[kmg]i?b)"
@@ -76,8 +75,8 @@ _CHECK = re.compile(
 )
 _AVERAGE = re.compile(r"mean|median|avg|average|best|p\d+(?:_\d+)?|percentiles")
 _RUN_IF_A_NUMBER = re.compile(r"id|index|idx|build|job|pipeline|nightly|line|row|no")
-_SWEEP_STEP = 1.1
-_LOAD = re.compile(r"(?:.*_)?[qr]ps|rate|load")
+_SWEEP_SPAN = 1.25
+_LOAD = re.compile(r"(?!achieved|actual|measured|max|avg|mean)(?:.*_)?[qr]ps|rate|load")
 _STATES = ("status", "state", "outcome")
 
 
@@ -130,13 +129,16 @@ def may_be_a_load(key: str) -> bool:
     return bool(_LOAD.fullmatch(key))
 
 
+def looks_chosen(cell: object) -> bool:
+    """Whether it is a number that a person might choose: one of few digits, or a power of two."""
+    number = (read_number(str(cell)) or 0) if is_number(str(cell)) else math.nan
+    return float(f"{number:.3g}") == number or math.frexp(number)[0] == 0.5
+
+
 def is_a_sweep(cells: Sequence[object]) -> bool:
-    """Whether these look chosen: round numbers, far apart. Repeated measurements are neither."""
-    if not all(is_number(str(each)) for each in cells):
-        return False
-    numbers = sorted({read_number(str(each)) or 0 for each in cells})
-    are_round = all(float(f"{each:.2g}") == each or math.frexp(each)[0] == 0.5 for each in numbers)
-    return are_round and all(high > _SWEEP_STEP * low for low, high in pairwise(numbers))
+    """Whether these look chosen, and span more than repeated measurements do."""
+    numbers = [read_number(str(each)) or 0 for each in cells if looks_chosen(each)]
+    return len(numbers) == len(cells) and max(numbers) > _SWEEP_SPAN * min(numbers)
 
 
 @lru_cache(maxsize=4096)

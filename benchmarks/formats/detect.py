@@ -59,10 +59,10 @@ def _read_files(files: Mapping[str, bytes], found: Collector) -> str:
     found.beside = lambda name: text_of(
         posixpath.normpath(posixpath.join(posixpath.dirname(found.path), name))
     )
-    formats = {}
+    formats, commits = {}, archives.commits_in(files)
     for path, content in files.items():
         found.path = found.member = path
-        found.line, found.default_commit, found.is_export = None, archives.commit_in(path), False
+        found.line, found.default_commit, found.is_export = None, commits.get(path), False
         if not archives.may_hold_results(path):
             found.note("it is left out, as its name is not that of a result file")
         elif not (posixpath.basename(path) in archives.COMPANIONS and b'"version"' in content):

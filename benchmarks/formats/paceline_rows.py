@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 
-from benchmarks.formats.collector import FILE_LABEL, Collector
+from benchmarks.formats.collector import Collector
 from benchmarks.formats.columns import (
     ColumnRole,
     key_of,
@@ -18,6 +18,7 @@ from benchmarks.formats.dates import read_date
 from benchmarks.formats.directions import read_better
 from benchmarks.formats.documents import Row, list_at, name_at, object_at, text_at
 from benchmarks.formats.file_names import stable_path
+from benchmarks.formats.labels import FILE_LABEL
 from benchmarks.formats.readings import Better
 from benchmarks.formats.text import shown
 from benchmarks.formats.values import Value, has_failed, has_passed, is_skipped, read_value
@@ -90,7 +91,7 @@ class Layout:
             if texts := [key for key in texts if re.search(r"[^\W\d]", str(cells[key][:1]))]:
                 self.fields["name"] = texts[0]
                 del self.roles[texts[0]]
-        if ColumnRole.STATISTIC in self.roles.values():
+        if self.roles.get("n") is ColumnRole.PARAMETER:
             self.roles |= _role_of_n(self.roles)
         has_others = self.has_value or len(self.metrics) > 1
         self._loads = [key for key in self.metrics if has_others and may_be_a_load(key_of(key))]
@@ -222,8 +223,9 @@ def _role_of_n(roles: Mapping[str, ColumnRole]) -> dict[str, ColumnRole]:
     if [key for key in keys if len(key) == 1] != ["n"]:
         return {}
     before = {roles[key] for key in keys[: keys.index("n")]}
-    is_count = before & {ColumnRole.STATISTIC, ColumnRole.METRIC}
-    return {"n": ColumnRole.LABEL if is_count else ColumnRole.UNSURE}
+    if ColumnRole.STATISTIC in before:
+        return {"n": ColumnRole.STATISTIC}
+    return {"n": ColumnRole.LABEL if ColumnRole.METRIC in before else ColumnRole.UNSURE}
 
 
 def _are_directions(cells: Sequence[object]) -> bool:

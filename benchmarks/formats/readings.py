@@ -1,7 +1,7 @@
 """What every reader returns and every writer takes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -68,3 +68,6 @@ class Parsed:
     format: str
     readings: list[Reading]
     notes: list[str]  # all that was left out or is odd
+    # By a reading's index: the labels that told nothing apart, and the one that it may itself be.
+    labels: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    loads: Mapping[int, str] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from benchmarks.formats.detect import read_results
 from benchmarks.formats.readings import UnreadableResults
 from dashboard.forges.polling import poll
 from dashboard.operations.imports import uploads
-from dashboard.services import actions, projects
+from dashboard.services import actions, projects, series
 from dashboard.services.alerts.triage import triage
 from dashboard.services.audit import Actor
 from dashboard.services.automerge.gating import gate_of
@@ -29,7 +29,7 @@ from tests.support import ROOT, project_file, synthetic_values
 
 bot, github, world = on_github.bot, on_github.github, on_github.world
 ANN, API = Actor("ann"), "/api/v1/projects/demo"
-_OF_ONE_SERVER = {"id", "url", "run", "upload", "imported", "joined_to", "better_from"}
+_OF_ONE_SERVER = {"id", "url", "run", "upload", "imported", "joined_to"}
 _OF_ONE_SERVER |= {"not_measured_because"}
 
 
@@ -288,3 +288,48 @@ def test_an_upload_of_these_tables_names_the_command(table):
         for extension in ("csv", "json"):
             with pytest.raises(UnreadableResults, match="paceline project import"):
                 read_results(archive.read(f"{extension}/{table}.{extension}"))
+
+
+@pytest.mark.parametrize("extension", ["csv", "json"])
+def test_corrections_and_later_voids_come_along(
+    history, add_project, export, run_import, extension
+):
+    def send(history, at):
+        history.add([300], at, name="wrong unit", unit="ms")
+        history.add([50], at, name="no unit", unit="")
+        history.add([7], at, name="turned", metric="score", unit="", better="higher")
+        return history.add([at + 1], at, name="guessed", metric="graph_breaks", unit="")
+
+    mistake, stored = send(history, 0), history.project.series
+    series.set_unit(ANN, stored.get(case="wrong unit"), "us")
+    series.set_unit(ANN, stored.get(case="no unit"), "tokens/s")
+    series.set_direction(ANN, stored.get(case="turned"), higher_is_better=False)
+    first = export(extension)
+    actions.void_upload(ANN, mistake, "a slip")
+    second = export(extension, "later")
+    start_afresh(history.project)
+    history = History(add_project("uploads_only = true"), history.shas)
+    run_import(first)
+    assert "1 voided" in run_import(second)
+    send(history, 1)
+    assert {
+        each.case: (each.better_from, each.higher_is_better, [p.value for p in each.points.all()])
+        for each in history.project.series.all()
+    } == {
+        "wrong unit": ("unit", False, pytest.approx([3e-4] * 2)),
+        "no unit": ("unit", True, [50, 50]),
+        "turned": ("maintainer", False, [7, 7]),
+        "guessed": ("name", False, [2]),
+    }
+
+
+def test_points_that_were_imported_before_their_uploads_get_a_warning(
+    history, add_project, export, run_import
+):
+    history.add([1, 2])
+    history.add([3], 2)
+    folder = export()
+    start_afresh(history.project)
+    add_project("uploads_only = true")
+    assert "warning" not in run_import(folder / "results.json")
+    assert "would outlast a void" in run_import(folder)

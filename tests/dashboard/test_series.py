@@ -172,15 +172,56 @@ def test_suggestions_that_form_a_chain_or_a_ring_leave_one_series(history, pairs
     assert charted(history) == {shown: [1, 10, 100]}
 
 
-@pytest.mark.parametrize("rows", [["0,0", "8,1.5"], ["8,1.5", "0,0"], ["4,1.5", "8,1.5", "0,0"]])
-def test_a_model_that_failed_without_a_batch_size_fails_in_its_own_series(history, rows):
-    for sha, row in zip(history.shas, rows, strict=False):
-        parsed = read_results(f"dev,name,batch_size,speedup\ncuda,org/net,{row}".encode())
+@pytest.mark.parametrize("in_one_file", [False, True])
+@pytest.mark.parametrize(
+    ("sizes", "broken"),
+    [
+        ([[0], [8]], []),
+        ([[8], [0]], [8]),
+        ([[0], [16], [0], [8], [0]], [16, 8]),
+        ([[8, 32], [8, 0], [0, 8]], [32]),
+        ([[8, 32], [0, 0]], [8, 32]),
+        ([[8, 0], [8, 0]], [0]),
+    ],
+)
+def test_a_model_that_failed_without_a_batch_size_fails_in_its_own_series(
+    history, sizes, broken, in_one_file
+):
+    files = [
+        "".join(f"{sha},cuda,org/net,{size},{1.5 * bool(size)}\n" for size in own)
+        for sha, own in zip(history.shas, sizes, strict=False)
+    ]
+    for rows in ["".join(files)] if in_one_file else files:
+        parsed = read_results(f"commit,dev,name,batch_size,speedup\n{rows}".encode())
+        store_upload(history.project, parsed, Origin("ci"))
+    ends = (find_revision(history.project, history.shas[at]) for at in (0, len(sizes) - 1))
+    assert {d.series.case for d in compare(history.project, *ends) if d.status == "broken"} == {
+        f"org/net/batch_size={size},dev=cuda" if size else "org/net/dev=cuda" for size in broken
+    }
+
+
+def test_a_failure_of_timm_that_names_only_the_model_reaches_its_series(history):
+    header = "model,infer_samples_per_sec,infer_batch_size,infer_img_size,error\n"
+    for sha, row in zip(history.shas, ["net,900.5,64,224,", "net,,,,out of memory"], strict=False):
+        store_upload(
+            history.project, read_results((header + row).encode()), Origin("ci", commit=sha)
+        )
+    assert history.project.series.count() == 1
+
+
+@pytest.mark.parametrize("column", ["qps", "torch_version"])
+def test_a_file_with_one_value_of_a_label_continues_the_series_that_it_told_apart(history, column):
+    for sha, rows in zip(history.shas, ["llm,1,0.5\nllm,4,1.5", "llm,4,2.5"], strict=False):
+        parsed = read_results(f"name,{column},latency_s\n{rows}".encode())
         store_upload(history.project, parsed, Origin("ci", commit=sha))
-    ends = (find_revision(history.project, history.shas[at]) for at in (0, len(rows) - 1))
-    statuses = {each.series.case: each.status for each in compare(history.project, *ends)}
-    assert "org/net/dev=cuda" not in statuses
-    assert statuses["org/net/batch_size=8,dev=cuda"] == ("broken" if rows[-1] == "0,0" else "new")
+    assert charted(history) == {f"llm/{column}=1": [0.5], f"llm/{column}=4": [1.5, 2.5]}
+
+
+@pytest.mark.parametrize(("old", "new"), [("resnet50", "resnet101"), ("Bert", "Late")])
+def test_another_model_is_no_rename_whatever_parameters_it_shares(history, old, new):
+    history.add([1, 1], name=old, compiler="inductor", mode="training")
+    history.add([1.2], 2, name=new, compiler="inductor", mode="training")
+    assert suggested(history) == []
 
 
 def test_a_suite_that_workers_measure_under_a_new_name_is_offered_its_history(

@@ -4,6 +4,8 @@ import hashlib
 import math
 from dataclasses import replace
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from benchmarks.commands.parts import read_parts
 from benchmarks.formats.readings import Parsed, Reading
 from dashboard.operations.imports.files import ExportFile
@@ -16,9 +18,10 @@ from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Point
 from dashboard.storage.sql import batches
-from dashboard.storage.uploads.models import Upload
+from dashboard.storage.uploads.models import Repeat, Upload, UploadedResult
 
 _OF_A_POINT = ("series", "commit__sha", "segment", "value")
+_COPIES = "the export results"  # the `part_of` of these uploads
 
 
 def import_results(project: Project, file: ExportFile, tally: RowTally) -> None:
@@ -26,10 +29,9 @@ def import_results(project: Project, file: ExportFile, tally: RowTally) -> None:
         return
     for number, part in enumerate(read_parts(str(file.path), for_upload=True), start=1):
         source = hashlib.sha256(part.content).hexdigest()
-        origin = Origin(
-            COMMAND_LINE.name, part.name, part=0 if part.is_whole else number, source=source
-        )
-        begun = project.uploads.filter(source=source).first()
+        place = 0 if part.is_whole else number
+        origin = Origin(COMMAND_LINE.name, part.name, part_of=_COPIES, part=place, source=source)
+        begun = project.uploads.filter(source=source, void=None).first()
         if begun and begun.complete:
             tally.known += len(part.parsed.readings)
             continue
@@ -38,6 +40,16 @@ def import_results(project: Project, file: ExportFile, tally: RowTally) -> None:
                 tally.stored += len(new)
             else:
                 tally.known += len(new)
+
+
+def copied_results(project: Project) -> QuerySet[Upload]:
+    """The uploads of `results` that hold a point for which another upload has results too."""
+    copies = project.uploads.filter(part_of=_COPIES, void=None)
+    same = {name: OuterRef(name) for name in ("sha", "series", "segment")}
+    others = UploadedResult.objects.filter(**same, upload__pull_key="", value__isnull=False)
+    doubled = UploadedResult.objects.filter(Exists(others.exclude(upload__part_of=_COPIES)))
+    is_repeated = Exists(Repeat.objects.filter(original=OuterRef("pk")))
+    return copies.filter(is_repeated | Exists(doubled.filter(upload=OuterRef("pk"))))
 
 
 def _uncharted(

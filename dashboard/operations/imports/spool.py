@@ -20,7 +20,7 @@ class ResultSpool:
 
     def fill(self, file: ExportFile) -> None:
         for line, row in file.rows(UploadedRow):
-            cells = row.upload, row.commit, line, row.model_dump_json()
+            cells = row.upload, row.commit, line, row.model_dump_json(by_alias=True)
             self._db.execute("INSERT INTO results VALUES (?, ?, ?, ?)", cells)
             self.uploads.add(row.upload)
             self.by_series.setdefault(row.series.id, (line, row))

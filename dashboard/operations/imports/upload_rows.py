@@ -6,6 +6,9 @@ from pydantic import Field
 
 from benchmarks.records.evidence import Record
 from dashboard.operations.imports.cells import Moment, Nested, Number, ShaOrEmpty, Text, Whole
+from dashboard.storage.results.models import Series
+
+_Short = Annotated[Text, Field(max_length=50)]
 
 
 class ListedUpload(Record):
@@ -31,7 +34,15 @@ class SeriesCell(Record):
     better: Literal["lower", "higher"]
     framework: Text
     device: Text
+    better_from: Series.Basis | Literal[""] = ""
     joined_to: Whole | None = None
+
+
+class CorrectionCell(Record):
+    metric: _Short
+    unit: _Short
+    factor: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    spelling: _Short = Field(alias="as")
 
 
 class UploadedRow(Record):
@@ -45,3 +56,5 @@ class UploadedRow(Record):
     counts: bool | None = None
     testbed: Text = ""
     imported: bool | None = None
+    file_unit: _Short | None = None
+    correction: Nested[CorrectionCell | None] = None

@@ -3,29 +3,23 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from django.db import transaction
 
 from benchmarks.digest import digest
-from benchmarks.formats.collector import Collector
-from benchmarks.formats.paceline_json import add_uploaded
 from benchmarks.formats.readings import Parsed, UnreadableResults
 from dashboard.operations.imports.files import ONE_SERVER, ExportFile
+from dashboard.operations.imports.results import copied_results
+from dashboard.operations.imports.series import read_rows, restore_series
 from dashboard.operations.imports.spool import ResultSpool, Rows
 from dashboard.operations.imports.tally import RowTally
 from dashboard.operations.imports.upload_rows import ListedUpload, UploadedRow
 from dashboard.services.audit import COMMAND_LINE
 from dashboard.services.queue.verdicts import copy_verdict
-from dashboard.services.results.joining import join
-from dashboard.services.results.joins import roots_of
-from dashboard.services.uploads.matching import Matcher
 from dashboard.services.uploads.points import RESULTS_A_STEP
-from dashboard.services.uploads.series import SeriesFinder
 from dashboard.services.uploads.storing import Origin, store_upload
 from dashboard.services.uploads.voiding import finish_recounts, void_uploads
 from dashboard.storage.projects.models import Project, PullRequest
-from dashboard.storage.runs.models import Testbed
 from dashboard.storage.uploads.models import Upload
 
 _UNLISTED = "imported without its name"  # the `source` of an upload that `uploads` may yet describe
@@ -44,7 +38,7 @@ class UploadImporter:
                 raise UnreadableResults(f"another upload has the id {row.id}; {ONE_SERVER}", line)
             if self._has_results and row.id not in self._listed:
                 self._listed[row.id] = line, row, tally
-            elif self._has_results or self._is_stored(row):
+            elif self._has_results or self._stored(row):
                 tally.known += 1
             else:
                 tally.is_incomplete = True
@@ -60,17 +54,22 @@ class UploadImporter:
                     is_new, count = self._import_unlisted(file, spool.rows(number), tally)
                 tally.stored += count * is_new
                 tally.known += count * (not is_new)
-        if tally.stored:
-            _restore_joins(self._project, spool)
+        restore_series(self._project, spool, with_joins=bool(tally.stored))
+        if copies := copied_results(self._project).first():
+            tally.note(
+                f"warning: {copies}, from the export `results`, has copies of some, which would "
+                "outlast a void; void all its parts, and import `results` again",
+                None,
+            )
         # Another copy of `uploaded` must not count the uploads again.
         self._listed = {
             key: (line, row, RowTally()) for key, (line, row, _) in self._listed.items()
         }
 
-    def _is_stored(self, listed: ListedUpload) -> bool:
+    def _stored(self, listed: ListedUpload) -> Upload | None:
         return self._project.uploads.filter(
             created_at=listed.created_at, name=listed.name[:200], pull_key=listed.pull_request
-        ).exists()
+        ).first()
 
     def _import_listed(
         self, spool: ResultSpool, line: int, listed: ListedUpload, tally: RowTally
@@ -83,7 +82,11 @@ class UploadImporter:
             return False, 0
         if len(rows) < listed.results:
             tally.note("with fewer results than it had, as `uploaded` holds no more", line)
-        is_new = not self._is_stored(listed) and self._store(listed, _read(rows, listed.format))
+        if (stored := self._stored(listed)) and listed.voided and not stored.void_id:
+            _void(stored)
+            finish_recounts()
+            tally.note("voided, as it has been since the last import", line)
+        is_new = not stored and self._store(listed, read_rows(rows, listed.format))
         tally.stored += is_new
         tally.known += not is_new
         return is_new, len(own)
@@ -107,9 +110,7 @@ class UploadImporter:
             if upload.source not in (origin.source, _UNLISTED):  # it was sent to this server too
                 return False
             if listed.voided:
-                with transaction.atomic():
-                    why = "It was void when it was exported."
-                    void_uploads([upload], str(upload).capitalize(), COMMAND_LINE.name, why)
+                _void(upload)
             # Last, since the date is what says that nothing is left to do.
             Upload.objects.filter(pk=upload.pk).update(
                 name=listed.name[:200],
@@ -130,8 +131,14 @@ class UploadImporter:
             return False, 0
         name = f"upload {rows[0][1].upload} in {file.path.name}"
         origin = Origin(COMMAND_LINE.name, name, source=_UNLISTED)
-        parsed = _read(counting, "paceline-csv" if file.header else "paceline-json")
+        parsed = read_rows(counting, "paceline-csv" if file.header else "paceline-json")
         return store_upload(self._project, parsed, origin)[1], len(counting)
+
+
+@transaction.atomic
+def _void(upload: Upload) -> None:
+    why = "It was void when it was exported."
+    void_uploads([upload], str(upload).capitalize(), COMMAND_LINE.name, why)
 
 
 def _counting(rows: Rows, tally: RowTally) -> Iterator[tuple[int, UploadedRow]]:
@@ -142,36 +149,3 @@ def _counting(rows: Rows, tally: RowTally) -> Iterator[tuple[int, UploadedRow]]:
             tally.lacks("it may be void or a pull request's", "uploads", line)
         else:
             tally.lacks("it is void or a pull request's", "uploads", line)
-
-
-def _read(rows: Rows, format_name: str) -> Parsed:
-    found = Collector()
-    for found.line, row in rows:
-        try:
-            add_uploaded(row.model_dump(exclude={"counts", "testbed", "imported"}), found)
-        except ValueError as error:
-            raise UnreadableResults(str(error), found.line) from None
-    parsed, by_line, readings = found.finish(format_name), dict(rows), []
-    for reading in parsed.readings:
-        row = by_line[reading.line or 0]
-        # An upload that only named its device is known again if it is spelled as it was sent.
-        is_named = row.testbed == Testbed.fingerprint_of_name(row.series.device, "")
-        testbed = "" if is_named else row.testbed
-        readings.append(reading._replace(testbed=testbed, imported=bool(row.imported)))
-    return replace(parsed, readings=readings)
-
-
-def _restore_joins(project: Project, spool: ResultSpool) -> None:
-    """Join renamed series again, or each old name would get a chart of its own."""
-
-    def stored(number: int) -> int | None:
-        (reading,) = _read([spool.by_series[number]], "").readings
-        key = Matcher(project, "", "").key(reading)
-        match = SeriesFinder(project, {key: reading}).matches.get(key)
-        return match.series if match else None
-
-    for number, (_, row) in spool.by_series.items():
-        if (target := row.series.joined_to) and target in spool.by_series:
-            old, new = stored(number), stored(target)
-            if old and new and (roots := roots_of([old, new]))[old] == old != roots[new]:
-                join({old: new})

@@ -18,7 +18,8 @@ from dashboard.storage.results.models import JoinSuggestion, Series
 
 LEVEL_POINTS = 5
 _PARAMETER = re.compile(r"[/,]([\w.-]+)=([^,#]*)")
-_SIMILAR_NAMES = 50  # in percent
+_NUMBER = re.compile(r"\d+")
+_SIMILAR_NAMES = 60  # in percent
 _SIMILAR_LEVELS, _SAME_LEVELS = 0.3, 0.05  # as logarithms
 _MOST_CANDIDATES = 20  # for one series, by name
 
@@ -98,6 +99,11 @@ def _reason(
         )
     if not follows or (old.metric != new.metric and old.case != new.case):
         return ""
+    if stem != new_stem:  # what they share besides, such as parameters, says nothing
+        numbers, new_numbers = ({*_NUMBER.findall(each)} for each in (stem, new_stem))
+        if numbers - new_numbers and new_numbers - numbers:  # as in resnet50 and resnet101
+            return ""
+        likeness = fuzz.ratio(stem.lower(), new_stem.lower())
     if likeness >= _SIMILAR_NAMES and abs(shift) < _SIMILAR_LEVELS:
         return "One starts after the other ends, with a similar name and level."
     if end + 1 == newcomer.first and abs(shift) < _SAME_LEVELS:

@@ -1,6 +1,7 @@
 """Checks a parsed file against a project, before any of it is stored."""
 
 import hashlib
+import itertools
 import json
 import re
 from collections import defaultdict
@@ -13,6 +14,8 @@ from django.utils import timezone
 
 from benchmarks.formats.limits import MOST_SERIES, TOO_MANY_SERIES, TooLarge
 from benchmarks.formats.readings import Parsed, Reading
+from dashboard.services.uploads.failures import place_failures
+from dashboard.services.uploads.labels import with_known_labels
 from dashboard.services.uploads.matching import BadUpload, Matcher, SeriesKey
 from dashboard.storage.projects.models import Project
 from dashboard.storage.uploads.models import Upload
@@ -48,19 +51,15 @@ class Incoming:
 
 def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
     matcher = Matcher(project, origin.device, origin.framework)
+    parsed = with_known_labels(project, parsed)
     pull_key = _pull_key(parsed.readings, origin)
     shas = _commits(matcher, parsed, origin, pull_key)
     base = matcher.sha(origin.base) if origin.base else ""
     if base and not pull_key:
         raise BadUpload("a base is only for a pull request's results; name the pull request")
     by_commit = defaultdict(list)
-    series: dict[SeriesKey, Reading] = {}
     for sha, reading in zip(shas, parsed.readings, strict=True):
-        by_commit[sha].append((key := matcher.key(reading), reading))
-        if key not in series or _says_more(reading, series[key]):
-            series[key] = reading
-    if len(series) > MOST_SERIES:
-        raise TooLarge(TOO_MANY_SERIES)
+        by_commit[sha].append((matcher.key(reading), reading))
     content = (
         (sha, key, each.segment, each.better, each.value, each.samples, each.broken)
         for sha, own in by_commit.items()
@@ -79,11 +78,23 @@ def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
         created_at=origin.comment[1] if origin.comment else timezone.now(),
         count=len(shas),
         broken=sum(reading.value is None for reading in parsed.readings),
-        notes=list(parsed.notes),
+        notes=[*parsed.notes, *matcher.notes],
         part_of=origin.part_of,
         source=origin.source,
     )
-    return Incoming(upload, by_commit, series)
+    # After the digest, which must not change with the sizes that have run since.
+    place_failures(project, by_commit.values())
+    return Incoming(upload, by_commit, _series(by_commit.values()))
+
+
+def _series(commits: Iterable[list[tuple[SeriesKey, Reading]]]) -> dict[SeriesKey, Reading]:
+    series: dict[SeriesKey, Reading] = {}
+    for key, reading in itertools.chain(*commits):
+        if key not in series or _says_more(reading, series[key]):
+            series[key] = reading
+    if len(series) > MOST_SERIES:
+        raise TooLarge(TOO_MANY_SERIES)
+    return series
 
 
 def _says_more(reading: Reading, other: Reading) -> bool:

@@ -32,6 +32,7 @@ class Matcher:
         self._labels = {
             each.casefold(): each for each in (config.subject.label, *config.all_references)
         }
+        self.notes: list[str] = []
         self._resolved: dict[str, str] = {}
         self._keys: dict[tuple[object, ...], SeriesKey] = {}
 
@@ -51,9 +52,16 @@ class Matcher:
         if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", start):
             return start
         if tag := self.project.tags.filter(name__iexact=name).first():
+            if not self.notes:
+                self.notes.append(
+                    f"the tag {tag.name} was at {tag.sha[:10]} when the repository was last "
+                    "polled; for a tag that has just moved, give the SHA"
+                )
             return tag.sha
         if not re.fullmatch(r"[0-9a-f]{7,}", start):
-            raise BadUpload(f"{name[:70]!r} is no tag, and no SHA of at least 7 digits")
+            raise BadUpload(
+                f"{name[:70]!r} is no tag that a poll has seen, and no SHA of 7 or more digits"
+            )
         first = bisect.bisect_left(self._known, start)
         found = [sha for sha in self._known[first : first + 2] if sha.startswith(start)]
         if len(found) != 1:

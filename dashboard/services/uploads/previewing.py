@@ -41,7 +41,7 @@ def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> UploadPr
             planned = replace(planned, better=better, better_from=match.better_from or "file")
         new += [key] * (is_new := not (match or finder.former(key)))
         series.append(replace(planned, new=is_new))
-    notes = list(parsed.notes)
+    notes = list(incoming.upload.notes)
     positions: dict[str, int | None] = {}
     if earlier := project.uploads.filter(digest=incoming.upload.digest, complete=True).first():
         notes.insert(0, f"these very results are stored already, as {earlier}")
@@ -56,7 +56,7 @@ def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> UploadPr
             for each in renames[:_RENAMES_NAMED]
         ]
     return UploadPreview(
-        parsed.format, len(parsed.readings), len(incoming.by_commit), series, notes
+        parsed.format, incoming.upload.count, len(incoming.by_commit), series, notes
     )
 
 

@@ -31,7 +31,7 @@ class Match(NamedTuple):
 
     def yields_to(self, reading: Reading) -> bool:
         """Whether the reading's direction rests on something at least as strong."""
-        if self.is_other_kind:
+        if self.is_other_kind or reading.file_unit is None:  # an export only repeats a direction
             return False
         return _STRENGTH[reading.better_from] >= _STRENGTH[self.better_from or Series.Basis.FILE]
 

@@ -398,6 +398,8 @@ class UploadedResultOut(Schema):
 class ExportedResult(UploadedResultOut):
     testbed: str = Field(validation_alias="series.testbed.fingerprint")
     imported: bool | None
+    file_unit: str | None = Field(validation_alias="series.file_unit")
+    correction: dict[str, Any] | None = Field(validation_alias="series.correction")
 
 
 class PlannedSeriesOut(Schema):

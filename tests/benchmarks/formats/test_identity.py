@@ -238,25 +238,28 @@ def load_tests(loads):
     return read(table), read(objects)
 
 
-def test_a_swept_qps_is_a_parameter():
-    for parsed in load_tests(loads := [0.5, 4, 128, "inf"]):
+@pytest.mark.parametrize("loads", [[0.5, 4, 1024, "inf"], [100, 125, 150], [10, 11, 12, 13]])
+def test_a_swept_qps_is_a_parameter(loads):
+    for parsed in load_tests(loads):
         found = [(each.params["qps"], each.metric) for each in parsed.readings]
         assert found == [(each, "latency") for each in loads]
         assert "broken" not in " ".join(parsed.notes)
 
 
-@pytest.mark.parametrize("measured", [[4], [45, 46], [1250, 1511]])
+@pytest.mark.parametrize("measured", [[4], [45, 46], [1251, 1911]])
 def test_a_measured_qps_is_a_metric(measured):
     for parsed in load_tests(measured):
         assert {each.case for each in parsed.readings} == {"a"}
         assert [each.value for each in parsed.readings if each.metric != "latency"] == measured
+        assert ("target_qps" in " ".join(parsed.notes)) == (measured[0] < 100)
 
 
 @pytest.mark.parametrize(
     ("table", "cases"),
     [
-        ("name,mean_ms,stddev,n\na,4.5,0.1,30", ["a"]),
-        ("name,mean_ms,stddev,n\na,4.5,0.1,30\na,9.5,0.1,60", ["a/n=30", "a/n=60"]),
+        ("name,mean_ms,stddev,n\na,4.5,0.1,97\na,4.6,0.1,103", ["a", "a"]),
+        ("name,mean_ms,n\na,4.5,30", ["a"]),
+        ("name,mean_ms,n\na,4.5,30\na,9.5,60", ["a/n=30", "a/n=60"]),
         ("name,n,mean_ms,stddev\na,30,4.5,0.1", ["a/n=30"]),
         ("name,mean_ms,stddev,m,n\na,4.5,0.1,2,30", ["a/m=2,n=30"]),
     ],
@@ -280,3 +283,10 @@ def test_a_sweep_holds_for_the_whole_file_and_needs_no_other_label():
 def test_a_row_of_totals_is_left_out_unless_it_may_be_a_benchmark(last, names, note):
     parsed = read(f"name,batch,time_ms\na,8,1.25\nb,8,2.25\n{last}")
     assert [each.name for each in parsed.readings] == names and note in parsed.notes[0]
+
+
+def test_a_folder_of_digits_is_a_commit_where_its_siblings_are():
+    names = ["runs/3f2a9c1", "runs/5835712", "runs/20250101", "other/5835712"]
+    parsed = read_results(zipped({f"{name}/a.csv": "name,value,unit\na,1,s" for name in names}))
+    assert {each.commit for each in parsed.readings} == {"3f2a9c1", "5835712", None}
+    assert sum(each.commit is None for each in parsed.readings) == 2
