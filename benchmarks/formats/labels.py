@@ -11,7 +11,9 @@ from benchmarks.formats.repeats import find_repeats
 from benchmarks.formats.text import shown
 
 FILE_LABEL = "file"  # needs no note where it is not used
+_MACHINES = {"host", "hostname", "runner"}  # often incidental, so used only where nothing else does
 _Params = dict[str, Any]
+_Benchmark = tuple[str, int]
 
 
 class Labels:
@@ -31,7 +33,7 @@ class Labels:
         telling, notes = self._telling(loads), dict[str, int | None]()
         for index, own in self.by_reading.items():
             each = self._readings[index]
-            self._promote(index, keys := own.keys() & telling[each.name, id(each.params)])
+            self._promote(index, keys := own.keys() & telling[_benchmark(each)])
             for key, value in own.items():
                 is_used = key in keys or key in swept
                 if note := _describe(key, value, is_used=is_used, is_a_load=key in loads):
@@ -41,24 +43,41 @@ class Labels:
         return list(notes.items())
 
     def _swept(self, loads: Collection[str]) -> set[str]:
-        return {key for _, key, values in self._differing() if key in loads and is_a_sweep(values)}
+        return {
+            key
+            for _, own in self._repeats()
+            for key in loads
+            if _tell_apart(own, [key]) > 1 and is_a_sweep([each.get(key) for each in own])
+        }
 
-    def _telling(self, loads: Collection[str]) -> defaultdict[tuple[str, int], set[str]]:
-        """The other labels that differ, by the name and the parameters' identity."""
+    def _telling(self, loads: Collection[str]) -> defaultdict[_Benchmark, set[str]]:
+        """The other labels that tell each benchmark's results apart."""
+        commits: dict[tuple[_Benchmark, str], set[str | None]] = defaultdict(set)
+        for first, own in self._repeats():
+            keys = {key for each in own for key in each if key not in loads}
+            keys = {key for key in keys if _tell_apart(own, [key]) > 1}
+            if _tell_apart(own, keys - _MACHINES) == _tell_apart(own, keys):
+                keys -= _MACHINES
+            for key in keys:
+                commits[_benchmark(first), key].add(first.commit)
+        indices = defaultdict(list)
+        for index in self.by_reading if commits else ():
+            indices[_benchmark(self._readings[index])].append(index)
         telling = defaultdict(set)
-        for first, key, _ in self._differing():
-            if key not in loads:
-                telling[first.name, id(first.params)].add(key)
+        for (benchmark, key), split in commits.items():
+            if not self._names_the_run(key, indices[benchmark], len(split)):
+                telling[benchmark].add(key)
         return telling
 
-    def _differing(self) -> Iterator[tuple[Reading, str, list[Any]]]:
-        """Each label that differs among readings which would count as repetitions."""
+    def _names_the_run(self, key: str, indices: list[int], split: int) -> bool:
+        """Whether it changes with most commits, and differs within only `split`, as in a retry."""
+        half = len({self._readings[at].commit for at in indices}) / 2
+        return split < half < _tell_apart([self.by_reading[at] for at in indices], [key])
+
+    def _repeats(self) -> Iterator[tuple[Reading, list[_Params]]]:
+        """The first of each group of readings that would count as repetitions, and all labels."""
         for indices in find_repeats(self._readings) if self.by_reading else []:
-            own = [self.by_reading.get(at, {}) for at in indices]
-            for key in {key for each in own for key in each}:
-                values = [each.get(key) for each in own]
-                if len({repr(normal_parameter(each)) for each in values}) > 1:
-                    yield self._readings[indices[0]], key, values
+            yield self._readings[indices[0]], [self.by_reading.get(at, {}) for at in indices]
 
     def _promote(self, index: int, keys: Collection[str]) -> None:
         if keys:
@@ -71,6 +90,15 @@ class Labels:
         moved = {at: new for new, at in enumerate(indices)}
         self.by_reading = {moved[at]: own for at, own in self.by_reading.items() if at in moved}
         self.loads = {moved[at]: key for at, key in self.loads.items() if at in moved}
+
+
+def _benchmark(reading: Reading) -> _Benchmark:
+    return reading.name, id(reading.params)
+
+
+def _tell_apart(labels: list[_Params], keys: Collection[str]) -> int:
+    """Into how many groups these keys divide the labels."""
+    return len({repr([normal_parameter(each.get(key)) for key in keys]) for each in labels})
 
 
 def _describe(key: str, value: object, *, is_used: bool, is_a_load: bool) -> str:

@@ -311,6 +311,7 @@ def test_corrections_and_later_voids_come_along(
     history = History(add_project("uploads_only = true"), history.shas)
     run_import(first)
     assert "1 voided" in run_import(second)
+    assert send(history, 0).void and history.project.uploads.count() == 4
     send(history, 1)
     assert {
         each.case: (each.better_from, each.higher_is_better, [p.value for p in each.points.all()])

@@ -172,7 +172,7 @@ def test_suggestions_that_form_a_chain_or_a_ring_leave_one_series(history, pairs
     assert charted(history) == {shown: [1, 10, 100]}
 
 
-@pytest.mark.parametrize("in_one_file", [False, True])
+@pytest.mark.parametrize("order", [0, 1, -1], ids=["a file each", "oldest first", "newest first"])
 @pytest.mark.parametrize(
     ("sizes", "broken"),
     [
@@ -185,13 +185,13 @@ def test_suggestions_that_form_a_chain_or_a_ring_leave_one_series(history, pairs
     ],
 )
 def test_a_model_that_failed_without_a_batch_size_fails_in_its_own_series(
-    history, sizes, broken, in_one_file
+    history, sizes, broken, order
 ):
     files = [
         "".join(f"{sha},cuda,org/net,{size},{1.5 * bool(size)}\n" for size in own)
         for sha, own in zip(history.shas, sizes, strict=False)
     ]
-    for rows in ["".join(files)] if in_one_file else files:
+    for rows in ["".join(files[::order])] if order else files:
         parsed = read_results(f"commit,dev,name,batch_size,speedup\n{rows}".encode())
         store_upload(history.project, parsed, Origin("ci"))
     ends = (find_revision(history.project, history.shas[at]) for at in (0, len(sizes) - 1))
@@ -217,7 +217,9 @@ def test_a_file_with_one_value_of_a_label_continues_the_series_that_it_told_apar
     assert charted(history) == {f"llm/{column}=1": [0.5], f"llm/{column}=4": [1.5, 2.5]}
 
 
-@pytest.mark.parametrize(("old", "new"), [("resnet50", "resnet101"), ("Bert", "Late")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("resnet50", "resnet101"), ("llama_3_8b", "llama_3_3b"), ("Bert", "Late")]
+)
 def test_another_model_is_no_rename_whatever_parameters_it_shares(history, old, new):
     history.add([1, 1], name=old, compiler="inductor", mode="training")
     history.add([1.2], 2, name=new, compiler="inductor", mode="training")
@@ -242,3 +244,27 @@ def test_new_results_continue_an_export_from_another_server(history):
     history.add([1, 2], device="A100", testbed=fingerprint)
     history.add([3], 2, device="A100")
     assert charted(history) == {"conv": [1, 2, 3]}
+
+
+def test_a_retry_on_another_host_splits_no_benchmark(history):
+    rows = [{"commit": history.shas[at], "host": f"ci-{at}", "value": 1} for at in range(4)]
+    history.upload([*rows, rows[0] | {"host": "ci-9"}])
+    history.upload([{"commit": history.shas[4], "host": host, "value": 2} for host in "ab"])
+    history.add([3], 5, host="ci-5")
+    history.add([4], 6, host="a")
+    assert charted(history)["conv"] == [1, 1, 1, 1, 3, 4]
+
+
+def test_a_label_that_once_told_results_apart_starts_no_more_series(history):
+    versions = [{"torch_version": "2.4.0", "host": "a"}, {"torch_version": "2.5.0", "host": "b"}]
+    history.upload([{"value": 1, **each} for each in versions], commit=history.shas[0])
+    for at, version in enumerate(["2.5.0", "2.6.0", "2.7.0"], start=1):
+        history.add([at + 1], at, torch_version=version, host=f"ci-{at}")
+    assert sorted(charted(history).values()) == [[1], [1, 2], [3, 4]]
+
+
+def test_a_failure_is_not_filed_under_a_size_that_another_upload_measured_there(history):
+    for at, rows in [(0, "cuda,a,8,1.5\ncuda,a,32,1.5"), (1, "cuda,a,32,1.6"), (1, "cuda,a,0,0")]:
+        parsed = read_results(f"dev,name,batch_size,speedup\n{rows}".encode())
+        last = store_upload(history.project, parsed, Origin("ci", commit=history.shas[at]))[0]
+    assert last.all_results.get().series.case == "a/batch_size=8,dev=cuda"

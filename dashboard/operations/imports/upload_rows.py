@@ -23,6 +23,7 @@ class ListedUpload(Record):
     created_at: Moment
     base: ShaOrEmpty = ""
     part_of: Annotated[Text, Field(max_length=64)] = ""
+    digest: Annotated[Text, Field(max_length=64)] = ""
     repeats: Nested[dict[str, Whole]] = {}
 
 

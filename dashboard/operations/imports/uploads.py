@@ -103,11 +103,17 @@ class UploadImporter:
             part_of=listed.part_of,
             source=digest(listed.id, listed.created_at.isoformat()),
         )
+        same = self._project.uploads.filter(digest=listed.digest)
+        if same.exclude(source__in=[origin.source, _UNLISTED]).exists():
+            return False  # it was sent to this server too
         # In one transaction, no check for alerts sees the points of an upload that is void.
         is_small = len(parsed.readings) <= RESULTS_A_STEP
         with transaction.atomic() if is_small else contextlib.nullcontext():
             upload = store_upload(self._project, parsed, origin)[0]
-            if upload.source not in (origin.source, _UNLISTED):  # it was sent to this server too
+            if upload.source not in (
+                origin.source,
+                _UNLISTED,
+            ):  # likewise, by an export without digests
                 return False
             if listed.voided:
                 _void(upload)
@@ -117,6 +123,7 @@ class UploadImporter:
                 format=listed.format[:50],
                 notes=listed.notes,
                 source=origin.source,
+                digest=upload.digest if same.exists() else listed.digest or upload.digest,
                 created_at=listed.created_at,
             )
         finish_recounts()

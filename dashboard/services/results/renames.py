@@ -100,13 +100,14 @@ def _reason(
     if not follows or (old.metric != new.metric and old.case != new.case):
         return ""
     if stem != new_stem:  # what they share besides, such as parameters, says nothing
-        numbers, new_numbers = ({*_NUMBER.findall(each)} for each in (stem, new_stem))
-        if numbers - new_numbers and new_numbers - numbers:  # as in resnet50 and resnet101
+        numbers = zip(_NUMBER.findall(stem), _NUMBER.findall(new_stem), strict=False)
+        if any(mine != theirs for mine, theirs in numbers):  # as in resnet50 and resnet101
             return ""
         likeness = fuzz.ratio(stem.lower(), new_stem.lower())
     if likeness >= _SIMILAR_NAMES and abs(shift) < _SIMILAR_LEVELS:
         return "One starts after the other ends, with a similar name and level."
-    if end + 1 == newcomer.first and abs(shift) < _SAME_LEVELS:
+    is_a_count = old.may_be_a_count and newcomer.level % 1 == 0  # which many benchmarks share
+    if end + 1 == newcomer.first and abs(shift) < _SAME_LEVELS and not is_a_count:
         return "One starts just where the other ends, at the same level."
     return ""
 

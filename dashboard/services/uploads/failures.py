@@ -5,59 +5,83 @@ series of its own the failure would stand for ever, and the real series would on
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from benchmarks.formats.case_ids import case_without
 from benchmarks.formats.readings import Reading
+from dashboard.services.results.history import read_points
 from dashboard.services.results.joining import join
 from dashboard.services.uploads.matching import SeriesKey
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
+from dashboard.storage.sql import batches
 from dashboard.storage.uploads.models import UploadedResult
 
 _SIZES = ("batch_size", "img_size")
 _Params = Mapping[str, Any]
+_ByCommit = Mapping[str, list[tuple[SeriesKey, Reading]]]
 
 
-class _Runs:
-    """_Runs remembers the sizes at which each model has run, the newest last."""
-
-    def __init__(self) -> None:
-        self._by_model: dict[SeriesKey, dict[SeriesKey, _Params]] = defaultdict(dict)
-
-    def add(self, key: SeriesKey, params: _Params) -> None:
-        own = self._by_model[_unsized(key, params)]
-        own.pop(key, None)
-        own[key] = params
-
-    def newest(
-        self, key: SeriesKey, params: _Params, taken: Collection[SeriesKey]
-    ) -> tuple[SeriesKey, _Params] | None:
-        """The run that a failure stands for. None if it has a series with values of its own."""
-        if key in (own := self._by_model[_unsized(key, params)]):
-            return None
-        fitting = (each for each in reversed(own) if _fits(params, own[each]))
-        return next(((each, own[each]) for each in fitting if each not in taken), None)
+class _SizedCase(NamedTuple):
+    params: _Params
+    positions: set[int]  # at which it has a value
 
 
-def place_failures(project: Project, commits: Collection[list[tuple[SeriesKey, Reading]]]) -> None:
-    """Give each the sizes of its model's newest series that has no result at that commit."""
-    if not (failed := [each for own in commits for _, each in own if _lacks_sizes(each)]):
+def place_failures(project: Project, by_commit: _ByCommit) -> None:
+    """Give each the sizes at which its model last ran before, of those without a result there."""
+    failures = [
+        (sha, at, key, reading)
+        for sha, own in by_commit.items()
+        for at, (key, reading) in enumerate(own)
+        if reading.value is None and _SIZES[0] not in reading.params
+    ]
+    if not failures:
         return
-    names, runs = {each.name for each in failed}, _Runs()
+    positions = _positions(project, list(by_commit))
+    sized = _sized_cases(project, by_commit, positions, [each for *_, each in failures])
+    taken = {sha: {key for key, _ in by_commit[sha]} for sha in {sha for sha, *_ in failures}}
+    for sha, at, key, reading in failures:
+        cases, here = sized[_unsized(key, reading.params)], positions[sha]
+        lasts = {
+            other: max((each for each in case.positions if each <= here), default=here)
+            for other, case in cases.items()
+            if _fits(reading.params, case.params) and other not in taken[sha]
+        }
+        earlier = [other for other, last in lasts.items() if last < here]
+        if earlier and key not in cases:  # or it has a series with values of its own
+            taken[sha].add(home := max(earlier, key=lasts.__getitem__))
+            by_commit[sha][at] = home, reading._replace(params=cases[home].params, former_case="")
+
+
+def _positions(project: Project, shas: Sequence[str]) -> dict[str, int]:
+    """Commits that are not on the branch count as the newest, in the file's order."""
+    positions = {sha: 2**31 + at for at, sha in enumerate(shas)}
+    for some in batches(shas):
+        positions |= dict(project.commits_on().filter(sha__in=some).values_list("sha", "position"))
+    return positions
+
+
+def _sized_cases(
+    project: Project, by_commit: _ByCommit, positions: Mapping[str, int], failed: Sequence[Reading]
+) -> dict[SeriesKey, dict[SeriesKey, _SizedCase]]:
+    """By model, the cases with values in the history or in the upload."""
+    sized: dict[SeriesKey, dict[SeriesKey, _SizedCase]] = defaultdict(dict)
+    names = {each.name for each in failed}
+    starts = tuple(f"{name}/" for name in names)
     alike = project.series.filter(branch="", metric__in={each.metric for each in failed})
-    charted = alike.exclude(last_position=None).select_related("testbed")
-    for series in charted.order_by("last_position", "pk"):
-        runs.add(_key_of(series), series.params or {})
-    for own in commits:
-        taken = {key for key, _ in own}
-        for at, (key, reading) in enumerate(own):
-            if reading.value is not None and reading.name in names:
-                runs.add(key, reading.params)
-            elif _lacks_sizes(reading) and (run := runs.newest(key, reading.params, taken)):
-                own[at] = run[0], reading._replace(params=run[1], former_case="")
-                taken.add(run[0])
+    charted = alike.exclude(last_position=None).select_related("testbed").order_by("pk")
+    for some in batches([s for s in charted if s.case in names or s.case.startswith(starts)]):
+        points = read_points([each.pk for each in some])
+        for series in some:
+            case = _SizedCase(series.params or {}, {*points[series.pk]["position"].tolist()})
+            sized[_model_of(series)][_key_of(series)] = case
+    for sha, own in by_commit.items():
+        for key, each in own:
+            if each.value is not None and each.name in names:
+                cases = sized[_unsized(key, each.params)]
+                cases.setdefault(key, _SizedCase(each.params, set())).positions.add(positions[sha])
+    return sized
 
 
 def join_failures(project: Project, started: Collection[int]) -> None:
@@ -77,10 +101,6 @@ def join_failures(project: Project, started: Collection[int]) -> None:
         shas = broken.filter(series=failure).values("sha")
         if not UploadedResult.objects.filter(series=series, sha__in=shas).exists():
             join({failures.pop(_model_of(series)).pk: series.pk})
-
-
-def _lacks_sizes(reading: Reading) -> bool:
-    return reading.value is None and _SIZES[0] not in reading.params
 
 
 def _fits(failure: _Params, sized: _Params) -> bool:

@@ -51,7 +51,7 @@ class Incoming:
 
 def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
     matcher = Matcher(project, origin.device, origin.framework)
-    parsed = with_known_labels(project, parsed)
+    parsed = with_known_labels(matcher, parsed)
     pull_key = _pull_key(parsed.readings, origin)
     shas = _commits(matcher, parsed, origin, pull_key)
     base = matcher.sha(origin.base) if origin.base else ""
@@ -83,7 +83,7 @@ def check_upload(project: Project, parsed: Parsed, origin: Origin) -> Incoming:
         source=origin.source,
     )
     # After the digest, which must not change with the sizes that have run since.
-    place_failures(project, by_commit.values())
+    place_failures(project, by_commit)
     return Incoming(upload, by_commit, _series(by_commit.values()))
 
 

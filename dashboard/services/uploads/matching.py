@@ -35,6 +35,7 @@ class Matcher:
         self.notes: list[str] = []
         self._resolved: dict[str, str] = {}
         self._keys: dict[tuple[object, ...], SeriesKey] = {}
+        self._keyed: list[Reading] = []  # so that no other parameters get the ids of theirs
 
     def sha(self, name: str, line: int | None = None) -> str:
         """The full SHA for a SHA, a tag, or a prefix of a commit on the default branch."""
@@ -76,6 +77,7 @@ class Matcher:
 
     def key(self, reading: Reading) -> SeriesKey:
         if (alike := reading.series_key) not in self._keys:
+            self._keyed.append(reading)
             framework = reading.framework or self._framework or self.project.config.subject.label
             self._keys[alike] = SeriesKey(
                 reading.case,

@@ -365,6 +365,7 @@ class UploadOut(Linked):
 class ExportedUpload(UploadOut):
     base: str
     part_of: str
+    digest: str = Field(description="By which its file is known when it is sent again.")
     repeats: dict[str, int] = Field(description="By commit: the upload that holds its results.")
 
     @staticmethod
