@@ -268,3 +268,11 @@ def test_a_failure_is_not_filed_under_a_size_that_another_upload_measured_there(
         parsed = read_results(f"dev,name,batch_size,speedup\n{rows}".encode())
         last = store_upload(history.project, parsed, Origin("ci", commit=history.shas[at]))[0]
     assert last.all_results.get().series.case == "a/batch_size=8,dev=cuda"
+
+
+def test_a_backfilled_failure_from_before_a_models_first_run_does_not_stand(history):
+    for at, row in [(5, "8,1.5"), (2, "0,0")]:
+        parsed = read_results(f"dev,name,batch_size,speedup\ncuda,a,{row}".encode())
+        store_upload(history.project, parsed, Origin("ci", commit=history.shas[at]))
+    ends = (find_revision(history.project, history.shas[at]) for at in (0, 5))
+    assert [each.status for each in compare(history.project, *ends)] == ["new"]

@@ -85,7 +85,7 @@ def _sized_cases(
 
 
 def join_failures(project: Project, started: Collection[int]) -> None:
-    """Join a model that has only ever failed to the series that it starts when it first runs."""
+    """Join the failures from before a model first ran to its first series."""
     if not started:
         return
     apart = project.series.filter(branch="", joined_to=None).select_related("testbed")
@@ -93,9 +93,12 @@ def join_failures(project: Project, started: Collection[int]) -> None:
     failing = apart.filter(pk__in=broken.values("series"), points=None)
     if not (failures := {_model_of(each): each for each in failing.order_by("pk")}):
         return
-    for series in apart.filter(pk__in=started, params__has_key=_SIZES[0]).order_by("pk"):
+    sized = apart.filter(metric__in=failing.values("metric"), params__has_key=_SIZES[0])
+    for series in sized.order_by("pk"):
         failure = failures.get(_model_of(series))
         if not (failure and _fits(failure.params or {}, series.params or {})):
+            continue
+        if series.pk not in started and failure.pk not in started:  # a maintainer may part them
             continue
         # Beside a result at the same commit, it is another size that fails.
         shas = broken.filter(series=failure).values("sha")
