@@ -59,7 +59,7 @@ class Collector:
         self._series: dict[tuple[object, ...], _Series] = {}
         self._params: dict[str, dict[str, Any]] = {}
         self._commits: dict[str | None, str | None] = {}
-        self._labels = Labels(self._readings, lambda params: self._shared(self._plain(params)))
+        self._labels = Labels(self._readings)
 
     def note(self, text: str) -> None:
         self._notes.add(text, (self.member, self.line))
@@ -130,7 +130,7 @@ class Collector:
 
     def finish(self, format_name: str) -> Parsed:
         self.member = ""
-        for note, line in self._labels.settle():
+        for note, line in self._labels.settle(lambda params: self._shared(self._plain(params))):
             self._notes.add(note, ("", line))
         for indices in find_repeats(self._readings):
             for index in indices[1:]:

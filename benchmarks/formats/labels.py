@@ -13,27 +13,31 @@ from benchmarks.formats.text import shown
 FILE_LABEL = "file"  # needs no note where it is not used
 _MACHINES = {"host", "hostname", "runner"}  # often incidental, so used only where nothing else does
 _Params = dict[str, Any]
+_Share = Callable[[_Params], _Params]
 _Benchmark = tuple[str, int]
 
 
 class Labels:
     """Labels holds those of each reading, by its index. It changes `readings` in place."""
 
-    def __init__(self, readings: list[Reading], share: Callable[[_Params], _Params]) -> None:
-        self._readings, self._share = readings, share
+    def __init__(self, readings: list[Reading]) -> None:
+        self._readings = readings
         self.by_reading: dict[int, _Params] = {}
         self.loads: dict[int, str] = {}  # the label, such as `qps`, that a reading may itself be
 
-    def settle(self) -> list[tuple[str, int | None]]:
-        """Returns the notes that say what became of each label, with their lines."""
+    def settle(self, share: _Share) -> list[tuple[str, int | None]]:
+        """Returns the notes that say what became of each label, with their lines.
+
+        `share` gives parameters as the one object that all readings of their case hold.
+        """
         loads = {*self.loads.values()}
         swept = self._swept(loads) if loads else set()
         for index, own in self.by_reading.items() if swept else ():
-            self._promote(index, own.keys() & swept)
+            self._promote(index, own.keys() & swept, share)
         telling, notes = self._telling(loads), dict[str, int | None]()
         for index, own in self.by_reading.items():
             each = self._readings[index]
-            self._promote(index, keys := own.keys() & telling[_benchmark(each)])
+            self._promote(index, keys := own.keys() & telling[_benchmark(each)], share)
             for key, value in own.items():
                 is_used = key in keys or key in swept
                 if note := _describe(key, value, is_used=is_used, is_a_load=key in loads):
@@ -79,10 +83,10 @@ class Labels:
         for indices in find_repeats(self._readings) if self.by_reading else []:
             yield self._readings[indices[0]], [self.by_reading.get(at, {}) for at in indices]
 
-    def _promote(self, index: int, keys: Collection[str]) -> None:
+    def _promote(self, index: int, keys: Collection[str], share: _Share) -> None:
         if keys:
             each, own = self._readings[index], self.by_reading[index]
-            params = self._share({**each.params, **{key: own[key] for key in sorted(keys)}})
+            params = share({**each.params, **{key: own[key] for key in sorted(keys)}})
             self._readings[index] = each._replace(params=params, former_case="")
 
     def _keep(self, indices: list[int]) -> None:
