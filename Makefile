@@ -6,19 +6,13 @@ SIDE_BY_SIDE := --numprocesses=3 --dist=worksteal
 # The tests of raw SQL, of locks and of stored text, in which the two databases differ most.
 ON_POSTGRESQL ?= $(addprefix tests/dashboard/test_,$(addsuffix .py,bulk charts edits queue reach series uploads))
 
-.PHONY: setup demo test test-sqlite test-postgresql test-fast format lint bench-web drill gpu-wheels
+.PHONY: setup demo test test-fast format lint bench-web drill gpu-wheels
 
 setup: .venv/installed
 
-# All but the frameworks, whose 5 GB the checks that need none should not wait for.
-.venv/tools-installed: requirements.txt pyproject.toml
+.venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Paceline needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	sed -E '/^(torch|timm)/d; s/\[worker\]//' requirements.txt > .venv/tools.txt
-	$(BIN)/pip install --no-compile --requirement .venv/tools.txt
-	@touch $@
-
-.venv/installed: .venv/tools-installed
 	$(BIN)/pip install --no-compile --requirement requirements.txt
 	@# On all cores, where pip would use one. Some packages ship files that are not valid Python.
 	@$(BIN)/python -W ignore -m compileall -j0 -qq -x '/tests/|/githubkit_schemas/|/site-packages/pip/' .venv/lib || true
@@ -30,28 +24,23 @@ demo: setup
 # The tests start hundreds of processes, which should not each compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-ifdef ARGS
 test: setup
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-test: test-sqlite test-postgresql
-endif
-
-test-sqlite: setup
 	$(BIN)/pytest $(SIDE_BY_SIDE)
-
-test-postgresql: .venv/tools-installed
 	PACELINE_TEST_DATABASE=postgresql $(BIN)/pytest --numprocesses=2 --dist=worksteal $(ON_POSTGRESQL)
+endif
 
 test-fast: setup
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not slow" -q
 
-format: .venv/tools-installed
+format: setup
 	$(BIN)/ruff check --select I --fix --quiet
 	$(BIN)/ruff format
 	$(BIN)/djlint templates --reformat --quiet || true # it fails when it changes a file
 
-lint: .venv/tools-installed
+lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/djlint templates --check --lint
