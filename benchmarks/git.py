@@ -156,6 +156,10 @@ class Repository:
         return ["git", "-c", "gc.autoDetach=false", "-C", str(self.path), *arguments]
 
 
+def is_full_sha(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text))
+
+
 def _environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}

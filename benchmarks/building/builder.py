@@ -1,7 +1,6 @@
 """Runs a project's build command on a commit, or finds the result in the cache."""
 
 import contextlib
-import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +13,7 @@ from benchmarks.building.submodules import BadSubmodule, Submodules
 from benchmarks.building.wheels import BadWheel, install_wheels, unpack
 from benchmarks.config.schema import Subject
 from benchmarks.digest import digest
-from benchmarks.git import GitError, Repository, without_credentials
+from benchmarks.git import GitError, Repository, is_full_sha, without_credentials
 from benchmarks.home import stall_seconds
 from benchmarks.processes.environment import fetching_environment
 from benchmarks.processes.folders import bytes_on_disk
@@ -132,7 +131,7 @@ class Builder:
         if (file := folder / COMMIT_FILE).is_file() and not file.is_symlink():
             with file.open(encoding="utf-8-sig", errors="replace") as opened:
                 stated = opened.read(100).strip().lower()
-            if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", stated):
+            if not is_full_sha(stated):
                 raise BuildFailed(f"did not build: {COMMIT_FILE} must hold one full SHA", "")
             if stated != (self.trial_merges.get(commit) or commit):
                 raise BuildNotReady(f"the build that came is of {stated[:10]}", commit, stated)

@@ -15,7 +15,7 @@ from benchmarks.formats.readings import UnreadableResults
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".js", ".txt", ".log", ".md", ".out", ""}
 _SHA = re.compile(r"(?<![^\W_])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,64}(?![^\W_])")
-_DIGITS = re.compile(r"(?<![^\W_])[0-9a-f]{7,64}(?![^\W_])")
+_HEX = re.compile(r"(?<![^\W_])[0-9a-f]{7,64}(?![^\W_])")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, OSError, EOFError)
 # asv's files that describe the results beside them, and hold none.
 COMPANIONS = ("benchmarks.json", "machine.json")
@@ -47,7 +47,7 @@ def commits_in(paths: Collection[str]) -> dict[str, str]:
     digits = {
         path: match
         for path in paths
-        for match in _DIGITS.finditer(path)
+        for match in _HEX.finditer(path)
         if (path[: match.start()], len(match[0])) in places
     }
     return {path: match[0] for path, match in (digits | matches).items()}

@@ -55,6 +55,11 @@ def case_without(case: str, params: Mapping[str, Any], keys: Collection[str]) ->
     return case_id(name, {key: each for key, each in params.items() if key not in keys})
 
 
+def is_within(params: Mapping[str, Any], others: Mapping[str, Any]) -> bool:
+    """Whether `others` has each of these parameters, with the same value."""
+    return all(key in others and others[key] == value for key, value in params.items())
+
+
 def _built_in(name: str, params: Mapping[str, Any]) -> str | None:
     if name == "swin dataloader" and params.keys() == {"num_workers"}:
         workers = params["num_workers"]

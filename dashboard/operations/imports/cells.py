@@ -1,7 +1,6 @@
 """The types of an export's fields. Each takes JSON's value, or a cell as a spreadsheet saves it."""
 
 import json
-import re
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from benchmarks.formats.dates import read_date
 from benchmarks.formats.numbers import ambiguous_mark, read_number
 from benchmarks.formats.text import shown
+from benchmarks.git import is_full_sha
 from benchmarks.records.verdict import WORST_FIRST
 from dashboard.storage.storable import storable
 
@@ -41,7 +41,7 @@ def _nested(cell: Any) -> Any:
 
 
 def _sha(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text := text.lower()):
+    if not is_full_sha(text := text.lower()):
         raise ValueError(f"{shown(text)} is not a commit's full SHA")
     return text
 

@@ -104,16 +104,14 @@ class UploadImporter:
             source=digest(listed.id, listed.created_at.isoformat()),
         )
         same = self._project.uploads.filter(digest=listed.digest)
-        if same.exclude(source__in=[origin.source, _UNLISTED]).exists():
+        ours = origin.source, _UNLISTED
+        if same.exclude(source__in=ours).exists():
             return False  # it was sent to this server too
         # In one transaction, no check for alerts sees the points of an upload that is void.
         is_small = len(parsed.readings) <= RESULTS_A_STEP
         with transaction.atomic() if is_small else contextlib.nullcontext():
             upload = store_upload(self._project, parsed, origin)[0]
-            if upload.source not in (
-                origin.source,
-                _UNLISTED,
-            ):  # likewise, by an export without digests
+            if upload.source not in ours:  # likewise, by an export without digests
                 return False
             if listed.voided:
                 _void(upload)

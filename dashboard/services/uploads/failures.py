@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from benchmarks.formats.case_ids import case_without
+from benchmarks.formats.case_ids import case_without, is_within
 from benchmarks.formats.readings import Reading
 from dashboard.services.results.history import read_points
 from dashboard.services.results.joining import join
-from dashboard.services.uploads.matching import SeriesKey
+from dashboard.services.uploads.matching import SeriesKey, positions_of
 from dashboard.storage.projects.models import Project
 from dashboard.storage.results.models import Series
 from dashboard.storage.sql import batches
@@ -56,10 +56,7 @@ def place_failures(project: Project, by_commit: _ByCommit) -> None:
 
 def _positions(project: Project, shas: Sequence[str]) -> dict[str, int]:
     """Commits that are not on the branch count as the newest, in the file's order."""
-    positions = {sha: 2**31 + at for at, sha in enumerate(shas)}
-    for some in batches(shas):
-        positions |= dict(project.commits_on().filter(sha__in=some).values_list("sha", "position"))
-    return positions
+    return {sha: 2**31 + at for at, sha in enumerate(shas)} | positions_of(project, shas)
 
 
 def _sized_cases(
@@ -107,7 +104,7 @@ def join_failures(project: Project, started: Collection[int]) -> None:
 
 
 def _fits(failure: _Params, sized: _Params) -> bool:
-    return failure.keys() < sized.keys() and all(sized[key] == failure[key] for key in failure)
+    return len(failure) < len(sized) and is_within(failure, sized)
 
 
 def _unsized(key: SeriesKey, params: _Params) -> SeriesKey:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from benchmarks.formats.case_ids import case_without, normal_parameter
+from benchmarks.formats.case_ids import case_without, is_within, normal_parameter
 from benchmarks.formats.readings import Parsed
 from benchmarks.formats.text import shown
 from dashboard.services.uploads.matching import Matcher
@@ -26,10 +26,12 @@ def with_known_labels(matcher: Matcher, parsed: Parsed) -> Parsed:
         return parsed
     readings, used = [], set[str]()
     for at, reading in enumerate(parsed.readings):
-        own, key = parsed.labels.get(at, {}), matcher.key(reading)
-        given = {**normal_parameter(dict(own)), **reading.params}
-        stored = known.get((key.case, key.device), [])
-        params = next((each for each in stored if _is_part(each, given)), reading.params)
+        key = matcher.key(reading)
+        if not (stored := known.get((key.case, key.device))):
+            readings.append(reading)
+            continue
+        given = {**normal_parameter(dict(parsed.labels.get(at, {}))), **reading.params}
+        params = next((each for each in stored if is_within(each, given)), reading.params)
         used |= (added := params.keys() - reading.params.keys())
         if not added:
             readings.append(reading)
@@ -55,7 +57,3 @@ def _labelled(
             place = series.case, str(series.testbed)
             known[place] = [each for each in known[place] if loads & each.keys()]
     return known
-
-
-def _is_part(params: _Params, given: _Params) -> bool:
-    return all(key in given and given[key] == value for key, value in params.items())

@@ -2,12 +2,15 @@
 
 import bisect
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from benchmarks.errors import UsageError
 from benchmarks.formats.readings import Reading
+from benchmarks.git import is_full_sha
 from dashboard.storage.projects.models import Project
+from dashboard.storage.sql import batches
 
 UNNAMED_DEVICE = "unnamed machine"
 
@@ -50,7 +53,7 @@ class Matcher:
         start = name.lower()
         if not name:
             raise BadUpload("no commit is named; give one with the upload, or in a commit column")
-        if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", start):
+        if is_full_sha(start):
             return start
         if tag := self.project.tags.filter(name__iexact=name).first():
             if not self.notes:
@@ -88,3 +91,11 @@ class Matcher:
                 "" if self._device else reading.testbed,
             )
         return self._keys[alike]
+
+
+def positions_of(project: Project, shas: Sequence[str]) -> dict[str, int]:
+    """The positions of those commits that are on the default branch."""
+    positions: dict[str, int] = {}
+    for some in batches(shas):
+        positions |= dict(project.commits_on().filter(sha__in=some).values_list("sha", "position"))
+    return positions

@@ -14,10 +14,10 @@ from benchmarks.formats.readings import Parsed
 from benchmarks.formats.summary import UploadPreview, plan_series
 from dashboard.services.errors import Declined
 from dashboard.services.uploads.incoming import Origin, check_upload, describe_unplaced
+from dashboard.services.uploads.matching import positions_of
 from dashboard.services.uploads.newcomers import find_renames
 from dashboard.services.uploads.series import SeriesFinder
 from dashboard.storage.projects.models import Project
-from dashboard.storage.sql import batches
 
 _HELD_SECONDS = 24 * 3600
 _RENAMES_NAMED = 10
@@ -42,12 +42,10 @@ def preview_upload(project: Project, parsed: Parsed, origin: Origin) -> UploadPr
         new += [key] * (is_new := not (match or finder.former(key)))
         series.append(replace(planned, new=is_new))
     notes = list(incoming.upload.notes)
-    positions: dict[str, int | None] = {}
     if earlier := project.uploads.filter(digest=incoming.upload.digest, complete=True).first():
         notes.insert(0, f"these very results are stored already, as {earlier}")
-    for shas in batches(list(incoming.by_commit)):
-        positions |= dict(project.commits.filter(sha__in=shas).values_list("sha", "position"))
     if not incoming.upload.pull_key:
+        positions = positions_of(project, list(incoming.by_commit))
         if unplaced := [sha for sha in incoming.by_commit if not positions.get(sha)]:
             notes.append(describe_unplaced(project, unplaced))
         renames = find_renames(incoming, finder, new, positions)

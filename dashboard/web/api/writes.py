@@ -14,6 +14,7 @@ from pydantic import ConfigDict
 
 from benchmarks.formats.detect import LARGEST_BYTES, read_results
 from benchmarks.formats.limits import TOO_MANY_BYTES, TooLarge
+from benchmarks.git import is_full_sha
 from dashboard.services import actions
 from dashboard.services.alerts import bisecting
 from dashboard.services.alerts.triage import triage
@@ -155,7 +156,7 @@ def upload_docs(request: HttpRequest, project: str, commit: str) -> Any:
             HTTPStatus.UNAUTHORIZED, "this needs a docs token of that project"
         ) from None
     check_upload_limit(request, actor)
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+    if not is_full_sha(commit):
         raise HttpError(HTTPStatus.BAD_REQUEST, "the address must end in the commit's full SHA")
     try:
         build = receive_docs(owner, commit, request)
